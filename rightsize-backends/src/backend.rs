@@ -1,0 +1,204 @@
+use std::fs::File;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::{
+    Captured, Chunks, ContainerSpec, ExecSpec, Exit, Failure, ImageInfo, Labels, LogRange,
+    PullProgress, Reference, Result, Signal, Socket, State,
+};
+
+/// What a backend can do. A request for anything else is refused before any work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// Each container has a kernel of its own.
+    pub hardware_isolated: bool,
+    /// A container's files can be captured and restored.
+    pub checkpoint: bool,
+    /// A container can be halted and started again with its files.
+    pub restart: bool,
+    /// A container's processes can be frozen.
+    pub pause: bool,
+    /// A path of this machine can be mounted live.
+    pub host_mounts: bool,
+    /// A container can call this machine's loopback.
+    pub host_access: bool,
+    /// UDP ports can be published.
+    pub udp: bool,
+    /// A memory limit is enforced.
+    pub memory_limit: bool,
+    /// A disk limit is enforced. Without this it is accepted and has no effect.
+    pub disk_limit: bool,
+    /// The writable root can live in memory. Without this the setting has no effect.
+    pub tmpfs_root: bool,
+    /// Outgoing traffic can be cut off. Without this the setting has no effect.
+    pub network_disabled: bool,
+}
+
+/// One way of running containers.
+///
+/// A driver only acts and reports. Gating, retries, waits, the ledger and every other policy live
+/// above it, in `rightsize`.
+///
+/// - Containers and networks are addressed by name, and the process that asks is often not the one
+///   that created them. They last until they are removed.
+/// - Every call runs on one single-threaded Tokio runtime that lasts as long as the process, so
+///   blocking work belongs in `spawn_blocking`.
+/// - Calls that change something run to their end. Calls that only watch may be dropped midway.
+/// - Archives are uncompressed tar files, positioned at their start.
+/// - An unknown container is [`NotFound`](crate::FailureKind::NotFound), unless the method has
+///   another way to say so.
+#[async_trait]
+pub trait Backend: Send + Sync + 'static {
+    /// What this backend can do. Never changes.
+    fn capabilities(&self) -> Capabilities;
+
+    /// The address at which published ports answer.
+    fn host(&self) -> &str {
+        "127.0.0.1"
+    }
+
+    /// Which engine this is, where a machine can reach several. A sweep leaves others' records.
+    fn endpoint(&self) -> Option<String> {
+        None
+    }
+
+    /// The processor architecture that containers run on, as `std::env::consts::ARCH` spells it.
+    async fn architecture(&self) -> Result<String> {
+        Ok(std::env::consts::ARCH.to_owned())
+    }
+
+    /// A command that removes what its last two arguments name: `container NAME`, `network NAME`
+    /// or `checkpoint REFERENCE`.
+    ///
+    /// The keeper runs before `main` and cannot see registered drivers, so it cleans up after them
+    /// with this. Without it, what a killed process leaves waits for the next run's sweep.
+    fn cleanup_command(&self) -> Option<Vec<String>> {
+        None
+    }
+
+    /// Describes an image if it can be run without a pull.
+    async fn find_image(&self, image: &Reference) -> Result<Option<ImageInfo>>;
+
+    /// Fetches an image, so that [`find_image`](Self::find_image) finds it.
+    async fn pull_image(
+        &self,
+        image: &Reference,
+        progress: &(dyn Fn(PullProgress) + Send + Sync),
+    ) -> Result<()>;
+
+    /// Adds the images of an archive as `docker save` writes it, under the archive's tags.
+    async fn load_images(&self, archive: File) -> Result<()>;
+
+    /// Removes an image's tag, and the image with its last tag. An absent image is no failure.
+    async fn remove_image(&self, image: &Reference) -> Result<()>;
+
+    /// Removes the images that rightsize made or fetched for itself and that neither a container
+    /// nor a checkpoint needs. Gives the bytes freed.
+    async fn prune_images(&self) -> Result<u64> {
+        Ok(0)
+    }
+
+    /// Creates a private network. Calls for one name never overlap, and a second does nothing.
+    async fn create_network(&self, name: &str, labels: &Labels) -> Result<()>;
+
+    /// Removes a network whose members are gone, and tells whether it existed.
+    async fn remove_network(&self, name: &str) -> Result<bool>;
+
+    /// Creates a container from an image that is present, without running it.
+    async fn create(&self, spec: &ContainerSpec) -> Result<()>;
+
+    /// Runs the workload of a created or halted container, with its files and host ports.
+    async fn start(&self, spec: &ContainerSpec) -> Result<()>;
+
+    /// Prepares this process to use a running container that another process started.
+    async fn adopt(&self, _spec: &ContainerSpec) -> Result<()> {
+        Ok(())
+    }
+
+    /// Repairs the cause of a [transient](crate::FailureKind::Transient) failure to create or
+    /// start, before the next attempt.
+    async fn heal(&self, _spec: &ContainerSpec, _failure: &Failure) {}
+
+    /// The container's state, or `None` if there is no such container.
+    async fn state(&self, name: &str) -> Result<Option<State>>;
+
+    /// Waits until the workload has exited. Returns at once if it already has.
+    async fn wait(&self, name: &str) -> Result<Exit>;
+
+    /// Looks at a TCP port from the inside, where the driver can do so cheaply.
+    async fn socket(&self, _name: &str, _guest_port: u16) -> Result<Socket> {
+        Ok(Socket::Unknown)
+    }
+
+    /// A limit of this backend that may be why the container did not become ready.
+    fn readiness_hint(&self, _spec: &ContainerSpec) -> Option<String> {
+        None
+    }
+
+    /// Sends a signal to the workload.
+    async fn signal(&self, name: &str, signal: Signal) -> Result<()>;
+
+    /// Sends the image's stop signal, kills after `grace`, and returns once the workload has exited
+    /// and its host ports are free. The container stays.
+    async fn halt(&self, _name: &str, _grace: Duration) -> Result<()> {
+        Err(Failure::unsupported("halting"))
+    }
+
+    /// Freezes or thaws every process of the container.
+    async fn set_paused(&self, _name: &str, _paused: bool) -> Result<()> {
+        Err(Failure::unsupported("pausing"))
+    }
+
+    /// Kills and removes a container in any state, with its anonymous volumes, and tells whether it
+    /// existed.
+    async fn remove(&self, name: &str) -> Result<bool>;
+
+    /// Streams the workload's output from all its starts, without that of `exec`.
+    async fn logs(&self, name: &str, range: LogRange) -> Result<Chunks>;
+
+    /// Runs a command beside the workload and gives its exit code. One that cannot be started
+    /// gives 126 or 127, with the reason on stderr.
+    async fn exec(&self, name: &str, spec: &ExecSpec, output: &mut Captured) -> Result<i32>;
+
+    /// Unpacks an archive at `/` of a running container or of one that has never started, keeping
+    /// modes and numeric owners, following the guest's links and creating missing parents.
+    async fn copy_in(&self, name: &str, archive: File) -> Result<()>;
+
+    /// Packs a path of a running or halted container, with modes and numeric owners. The first
+    /// component of every entry is the last one of `guest_path`. Links are not followed.
+    async fn copy_out(&self, name: &str, guest_path: &str) -> Result<File>;
+
+    /// The reference under which the checkpoint with this suffix is stored.
+    fn checkpoint_reference(&self, suffix: &str) -> String {
+        format!("rightsize/checkpoint:{suffix}")
+    }
+
+    /// Stores a running container's files, including its volumes and start-time copies but neither
+    /// its mounts nor its tmpfs. What `reference` held before is replaced only on success.
+    async fn capture(&self, _spec: &ContainerSpec, _reference: &str) -> Result<()> {
+        Err(Failure::unsupported("checkpoints"))
+    }
+
+    /// Whether a checkpoint is still stored.
+    async fn has_checkpoint(&self, _reference: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Removes a checkpoint. Containers restored from it keep running. An absent one is no failure.
+    async fn remove_checkpoint(&self, _reference: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Packs a checkpoint in the backend's own format.
+    async fn export_checkpoint(&self, _reference: &str) -> Result<File> {
+        Err(Failure::unsupported("checkpoints"))
+    }
+
+    /// Stores what [`export_checkpoint`](Self::export_checkpoint) gave under `reference`, and under
+    /// no name that the artifact itself carries.
+    async fn import_checkpoint(&self, _artifact: File, _reference: &str) -> Result<()> {
+        Err(Failure::unsupported("checkpoints"))
+    }
+}

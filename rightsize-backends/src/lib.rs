@@ -1,0 +1,27 @@
+//! The [`Backend`] trait of rightsize, its plain data, and the built-in drivers.
+//!
+//! Tests depend on `rightsize`. This crate is for those who write a driver: implement [`Backend`]
+//! and hand it to [`register_driver!`].
+
+mod backend;
+mod driver;
+mod failure;
+pub mod host;
+pub mod image_archive;
+mod output;
+mod reference;
+mod spec;
+mod status;
+
+pub use async_trait::async_trait;
+pub use backend::{Backend, Capabilities};
+pub use driver::Driver;
+pub use failure::{Failure, FailureKind, Result};
+#[doc(hidden)]
+pub use inventory;
+pub use output::{Captured, Chunk, Chunks, LogRange, Stream};
+pub use reference::Reference;
+pub use spec::{
+    ContainerSpec, ExecSpec, HOST_ALIAS, Labels, Mount, Port, Protocol, ReadOnlyCopy, Signal, Tmpfs,
+};
+pub use status::{Exit, ImageInfo, PullProgress, Socket, State};

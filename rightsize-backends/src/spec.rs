@@ -1,0 +1,149 @@
+//! What a driver is asked to do, as plain data. All of it is validated before a driver sees it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The name under which a container reaches [`ContainerSpec::host_access`].
+pub const HOST_ALIAS: &str = "host.rightsize.internal";
+
+/// Labels for a container or network, where the backend has such a thing.
+pub type Labels = BTreeMap<String, String>;
+
+/// Everything that defines a container.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ContainerSpec {
+    /// Unique on this backend. It is also the host name, which members of its network resolve.
+    pub name: String,
+    /// An image [`Reference`](crate::Reference), or a checkpoint's if `restores` is set.
+    pub image: String,
+    /// Whether `image` names a checkpoint.
+    pub restores: bool,
+    /// Says whose container this is.
+    pub labels: Labels,
+    /// Added to the image's environment.
+    pub env: BTreeMap<String, String>,
+    /// Replaces the image's entrypoint, and drops its command. Empty means none.
+    pub entrypoint: Option<Vec<String>>,
+    /// Replaces the image's command.
+    pub command: Option<Vec<String>>,
+    /// `user`, `uid`, `user:group` or `uid:gid`.
+    pub user: Option<String>,
+    /// An absolute path, created if it is missing.
+    pub workdir: Option<String>,
+    /// The ports to publish, each listed once.
+    pub ports: Vec<Port>,
+    /// The network to join, which exists.
+    pub network: Option<String>,
+    /// Further names on that network.
+    pub aliases: Vec<String>,
+    /// Files to have in place before the first instruction.
+    pub copies: Vec<ReadOnlyCopy>,
+    /// Paths of this machine to mount read-write.
+    pub mounts: Vec<Mount>,
+    /// Directories to keep in memory. Anyone may write and execute there.
+    pub tmpfs: Vec<Tmpfs>,
+    /// TCP ports of this machine's loopback that answer at [`HOST_ALIAS`].
+    pub host_access: Vec<u16>,
+    /// The most memory that the container may use, swap included.
+    pub memory_limit_mb: Option<u64>,
+    /// The size of the writable root.
+    pub disk_limit_mb: Option<u64>,
+    /// Keeps the writable root in this much memory.
+    pub tmpfs_root_mb: Option<u64>,
+    /// Cuts off outgoing traffic. Published ports still answer.
+    pub network_disabled: bool,
+}
+
+/// A published port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Port {
+    /// TCP or UDP.
+    pub protocol: Protocol,
+    /// The port inside the container.
+    pub guest: u16,
+    /// The port on [`Backend::host`](crate::Backend::host).
+    pub host: u16,
+}
+
+/// A transport protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    /// TCP.
+    Tcp,
+    /// UDP.
+    Udp,
+}
+
+/// A file or tree that not even the guest's root may change.
+///
+/// A tree is merged into what the image has there: its files and the directories that it adds are
+/// read-only, and the rest stays as it was.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReadOnlyCopy {
+    /// A private copy with its final modes, which lasts as long as the container.
+    pub staged: PathBuf,
+    /// An absolute, normalised path. Copies may be nested, and parents come first.
+    pub guest_path: String,
+}
+
+/// A live, read-write view of a path of this machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mount {
+    /// A canonical path to a file or directory.
+    pub host_path: PathBuf,
+    /// An absolute, normalised path.
+    pub guest_path: String,
+}
+
+/// A directory in memory, empty at each start.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tmpfs {
+    /// An absolute, normalised path.
+    pub guest_path: String,
+    /// Its capacity. `None` is the kernel's default, half of the machine's memory.
+    pub size_mb: Option<u64>,
+}
+
+/// A command to run beside the workload. It inherits the container's settings.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ExecSpec {
+    /// The program and its arguments. Never empty.
+    pub command: Vec<String>,
+    /// Added to the container's environment.
+    pub env: BTreeMap<String, String>,
+    /// Replaces the container's user.
+    pub user: Option<String>,
+    /// Replaces the container's working directory.
+    pub workdir: Option<String>,
+    /// What the command reads before the end of its input.
+    pub stdin: Vec<u8>,
+    /// When to kill the command and fail with [`TimedOut`](crate::FailureKind::TimedOut).
+    pub timeout: Option<Duration>,
+}
+
+/// A signal for a container's workload. The discriminants are Linux's numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Signal {
+    /// `SIGHUP`
+    Hangup = 1,
+    /// `SIGINT`
+    Interrupt = 2,
+    /// `SIGQUIT`
+    Quit = 3,
+    /// `SIGKILL`
+    Kill = 9,
+    /// `SIGUSR1`
+    User1 = 10,
+    /// `SIGUSR2`
+    User2 = 12,
+    /// `SIGTERM`
+    Terminate = 15,
+}
