@@ -18,7 +18,8 @@ inventory::collect!(Driver);
 /// In the order in which they are tried. A plain list, because the keeper runs before `inventory`
 /// has registered anything.
 static BUILT_IN: &[Driver] = &[
-    // docker
+    #[cfg(feature = "docker")]
+    crate::__driver!("docker", crate::docker::connect),
     // native
 ];
 

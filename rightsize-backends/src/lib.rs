@@ -4,8 +4,11 @@
 //! and hand it to [`register_driver!`].
 
 mod backend;
+#[cfg(feature = "docker")]
+mod docker;
 mod driver;
 mod failure;
+pub mod file_archive;
 pub mod host;
 pub mod image_archive;
 mod output;

@@ -1,0 +1,123 @@
+//! A checkpoint is an image: a commit of the container, and a layer with what a commit omits.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+
+use bollard::models::ContainerConfig;
+use bollard::query_parameters::{
+    BuildImageOptionsBuilder, CommitContainerOptionsBuilder, TagImageOptionsBuilder,
+};
+use futures_util::TryStreamExt;
+
+use super::{Docker, files};
+use crate::file_archive::Packer;
+use crate::{ContainerSpec, Failure, Reference, Result, State, host, image_archive};
+
+/// Marks a checkpoint's image, so that it can be pruned once it has lost its tag.
+pub(super) const LABEL: &str = "dev.rightsize.checkpoint";
+
+/// References come from files, and must not lead to an image that we did not create.
+pub(super) fn ours(reference: &str) -> Result<&str> {
+    match reference.parse::<Reference>() {
+        Ok(_) if reference.starts_with("rightsize/checkpoint:") => Ok(reference),
+        _ => Err(Failure::other(format!("`{reference}` is not a checkpoint's reference"))),
+    }
+}
+
+impl Docker {
+    pub(super) async fn capture_image(&self, spec: &ContainerSpec, reference: &str) -> Result<()> {
+        // Frozen, so that the root and the volumes are of one moment.
+        let running = self.container_state(&spec.name).await? == Some(State::Running);
+        if running {
+            self.api.pause_container(&spec.name).await?;
+        }
+        let snapshot = self.snapshot(spec).await;
+        if running {
+            self.api.unpause_container(&spec.name).await?;
+        }
+        let (commit, omitted) = snapshot?;
+        let tagged = self.replacing(reference, self.complete(&commit, omitted, reference)).await;
+        if tagged.is_err() {
+            let _ = self.untag(&commit, false).await;
+        }
+        tagged
+    }
+
+    pub(super) async fn import_image(&self, artifact: File, reference: &str) -> Result<()> {
+        let tag = ours(reference)?.to_owned();
+        let archive = host::blocking(move || image_archive::retag(&artifact, &tag)).await?;
+        self.replacing(reference, self.load(archive)).await
+    }
+
+    /// Removes the image that loses `reference` to `work`.
+    async fn replacing(
+        &self,
+        reference: &str,
+        work: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        let old = self.image_info(reference).await?;
+        work.await?;
+        let Some(old) = old else { return Ok(()) };
+        if self.api.inspect_image(&old.id).await?.repo_tags.is_none_or(|tags| tags.is_empty()) {
+            // Refused while a restored container uses it; `prune` takes it then.
+            let _ = self.untag(&old.id, false).await;
+        }
+        Ok(())
+    }
+
+    /// The commit's image id, and an archive of the volumes and start-time copies if there are any.
+    async fn snapshot(&self, spec: &ContainerSpec) -> Result<(String, Option<File>)> {
+        let excluded: Vec<String> = (spec.mounts.iter().map(|mount| mount.guest_path.clone()))
+            .chain(spec.tmpfs.iter().map(|tmpfs| tmpfs.guest_path.clone()))
+            .collect();
+        let mounts = self.api.inspect_container(&spec.name, None).await?.mounts.unwrap_or_default();
+        let mut parts = Vec::new();
+        for path in mounts.into_iter().filter_map(|mount| mount.destination) {
+            if !excluded.contains(&path) {
+                parts.push((self.download(&spec.name, &path).await?, path));
+            }
+        }
+        let omitted = host::blocking(move || merge(parts, &excluded)).await?;
+        let options =
+            CommitContainerOptionsBuilder::new().container(&spec.name).pause(false).build();
+        let labels = Some(HashMap::from([(LABEL.to_owned(), String::new())]));
+        let config = ContainerConfig { labels, ..Default::default() };
+        Ok((self.api.commit_container(options, config).await?.id, omitted))
+    }
+
+    /// A new container's volumes start as a copy of what its image has at their paths.
+    async fn complete(&self, commit: &str, omitted: Option<File>, reference: &str) -> Result<()> {
+        let Some(omitted) = omitted else {
+            let (repository, tag) =
+                ours(reference)?.split_once(':').expect("`ours` checks the tag");
+            let options = TagImageOptionsBuilder::new().repo(repository).tag(tag).build();
+            return Ok(self.api.tag_image(commit, Some(options)).await?);
+        };
+        let dockerfile = format!("FROM {commit}\nADD omitted.tar /\n");
+        let context = host::blocking(move || {
+            let mut context = Packer::new()?;
+            context.file("Dockerfile", 0o644, dockerfile.len() as u64, dockerfile.as_bytes())?;
+            context.file("omitted.tar", 0o644, omitted.metadata()?.len(), omitted)?;
+            context.finish()
+        });
+        let body = bollard::body_try_stream(files::read(context.await?));
+        let options = BuildImageOptionsBuilder::new().t(reference).nocache(true).forcerm(true);
+        let events = self.api.build_image(options.build(), None, Some(body));
+        Ok(events.try_for_each(async |_| Ok(())).await?)
+    }
+}
+
+fn merge(parts: Vec<(File, String)>, excluded: &[String]) -> io::Result<Option<File>> {
+    if parts.is_empty() {
+        return Ok(None);
+    }
+    let mut packer = Packer::new()?;
+    for (archive, path) in parts {
+        let below = format!("{path}/");
+        let nested: Vec<&str> =
+            excluded.iter().map(String::as_str).filter(|other| other.starts_with(&below)).collect();
+        packer.copied(&path, archive, &nested)?;
+    }
+    packer.finish().map(Some)
+}

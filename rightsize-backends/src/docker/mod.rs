@@ -1,0 +1,168 @@
+//! The Docker driver. Each file adds one job's calls to [`Docker`].
+
+mod checkpoints;
+mod connection;
+mod containers;
+mod errors;
+mod exec;
+mod files;
+mod host_access;
+mod images;
+mod logs;
+mod networks;
+mod subnets;
+
+use std::fs::File;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+pub(crate) use self::connection::connect;
+use self::host_access::Relays;
+use crate::{
+    Backend, Capabilities, Captured, Chunks, ContainerSpec, ExecSpec, Exit, ImageInfo, Labels,
+    LogRange, PullProgress, Reference, Result, Signal, Socket, State,
+};
+
+pub(crate) struct Docker {
+    api: bollard::Docker,
+    endpoint: String,
+    relays: Relays,
+}
+
+#[async_trait]
+impl Backend for Docker {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            checkpoint: true,
+            restart: true,
+            pause: true,
+            host_mounts: true,
+            host_access: true,
+            udp: true,
+            memory_limit: true,
+            ..Capabilities::default()
+        }
+    }
+
+    fn endpoint(&self) -> Option<String> {
+        Some(self.endpoint.clone())
+    }
+
+    async fn architecture(&self) -> Result<String> {
+        let architecture = self.api.info().await?.architecture.unwrap_or_default();
+        Ok(architecture.replace("amd64", "x86_64").replace("arm64", "aarch64"))
+    }
+
+    async fn find_image(&self, image: &Reference) -> Result<Option<ImageInfo>> {
+        self.image_info(&image.to_string()).await
+    }
+
+    async fn pull_image(
+        &self,
+        image: &Reference,
+        progress: &(dyn Fn(PullProgress) + Send + Sync),
+    ) -> Result<()> {
+        self.pull(image, progress).await
+    }
+
+    async fn load_images(&self, archive: File) -> Result<()> {
+        self.load(archive).await
+    }
+
+    async fn remove_image(&self, image: &Reference) -> Result<()> {
+        self.untag(&image.to_string(), false).await
+    }
+
+    async fn prune_images(&self) -> Result<u64> {
+        self.prune().await
+    }
+
+    async fn create_network(&self, name: &str, labels: &Labels) -> Result<()> {
+        self.ensure_network(name, labels).await
+    }
+
+    async fn remove_network(&self, name: &str) -> Result<bool> {
+        Ok(errors::found(self.api.remove_network(name).await)?.is_some())
+    }
+
+    async fn create(&self, spec: &ContainerSpec) -> Result<()> {
+        self.create_container(spec).await
+    }
+
+    async fn start(&self, spec: &ContainerSpec) -> Result<()> {
+        Ok(self.api.start_container(&spec.name, None).await?)
+    }
+
+    async fn adopt(&self, spec: &ContainerSpec) -> Result<()> {
+        self.open_host_access(spec).await.map(drop)
+    }
+
+    async fn state(&self, name: &str) -> Result<Option<State>> {
+        self.container_state(name).await
+    }
+
+    async fn wait(&self, name: &str) -> Result<Exit> {
+        self.wait_for_exit(name).await
+    }
+
+    async fn socket(&self, name: &str, guest_port: u16) -> Result<Socket> {
+        self.look_up_socket(name, guest_port).await
+    }
+
+    async fn signal(&self, name: &str, signal: Signal) -> Result<()> {
+        self.send_signal(name, signal).await
+    }
+
+    async fn halt(&self, name: &str, grace: Duration) -> Result<()> {
+        self.stop_container(name, grace).await
+    }
+
+    async fn set_paused(&self, name: &str, paused: bool) -> Result<()> {
+        match paused {
+            true => Ok(self.api.pause_container(name).await?),
+            false => Ok(self.api.unpause_container(name).await?),
+        }
+    }
+
+    async fn remove(&self, name: &str) -> Result<bool> {
+        self.relays.close(name);
+        self.remove_container(name).await
+    }
+
+    async fn logs(&self, name: &str, range: LogRange) -> Result<Chunks> {
+        Ok(logs::stream(&self.api, name, range))
+    }
+
+    async fn exec(&self, name: &str, spec: &ExecSpec, output: &mut Captured) -> Result<i32> {
+        self.run(name, spec, output).await
+    }
+
+    async fn copy_in(&self, name: &str, archive: File) -> Result<()> {
+        self.upload(name, archive).await
+    }
+
+    async fn copy_out(&self, name: &str, guest_path: &str) -> Result<File> {
+        self.download(name, guest_path).await
+    }
+
+    async fn capture(&self, spec: &ContainerSpec, reference: &str) -> Result<()> {
+        self.capture_image(spec, reference).await
+    }
+
+    async fn has_checkpoint(&self, reference: &str) -> Result<bool> {
+        Ok(self.image_info(checkpoints::ours(reference)?).await?.is_some())
+    }
+
+    async fn remove_checkpoint(&self, reference: &str) -> Result<()> {
+        self.untag(checkpoints::ours(reference)?, true).await
+    }
+
+    async fn export_checkpoint(&self, reference: &str) -> Result<File> {
+        self.save_image(checkpoints::ours(reference)?).await
+    }
+
+    async fn import_checkpoint(&self, artifact: File, reference: &str) -> Result<()> {
+        self.import_image(artifact, reference).await
+    }
+}
