@@ -1,0 +1,71 @@
+use std::fs::{self, File};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use crate::{eventually, has_program};
+
+/// An empty `docker-registry` on a free port of the loopback, which ends on drop.
+#[derive(Debug)]
+pub struct Registry {
+    server: Child,
+    address: String,
+    dir: TempDir,
+}
+
+impl Registry {
+    /// Starts one, or records the calling test as skipped if the program is missing.
+    pub fn start() -> Option<Self> {
+        Self::start_with("")
+    }
+
+    /// Like [`start`](Self::start), with more top-level YAML for its configuration.
+    pub fn start_with(configuration: &str) -> Option<Self> {
+        if !has_program("docker-registry") {
+            return None;
+        }
+        let dir = TempDir::new().unwrap();
+        let settings = format!(
+            "version: 0.1\n\
+             storage: {{filesystem: {{rootdirectory: {:?}}}}}\n\
+             http: {{addr: '127.0.0.1:0'}}\n\
+             {configuration}",
+            dir.path().join("storage")
+        );
+        fs::write(dir.path().join("config.yml"), settings).unwrap();
+        let log = File::create(dir.path().join("log")).unwrap();
+        let server = Command::new("docker-registry")
+            .arg("serve")
+            .arg(dir.path().join("config.yml"))
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().unwrap())
+            .stderr(log)
+            .spawn()
+            .unwrap();
+        let mut registry = Self { server, address: String::new(), dir };
+        registry.address = eventually(Duration::from_secs(60), || {
+            let log = registry.log();
+            let announced = log.split_once("listening on ").and_then(|(_, to)| to.split_once('"'));
+            announced.map(|(address, _)| address.to_owned()).ok_or(log.clone())
+        });
+        Some(registry)
+    }
+
+    /// `127.0.0.1:port`, the prefix of its images' names.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// All that it has logged, which includes each request.
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.dir.path().join("log")).unwrap()
+    }
+}
+
+impl Drop for Registry {
+    fn drop(&mut self) {
+        let _ = self.server.kill();
+        let _ = self.server.wait();
+    }
+}
