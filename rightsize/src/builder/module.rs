@@ -1,0 +1,104 @@
+use std::ops::Deref;
+
+use crate::{BoxError, Container, ContainerBuilder, Result};
+
+/// A kind of server: its defaults, its own set-up, and a handle that knows how to address it.
+///
+/// A module gets every method of [`ContainerBuilder`], and with them seeds, sharing, reuse and warm
+/// starts.
+///
+/// ```no_run
+/// use rightsize::{Container, ContainerBuilder, Module, Wait};
+///
+/// #[derive(Clone)]
+/// struct NginxModule;
+///
+/// struct Nginx(Container);
+///
+/// impl Module for NginxModule {
+///     type Handle = Nginx;
+///
+///     fn defaults(&self) -> ContainerBuilder {
+///         Container::builder("nginx:1.27").with_exposed_port(80).waiting_for(Wait::for_http("/"))
+///     }
+///
+///     fn handle(&self, container: Container) -> Nginx {
+///         Nginx(container)
+///     }
+/// }
+///
+/// impl std::ops::Deref for Nginx {
+///     type Target = Container;
+///
+///     fn deref(&self) -> &Container {
+///         &self.0
+///     }
+/// }
+///
+/// # async fn example() -> rightsize::Result<()> {
+/// let nginx: Nginx = ContainerBuilder::for_module(NginxModule).with_env("TZ", "UTC").start().await?;
+/// # Ok(())
+/// # }
+/// ```
+pub trait Module: Clone + Send + Sync + 'static {
+    /// What `start` gives. It derefs to [`Container`].
+    type Handle: AsContainer + Send + Sync + 'static;
+
+    /// The image, ports, variables and waits. Users' settings replace single values and add to lists.
+    fn defaults(&self) -> ContainerBuilder;
+
+    /// Wraps a ready container. It is called more than once, so it should be cheap.
+    fn handle(&self, container: Container) -> Self::Handle;
+
+    /// Text that changes whenever [`initialize`](Self::initialize) or [`finish`](Self::finish) would
+    /// do something else. It goes into the keys of sharing, reuse and warm starts.
+    fn identity(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Sets a new server up, before the seeds.
+    fn initialize(&self, _handle: &Self::Handle) -> impl Future<Output = Result<(), BoxError>> {
+        async { Ok(()) }
+    }
+
+    /// Completes a new server's set-up, after the seeds.
+    fn finish(&self, _handle: &Self::Handle) -> impl Future<Output = Result<(), BoxError>> {
+        async { Ok(()) }
+    }
+}
+
+/// The [`Module`] of an ordinary container: no defaults, and [`Container`] as its handle.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Plain;
+
+impl Module for Plain {
+    type Handle = Container;
+
+    fn defaults(&self) -> ContainerBuilder {
+        ContainerBuilder::default()
+    }
+
+    fn handle(&self, container: Container) -> Container {
+        container
+    }
+}
+
+/// A [`Container`], or anything that derefs to one.
+#[diagnostic::on_unimplemented(message = "`{Self}` must implement `Deref<Target = Container>`")]
+pub trait AsContainer {
+    #[doc(hidden)]
+    fn as_container(&self) -> &Container;
+}
+
+impl AsContainer for Container {
+    fn as_container(&self) -> &Container {
+        self
+    }
+}
+
+impl<T: Deref<Target = Container>> AsContainer for T {
+    fn as_container(&self) -> &Container {
+        self
+    }
+}

@@ -1,0 +1,209 @@
+//! The builder's plain settings.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rightsize_backends::{Mount, Tmpfs};
+
+use super::{ContainerBuilder, strings};
+use crate::{Files, Image, MappedPorts, Network, Wait};
+
+impl<M> ContainerBuilder<M> {
+    /// Replaces the image.
+    #[doc(alias = "with_tag", alias = "with_name")]
+    pub fn with_image(mut self, image: impl Into<Image>) -> Self {
+        self.blueprint.image = Some(image.into());
+        self
+    }
+
+    /// Sets an environment variable. The last value for a name wins.
+    #[doc(alias = "with_env_var")]
+    pub fn with_env(mut self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        self.blueprint.env.insert(name.as_ref().to_owned(), value.as_ref().to_owned());
+        self
+    }
+
+    /// Replaces the image's command. No shell reads the words.
+    #[doc(alias = "with_cmd")]
+    pub fn with_command(mut self, command: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.blueprint.command = Some(strings(command)).filter(|words| !words.is_empty());
+        self
+    }
+
+    /// Replaces the image's entrypoint, and drops the image's command.
+    pub fn with_entrypoint(mut self, entrypoint: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.blueprint.entrypoint = Some(strings(entrypoint));
+        self
+    }
+
+    /// Runs the workload as `user`, `uid`, `user:group` or `uid:gid`.
+    pub fn with_user(mut self, user: impl AsRef<str>) -> Self {
+        self.blueprint.user = Some(user.as_ref().to_owned());
+        self
+    }
+
+    /// Runs the workload in this directory, which is created if it is missing.
+    #[doc(alias = "with_working_dir")]
+    pub fn with_workdir(mut self, path: impl AsRef<str>) -> Self {
+        self.blueprint.workdir = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Publishes a TCP port on a free port of the host's loopback.
+    pub fn with_exposed_port(mut self, port: u16) -> Self {
+        self.blueprint.tcp_ports.push(port);
+        self
+    }
+
+    /// Publishes a UDP port on a free port of the host's loopback.
+    pub fn with_exposed_udp_port(mut self, port: u16) -> Self {
+        self.blueprint.udp_ports.push(port);
+        self
+    }
+
+    /// Adds settings that depend on the host ports, for a server that must advertise its address.
+    ///
+    /// `set` runs again if a port turns out to be taken. What it sets is not hashed.
+    ///
+    /// ```
+    /// let kafka = rightsize::Container::builder("apache/kafka:4.0.0")
+    ///     .with_exposed_port(9092)
+    ///     .with_mapped_ports(|builder, ports| {
+    ///         let port = ports.tcp(9092).expect("it is exposed");
+    ///         builder.with_env("KAFKA_ADVERTISED_LISTENERS", format!("PLAINTEXT://{}:{port}", ports.host()))
+    ///     });
+    /// ```
+    pub fn with_mapped_ports(
+        mut self,
+        set: impl Fn(ContainerBuilder, &MappedPorts) -> ContainerBuilder + Send + Sync + 'static,
+    ) -> Self {
+        self.blueprint.with_ports.push(Arc::new(set));
+        self
+    }
+
+    /// Joins a network.
+    pub fn with_network(mut self, network: &Network) -> Self {
+        self.blueprint.network = Some(network.clone());
+        self
+    }
+
+    /// Adds a name by which the network's other members reach it.
+    pub fn with_network_alias(mut self, alias: impl AsRef<str>) -> Self {
+        self.blueprint.aliases.push(alias.as_ref().to_owned());
+        self
+    }
+
+    /// Makes this TCP port of the host's loopback answer at `host.rightsize.internal`.
+    #[doc(alias = "with_exposed_host_port")]
+    pub fn with_access_to_host(mut self, port: u16) -> Self {
+        self.blueprint.host_access.push(port);
+        self
+    }
+
+    /// Cuts off outgoing traffic, on a backend that [can](crate::Capabilities::network_disabled).
+    pub fn with_network_disabled(mut self) -> Self {
+        self.blueprint.network_disabled = true;
+        self
+    }
+
+    /// Copies a file or directory in before the first instruction, read-only.
+    pub fn with_copy_file(self, path: impl AsRef<Path>, guest_path: impl AsRef<str>) -> Self {
+        self.with_copy(Files::from_path(path), guest_path)
+    }
+
+    /// Puts a read-only file with this content in place before the first instruction.
+    pub fn with_copy_content(
+        self,
+        content: impl Into<Vec<u8>>,
+        guest_path: impl AsRef<str>,
+    ) -> Self {
+        self.with_copy(Files::from_bytes(content), guest_path)
+    }
+
+    /// Copies [`Files`] in before the first instruction, for a mode or a writable copy.
+    #[doc(alias = "with_copy_to")]
+    pub fn with_copy(mut self, files: Files, guest_path: impl AsRef<str>) -> Self {
+        self.blueprint.copies.push((guest_path.as_ref().to_owned(), files));
+        self
+    }
+
+    /// Mounts a file or directory of this machine, read-write and live.
+    pub fn with_mount(mut self, path: impl AsRef<Path>, guest_path: impl AsRef<str>) -> Self {
+        let (host_path, guest_path) = (path.as_ref().to_owned(), guest_path.as_ref().to_owned());
+        self.blueprint.mounts.push(Mount { host_path, guest_path });
+        self
+    }
+
+    /// Keeps a directory in memory. It is empty at each start.
+    pub fn with_tmpfs(mut self, guest_path: impl AsRef<str>) -> Self {
+        self.blueprint.tmpfs.push(Tmpfs { guest_path: guest_path.as_ref().into(), size_mb: None });
+        self
+    }
+
+    /// Like [`with_tmpfs`](Self::with_tmpfs), with a capacity.
+    pub fn with_tmpfs_mb(mut self, guest_path: impl AsRef<str>, megabytes: u64) -> Self {
+        let guest_path = guest_path.as_ref().to_owned();
+        self.blueprint.tmpfs.push(Tmpfs { guest_path, size_mb: Some(megabytes) });
+        self
+    }
+
+    /// Limits its memory, swap included.
+    pub fn with_memory_limit_mb(mut self, megabytes: u64) -> Self {
+        self.blueprint.memory_limit_mb = Some(megabytes);
+        self
+    }
+
+    /// Limits its writable root, on a backend that [can](crate::Capabilities::disk_limit).
+    pub fn with_disk_limit_mb(mut self, megabytes: u64) -> Self {
+        self.blueprint.disk_limit_mb = Some(megabytes);
+        self
+    }
+
+    /// Keeps its writable root in memory, on a backend that [can](crate::Capabilities::tmpfs_root).
+    pub fn with_tmpfs_root_mb(mut self, megabytes: u64) -> Self {
+        self.blueprint.tmpfs_root_mb = Some(megabytes);
+        self
+    }
+
+    /// Adds a condition for being ready. With none, every exposed TCP port must listen.
+    #[doc(alias = "with_wait_for", alias = "with_ready_conditions")]
+    pub fn waiting_for(mut self, wait: Wait) -> Self {
+        self.blueprint.waits.push(wait);
+        self
+    }
+
+    /// How long the waits may take: 120 seconds unless set. Pulls and seeds do not count.
+    pub fn with_startup_timeout(mut self, timeout: Duration) -> Self {
+        self.blueprint.startup_timeout = Some(timeout);
+        self
+    }
+
+    /// With `RIGHTSIZE_REUSE=true`, leaves the container running for later runs to adopt.
+    pub fn with_reuse(mut self) -> Self {
+        self.blueprint.reuse = true;
+        self
+    }
+
+    /// Refuses to start unless the backend gives the container a kernel of its own.
+    pub fn require_isolation(mut self) -> Self {
+        self.blueprint.isolated = true;
+        self
+    }
+
+    /// Names what the [seeds](Self::seed) do, so that their result can be kept between runs. Change
+    /// the key whenever they change.
+    pub fn with_seed_key(mut self, key: impl AsRef<str>) -> Self {
+        self.blueprint.seed_key = Some(key.as_ref().to_owned());
+        self
+    }
+
+    /// Caches this directory as it is after the first set-up, and starts later containers from it.
+    ///
+    /// Name every directory that holds the server's state. A seed is part of the cached state only
+    /// if it has a [key](Self::with_seed_key).
+    pub fn with_warm_start(mut self, guest_directory: impl AsRef<str>) -> Self {
+        self.blueprint.warm_directories.push(guest_directory.as_ref().to_owned());
+        self
+    }
+}

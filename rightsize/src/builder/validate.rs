@@ -1,0 +1,149 @@
+//! Settings are checked and normalised once, before any work.
+
+use std::collections::{BTreeMap, HashSet};
+use std::hash::Hash;
+
+use super::Blueprint;
+use crate::files::{guest_path, is_within};
+use crate::{Error, Result};
+
+/// A pebibyte. More would overflow a count of bytes on its way to the kernel.
+const MAX_MB: u64 = 1 << 30;
+
+impl Blueprint {
+    pub(crate) fn validated(mut self) -> Result<Self> {
+        self.image()?.check()?;
+        check_env(&self.env)?;
+        let words = self.entrypoint.iter().chain(&self.command).flatten();
+        check_words("the command", words.chain(&self.user))?;
+        self.check_limits()?;
+        self.normalise_addresses()?;
+        self.normalise_paths()?;
+        self.waits.iter().try_for_each(|wait| wait.check(&self.tcp_ports))?;
+        Ok(self)
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        let sizes = [self.memory_limit_mb, self.disk_limit_mb, self.tmpfs_root_mb].into_iter();
+        let mut sizes = sizes.chain(self.tmpfs.iter().map(|tmpfs| tmpfs.size_mb)).flatten();
+        if let Some(size) = sizes.find(|size| !(1..=MAX_MB).contains(size)) {
+            let problem = format!("a limit of {size} MB is out of range");
+            return Err(Error::invalid(
+                problem,
+                format!("give 1 to {MAX_MB} megabytes, not bytes"),
+            ));
+        }
+        let conflict = match (self.tmpfs_root_mb, self.memory_limit_mb) {
+            (Some(_), _) if self.disk_limit_mb.is_some() => "a tmpfs root has no disk to limit",
+            (Some(root), Some(memory)) if root > memory => {
+                "the tmpfs root exceeds the memory limit"
+            }
+            _ if self.network_disabled && self.network.is_some() => {
+                "a container with its network disabled cannot join one"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(conflict, "remove one of the two settings"))
+    }
+
+    fn normalise_addresses(&mut self) -> Result<()> {
+        for ports in [&mut self.tcp_ports, &mut self.udp_ports, &mut self.host_access] {
+            if ports.contains(&0) {
+                return Err(Error::invalid(
+                    "0 is not a port",
+                    "give the port that the server uses",
+                ));
+            }
+            keep_first(ports, |port| *port);
+        }
+        keep_first(&mut self.aliases, |alias| alias.to_lowercase());
+        for alias in &self.aliases {
+            let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+            let is_label =
+                |label: &str| (1..=63).contains(&label.len()) && label.bytes().all(allowed);
+            if alias.len() > 200 || !alias.split('.').all(is_label) {
+                let problem = format!("`{}` is not a host name", alias.escape_debug());
+                return Err(Error::invalid(problem, "use letters, digits, `-`, `_` and `.`"));
+            }
+            if self.network.is_none() {
+                let problem = format!("the alias `{alias}` belongs to no network");
+                return Err(Error::invalid(problem, "add `with_network`"));
+            }
+        }
+        Ok(())
+    }
+
+    fn normalise_paths(&mut self) -> Result<()> {
+        self.workdir = self.workdir.as_deref().map(guest_path).transpose()?;
+        let targets = (self.copies.iter_mut().map(|(path, _)| path))
+            .chain(self.mounts.iter_mut().map(|mount| &mut mount.guest_path))
+            .chain(self.tmpfs.iter_mut().map(|tmpfs| &mut tmpfs.guest_path))
+            .chain(&mut self.warm_directories);
+        for path in targets {
+            *path = guest_path(path)?;
+            if path == "/" {
+                return Err(Error::invalid("`/` cannot be replaced", "name a path below it"));
+            }
+        }
+        keep_last(&mut self.copies, |(path, _)| path.clone());
+        keep_last(&mut self.mounts, |mount| mount.guest_path.clone());
+        keep_last(&mut self.tmpfs, |tmpfs| tmpfs.guest_path.clone());
+        keep_last(&mut self.warm_directories, String::clone);
+        for mount in &mut self.mounts {
+            let path = &mount.host_path;
+            let canonical = path.canonicalize().map_err(Error::io("mount", path))?;
+            if canonical.to_str().is_none() {
+                return Err(Error::invalid(format!("{canonical:?} is not UTF-8"), "rename it"));
+            }
+            mount.host_path = canonical;
+        }
+        for (path, files) in &self.copies {
+            files.check()?;
+            if files.writable && self.is_mounted_over(path) {
+                let problem = format!("the writable copy at `{path}` would be hidden by a mount");
+                return Err(Error::invalid(problem, "copy it after the start, with `copy_to`"));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_mounted_over(&self, path: &str) -> bool {
+        let mounts = self.mounts.iter().map(|mount| &mount.guest_path);
+        mounts.chain(self.tmpfs.iter().map(|it| &it.guest_path)).any(|mount| is_within(path, mount))
+    }
+}
+
+pub(crate) fn check_env(env: &BTreeMap<String, String>) -> Result<()> {
+    for (name, value) in env {
+        if name.is_empty() || name.contains(['=', '\0']) {
+            // What follows `=` is a value, and may be a secret.
+            let shown = name.split_inclusive('=').next().unwrap_or_default().escape_debug();
+            let problem = format!("`{shown}` cannot start the name of a variable");
+            return Err(Error::invalid(problem, "give the name and the value apart, without `=`"));
+        }
+        check_words(&format!("the value of `{name}`"), [value])?;
+    }
+    Ok(())
+}
+
+pub(crate) fn check_words<'a>(
+    what: &str,
+    words: impl IntoIterator<Item = &'a String>,
+) -> Result<()> {
+    if words.into_iter().any(|word| word.contains('\0')) {
+        let problem = format!("{what} holds a NUL, which no process can be given");
+        return Err(Error::invalid(problem, "pass binary data in a file"));
+    }
+    Ok(())
+}
+
+fn keep_first<T, K: Eq + Hash>(items: &mut Vec<T>, key: impl Fn(&T) -> K) {
+    let mut seen = HashSet::new();
+    items.retain(|item| seen.insert(key(item)));
+}
+
+/// Also sorts by the key, which puts a directory before what is in it.
+fn keep_last<T>(items: &mut Vec<T>, key: impl Fn(&T) -> String) {
+    let by_key: BTreeMap<String, T> = items.drain(..).map(|item| (key(&item), item)).collect();
+    items.extend(by_key.into_values());
+}

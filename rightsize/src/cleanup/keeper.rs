@@ -1,0 +1,123 @@
+//! The keeper: this program run again, to outlive one process and remove what that owned.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use rightsize_backends::Driver;
+use rightsize_backends::host::{self, Lock};
+use serde::{Deserialize, Serialize};
+
+use super::reap::{self, Absent, Remover};
+use super::{Kind, Ledger, process_id, startup};
+use crate::connection::Connection;
+use crate::engine::lock;
+use crate::process::Process;
+use crate::settings::settings;
+use crate::{Error, Result, json, run, timings};
+
+/// Only a parent can await a process on every system, so the keeper looks.
+const WATCH_INTERVAL: Duration = Duration::from_millis(50);
+
+/// How long an engine may go on creating what a dead process asked for.
+const CREATION_GRACE: Duration = Duration::from_secs(3);
+
+/// How long to insist on a removal that fails, as a network's does while it has members.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(Serialize, Deserialize)]
+struct Orders {
+    ledger: String,
+    owner: Process,
+    backend: String,
+    cleanup_command: Option<Vec<String>>,
+}
+
+/// Starts a keeper for the ledger unless it has one.
+pub(super) fn ensure(ledger: &str, owner: &Process, connection: &Connection) -> Result<()> {
+    static KEPT: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let mut kept = lock(&KEPT);
+    if kept.iter().any(|id| id == ledger) {
+        return Ok(());
+    }
+    let is_run = ledger != process_id();
+    if !is_run || !matches!(Lock::try_acquire(&reap::lock_path(ledger)), Ok(None)) {
+        let orders = Orders {
+            ledger: ledger.to_owned(),
+            owner: owner.clone(),
+            backend: connection.name.to_owned(),
+            cleanup_command: connection.backend.cleanup_command(),
+        };
+        let stderr = if is_run && settings().timings { stderr_of(owner) } else { Stdio::null() };
+        spawn(&orders, stderr)?;
+    }
+    kept.push(ledger.to_owned());
+    Ok(())
+}
+
+fn spawn(orders: &Orders, stderr: Stdio) -> Result<()> {
+    // This path leads to the running program even once it has been deleted or relinked.
+    let program = if cfg!(target_os = "linux") {
+        PathBuf::from("/proc/self/exe")
+    } else {
+        env::current_exe().unwrap_or_default()
+    };
+    let mut command = Command::new(&program);
+    command.env(startup::ORDERS, json::text(orders)).env("RIGHTSIZE_CACHE_DIR", host::cache_dir());
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr);
+    startup::detach(&mut command);
+    // It ends after this process, so there is nothing to wait for.
+    command.spawn().map(drop).map_err(Error::io("start the keeper from", &program))
+}
+
+/// cargo's tests share its stderr. nextest gives each a pipe, and calls holding that a leak.
+fn stderr_of(runner: &Process) -> Stdio {
+    if runner.name == "cargo" {
+        return Stdio::inherit();
+    }
+    let stderr = File::options().append(true).open(format!("/proc/{}/fd/2", runner.pid));
+    stderr.map_or_else(|_| Stdio::null(), Stdio::from)
+}
+
+/// The keeper's whole life. It has nobody to report to: what it cannot do is left for a sweep.
+pub(super) fn main(orders: &str) -> Option<()> {
+    let orders: Orders = serde_json::from_str(orders).ok()?;
+    let _lock = Lock::acquire(&reap::lock_path(&orders.ledger)).ok()?;
+    while orders.owner.is_alive() {
+        thread::sleep(WATCH_INTERVAL);
+    }
+    let ledger = Ledger::with_id(&orders.ledger);
+    let mut removed = Vec::new();
+    if !is_empty(&ledger) {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
+        removed = runtime.block_on(clean_up(&orders, &ledger)).unwrap_or_default();
+    }
+    timings::report_run(&run::directory(&ledger.id), &removed);
+    reap::close(&ledger);
+    Some(())
+}
+
+async fn clean_up(orders: &Orders, ledger: &Ledger) -> Option<Vec<(String, Duration)>> {
+    let remover = match Driver::all().find(|driver| driver.name() == orders.backend) {
+        Some(driver) if orders.cleanup_command.is_none() => {
+            Remover::Backend(driver.connect().await.ok()?)
+        }
+        _ => Remover::Command(orders.cleanup_command.clone()?),
+    };
+    let (began, mut removed) = (Instant::now(), Vec::new());
+    loop {
+        let absent = if began.elapsed() < CREATION_GRACE { Absent::Pending } else { Absent::Gone };
+        removed.extend(remover.reap(std::slice::from_ref(ledger), absent).await);
+        if is_empty(ledger) || absent == Absent::Gone && began.elapsed() > PATIENCE {
+            return Some(removed);
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+}
+
+fn is_empty(ledger: &Ledger) -> bool {
+    Kind::ALL.iter().all(|&kind| ledger.names(kind).is_empty())
+}

@@ -1,0 +1,223 @@
+//! What each run owns, in the files that all rightsize libraries share.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use rightsize_backends::host::{self, Lock};
+use serde::{Deserialize, Serialize};
+
+use super::{exit, keeper};
+use crate::connection::Connection;
+use crate::process::{Process, pid_namespace};
+use crate::run::{self, Run};
+use crate::settings::{Reaper, settings};
+use crate::{Error, Result, files, json};
+
+/// The run id in this process's container names.
+pub(crate) fn process_id() -> &'static str {
+    static ID: LazyLock<String> = LazyLock::new(|| run::random_hex(8));
+    &ID
+}
+
+/// What a ledger lists, in the order of removal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Container,
+    Network,
+    Checkpoint,
+}
+
+impl Kind {
+    pub(super) const ALL: [Self; 3] = [Self::Container, Self::Network, Self::Checkpoint];
+
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Container => "sandboxes",
+            Self::Network => "networks",
+            Self::Checkpoint => "checkpoints",
+        }
+    }
+}
+
+/// Whose ledger it is. The first three fields are the contract's.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Record {
+    pub(crate) pid: u32,
+    pub(crate) started_iso: String,
+    pub(crate) backend: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) endpoint: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stamp: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) namespace: Option<String>,
+}
+
+/// The files of one run.
+#[derive(Clone, Debug)]
+pub(crate) struct Ledger {
+    pub(crate) id: String,
+    owner: Owner,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Owner {
+    /// This process, watched by a keeper.
+    Process,
+    /// The runner, watched by a keeper.
+    Run,
+    /// The runner or this process, with no keeper, so only a later sweep removes its things.
+    Inspection,
+    /// Someone else. We only take lines out.
+    Other,
+}
+
+impl Ledger {
+    pub(crate) fn of_process() -> Self {
+        Self { id: process_id().to_owned(), owner: Owner::Process }
+    }
+
+    pub(crate) fn of_run(run: &Run) -> Self {
+        Self { id: run.id.clone(), owner: Owner::Run }
+    }
+
+    /// For what `RIGHTSIZE_KEEP` spares.
+    pub(crate) fn for_inspection(connection: &Connection) -> Self {
+        let owner = run::runner().cloned().or_else(Process::current);
+        let id = owner.map_or_else(|| run::random_hex(8), |it| run::id(&it, connection, "kept"));
+        Self { id, owner: Owner::Inspection }
+    }
+
+    pub(crate) fn with_id(id: &str) -> Self {
+        Self { id: id.to_owned(), owner: Owner::Other }
+    }
+
+    /// Every ledger in the cache.
+    pub(crate) fn all() -> Vec<Self> {
+        let files = fs::read_dir(directory()).into_iter().flatten().flatten();
+        let ledger = |name: String| Some(Self::with_id(name.strip_suffix(".json")?));
+        files.filter_map(|file| ledger(file.file_name().into_string().ok()?)).collect()
+    }
+
+    pub(crate) fn record_path(&self) -> PathBuf {
+        self.path("json")
+    }
+
+    pub(crate) fn record(&self) -> Option<Record> {
+        json::read(&self.record_path())
+    }
+
+    pub(crate) fn names(&self, kind: Kind) -> Vec<String> {
+        let text = fs::read(self.path(kind.extension())).unwrap_or_default();
+        let text = String::from_utf8_lossy(&text);
+        text.lines().map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect()
+    }
+
+    /// Lists something that is about to be created, and sees to it that its owner is watched.
+    pub(crate) fn add(&self, connection: &Connection, kind: Kind, name: &str) -> Result<()> {
+        if settings().reaper == Reaper::Off {
+            return Ok(());
+        }
+        let _lock = self.open(connection)?;
+        if self.names(kind).iter().any(|listed| listed == name) {
+            return Ok(());
+        }
+        let path = self.path(kind.extension());
+        let list = File::options().append(true).create(true).open(&path);
+        list.and_then(|mut list| list.write_all(format!("{name}\n").as_bytes()))
+            .map_err(Error::io("write", &path))
+    }
+
+    /// Writes the record and starts the keeper, unless that has been done. The lock that it gives
+    /// keeps the record from being discarded.
+    pub(crate) fn open(&self, connection: &Connection) -> Result<Lock> {
+        let owner = match self.owner {
+            Owner::Process => Process::current(),
+            _ => run::runner().cloned().or_else(Process::current),
+        };
+        let owner = owner
+            .ok_or_else(|| Error::invalid("this process cannot be identified", "mount `/proc`"))?;
+        let lock = lock().map_err(|cause| {
+            let problem = format!("cannot write to `{}`: {cause}", host::cache_dir().display());
+            Error::invalid(problem, "set `RIGHTSIZE_CACHE_DIR` to a directory that is writable")
+        })?;
+        if !self.record_path().exists() {
+            let record = Record {
+                pid: owner.pid,
+                started_iso: humantime::format_rfc3339_seconds(owner.started).to_string(),
+                backend: connection.name.to_owned(),
+                endpoint: connection.backend.endpoint(),
+                stamp: Some(owner.stamp.clone()),
+                namespace: pid_namespace(),
+            };
+            json::write(&self.record_path(), &record)?;
+        }
+        if matches!(self.owner, Owner::Run) {
+            let directory = run::directory(&self.id);
+            files::create_private(&directory).map_err(Error::io("create", &directory))?;
+        }
+        exit::hook_exit();
+        if matches!(self.owner, Owner::Process | Owner::Run) && settings().reaper == Reaper::Keeper
+        {
+            keeper::ensure(&self.id, &owner, connection)?;
+        }
+        Ok(lock)
+    }
+
+    /// Takes out something that is gone. A failure costs only a needless removal later.
+    pub(crate) fn remove(&self, kind: Kind, name: &str) {
+        let Ok(_lock) = lock() else { return };
+        let mut names = self.names(kind);
+        let Some(index) = names.iter().position(|listed| listed == name) else { return };
+        names.remove(index);
+        let path = self.path(kind.extension());
+        let _ = if names.is_empty() {
+            fs::remove_file(path)
+        } else {
+            host::write_atomically(&path, (names.join("\n") + "\n").as_bytes())
+        };
+        // A run's record also stands for its directory, and goes only with that.
+        if !run::directory(&self.id).exists() {
+            self.discard_if_empty();
+        }
+    }
+
+    /// Moves a line to another ledger, so that at no moment neither has it.
+    pub(crate) fn hand_over(
+        &self,
+        heir: &Self,
+        connection: &Connection,
+        kind: Kind,
+        name: &str,
+    ) -> Result<()> {
+        if self.id != heir.id {
+            heir.add(connection, kind, name)?;
+            self.remove(kind, name);
+        }
+        Ok(())
+    }
+
+    pub(super) fn discard_if_empty(&self) {
+        if Kind::ALL.iter().all(|&kind| self.names(kind).is_empty()) {
+            for extension in Kind::ALL.map(Kind::extension).into_iter().chain(["json"]) {
+                let _ = fs::remove_file(self.path(extension));
+            }
+        }
+    }
+
+    fn path(&self, extension: &str) -> PathBuf {
+        directory().join(format!("{}.{extension}", self.id))
+    }
+}
+
+fn directory() -> PathBuf {
+    host::cache_dir().join("runs")
+}
+
+/// One lock for all ledgers: each edit takes microseconds, and no lock files pile up.
+fn lock() -> io::Result<Lock> {
+    Lock::acquire(&host::cache_dir().join("runs.lock"))
+}

@@ -1,0 +1,64 @@
+//! Cleaning up after runs that died together with their keepers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rightsize_backends::host::Lock;
+
+use super::Ledger;
+use super::ledger::Record;
+use super::reap::{self, Absent, Remover};
+use crate::connection::{Connection, is_backend};
+use crate::process::{Process, pid_namespace};
+use crate::settings::{Reaper, settings};
+
+/// How long an unreadable record is left, in case its writer is only slow or newer than we are.
+const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(3600);
+
+/// A sweep must not hold up a run for long. What is left goes with the next.
+const SWEEP_LIMIT: Duration = Duration::from_secs(60);
+
+/// Reaps this backend's dead runs, and gives the names of the containers removed.
+pub(crate) async fn sweep(connection: &Connection) -> Vec<String> {
+    if settings().reaper == Reaper::Off {
+        return Vec::new();
+    }
+    let dead = Ledger::all().into_iter().filter(|ledger| is_dead(ledger, connection));
+    // A run whose lock is taken is being reaped by its keeper or by another sweep.
+    let claim =
+        |ledger: Ledger| Some((Lock::try_acquire(&reap::lock_path(&ledger.id)).ok()??, ledger));
+    let (_locks, ledgers): (Vec<Lock>, Vec<Ledger>) = dead.filter_map(claim).unzip();
+    let remover = Remover::Backend(Arc::clone(&connection.backend));
+    let removed = tokio::time::timeout(SWEEP_LIMIT, remover.reap(&ledgers, Absent::Gone)).await;
+    ledgers.iter().for_each(reap::close);
+    removed.unwrap_or_default().into_iter().map(|(name, _)| name).collect()
+}
+
+fn is_dead(ledger: &Ledger, connection: &Connection) -> bool {
+    let Some(record) = ledger.record() else {
+        let modified = ledger.record_path().metadata().and_then(|file| file.modified());
+        return modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > BENEFIT_OF_DOUBT));
+    };
+    is_backend(&record.backend, connection.name)
+        && (record.endpoint.is_none() || record.endpoint == connection.backend.endpoint())
+        && !record.may_be_alive()
+}
+
+impl Record {
+    pub(crate) fn may_be_alive(&self) -> bool {
+        // The cache may be mounted into several containers, which cannot see each other's processes.
+        if self.namespace.is_some() && self.namespace != pid_namespace() {
+            return !self.is_of_an_earlier_boot();
+        }
+        Process::find(self.pid).is_some_and(|process| match &self.stamp {
+            Some(stamp) => *stamp == process.stamp,
+            None => humantime::parse_rfc3339(&self.started_iso)
+                .is_ok_and(|started| process.started_near(started)),
+        })
+    }
+
+    fn is_of_an_earlier_boot(&self) -> bool {
+        let boot = |stamp: &str| stamp.split_once('/').map(|(boot, _)| boot.to_owned());
+        self.stamp.as_deref().and_then(boot) != Process::current().and_then(|it| boot(&it.stamp))
+    }
+}

@@ -1,0 +1,88 @@
+//! Copies into and out of a running container.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Container, Instance};
+use crate::files::{self, guest_path};
+use crate::{Error, Files, Result, engine};
+
+/// As many as Linux follows.
+const LINK_LIMIT: usize = 40;
+
+impl Container {
+    /// Copies a file or directory of this machine to `guest_path`, creating its parents.
+    pub async fn copy_file_to(
+        &self,
+        path: impl AsRef<Path>,
+        guest_path: impl AsRef<str>,
+    ) -> Result<()> {
+        self.copy_to(Files::from_path(path), guest_path).await
+    }
+
+    /// Writes a file at `guest_path`, creating its parents.
+    pub async fn copy_content_to(
+        &self,
+        content: impl Into<Vec<u8>>,
+        guest_path: impl AsRef<str>,
+    ) -> Result<()> {
+        self.copy_to(Files::from_bytes(content), guest_path).await
+    }
+
+    /// Copies [`Files`] to `guest_path`, creating its parents.
+    pub async fn copy_to(&self, files: Files, guest_path: impl AsRef<str>) -> Result<()> {
+        self.instance().ensure_running().await?;
+        let guest_path = self::guest_path(guest_path.as_ref())?;
+        engine::finish(Arc::clone(self.instance()).copy_in(files, guest_path)).await
+    }
+
+    /// Copies a file or directory of the container to `path`, creating its parents.
+    ///
+    /// If `guest_path` is a link, what it leads to is copied. Nothing is written outside `path`,
+    /// whatever the container holds.
+    pub async fn copy_file_from(
+        &self,
+        guest_path: impl AsRef<str>,
+        path: impl AsRef<Path>,
+    ) -> Result<()> {
+        self.instance().ensure_running().await?;
+        let (guest_path, path) = (self::guest_path(guest_path.as_ref())?, path.as_ref().to_owned());
+        engine::finish(Arc::clone(self.instance()).copy_out(guest_path, path)).await
+    }
+}
+
+/// These run on the engine.
+impl Instance {
+    pub(crate) async fn copy_in(self: Arc<Self>, files: Files, guest_path: String) -> Result<()> {
+        let verb = format!("copy to `{guest_path}` in");
+        let archive = engine::blocking(move || files.pack(&guest_path)).await?;
+        self.backend().copy_in(&self.spec.name, archive).await.map_err(|it| self.blame(verb, it))
+    }
+
+    async fn copy_out(self: Arc<Self>, source: String, path: std::path::PathBuf) -> Result<()> {
+        let (archive, source) = self.archive_of(source).await?;
+        engine::blocking(move || {
+            let root = source.rsplit('/').next().unwrap_or_default();
+            files::extract(archive, root, &path).map_err(Error::io("copy to", &path))
+        })
+        .await
+    }
+
+    /// Packs what `path` leads to, and gives that thing's own path.
+    pub(crate) async fn archive_of(&self, mut path: String) -> Result<(File, String)> {
+        for _ in 0..LINK_LIMIT {
+            if path == "/" {
+                return Err(Error::invalid("`/` cannot be copied", "name a directory below it"));
+            }
+            let failed = |failure| self.blame(format!("copy `{path}` from"), failure);
+            let archive = self.backend().copy_out(&self.spec.name, &path).await.map_err(failed)?;
+            path = match files::link_target(&archive).map_err(|error| failed(error.into()))? {
+                None => return Ok((archive, path)),
+                Some(target) if target.starts_with('/') => guest_path(&target)?,
+                Some(target) => guest_path(&format!("{path}/../{target}"))?,
+            };
+        }
+        Err(Error::invalid(format!("the links at `{path}` form a loop"), "copy another path"))
+    }
+}

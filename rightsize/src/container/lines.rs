@@ -1,0 +1,111 @@
+//! Output cut into lines, in bounded memory.
+
+use std::borrow::Cow;
+use std::io::{BufRead, Read};
+
+use futures_util::StreamExt;
+use rightsize_backends::{Chunk, Chunks, Failure};
+
+/// A longer line is passed on in pieces of this size.
+const LINE_LIMIT: usize = 4 << 20;
+
+/// Reads lines from both streams, each when it is complete. They keep their line breaks.
+pub(crate) struct LineReader {
+    /// `None` once the output has ended.
+    chunks: Option<Chunks>,
+    current: Option<Chunk>,
+    partial: [Vec<u8>; 2],
+    to_skip: [u64; 2],
+}
+
+impl LineReader {
+    pub(crate) fn new(chunks: Chunks) -> Self {
+        Self::skipping(chunks, [0, 0])
+    }
+
+    /// Leaves out this many bytes at the start of each stream.
+    pub(crate) fn skipping(chunks: Chunks, to_skip: [u64; 2]) -> Self {
+        Self { chunks: Some(chunks), current: None, partial: Default::default(), to_skip }
+    }
+
+    /// Cancelling this loses nothing.
+    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+        loop {
+            if let Some(line) = self.complete_line() {
+                return Ok(Some(line));
+            }
+            let Some(chunks) = &mut self.chunks else {
+                return Ok(self.partial.iter_mut().find(|it| !it.is_empty()).map(std::mem::take));
+            };
+            match chunks.next().await.transpose()? {
+                Some((stream, bytes)) => {
+                    let to_skip = &mut self.to_skip[stream as usize];
+                    let skipped = (*to_skip).min(bytes.len() as u64);
+                    *to_skip -= skipped;
+                    self.current = Some((stream, bytes.slice(skipped as usize..)));
+                }
+                None => self.chunks = None,
+            }
+        }
+    }
+
+    fn complete_line(&mut self) -> Option<Vec<u8>> {
+        let (stream, bytes) = self.current.as_mut()?;
+        let partial = &mut self.partial[*stream as usize];
+        let room = (LINE_LIMIT - partial.len()) as u64;
+        let count = (&bytes[..]).take(room).read_until(b'\n', partial).expect("slices cannot fail");
+        *bytes = bytes.slice(count..);
+        (partial.ends_with(b"\n") || partial.len() == LINE_LIMIT).then(|| std::mem::take(partial))
+    }
+}
+
+/// A line without its line break.
+pub(crate) fn text(line: &[u8]) -> Cow<'_, str> {
+    let line = line.strip_suffix(b"\n").map_or(line, |it| it.strip_suffix(b"\r").unwrap_or(it));
+    String::from_utf8_lossy(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::{FutureExt, stream};
+    use rightsize_backends::Stream;
+
+    use super::*;
+
+    fn lines(chunks: Vec<(Stream, Vec<u8>)>, to_skip: [u64; 2]) -> Vec<Vec<u8>> {
+        let chunks = stream::iter(chunks).map(|(stream, bytes)| Ok((stream, bytes.into())));
+        let mut reader = LineReader::skipping(chunks.boxed(), to_skip);
+        std::iter::from_fn(|| reader.next().now_or_never().unwrap().unwrap()).collect()
+    }
+
+    #[test]
+    fn each_streams_lines_are_the_same_however_the_output_is_cut() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        for _ in 0..500 {
+            let mut written = [Vec::<u8>::new(), Vec::new()];
+            let mut chunks = Vec::new();
+            for _ in 0..rng.usize(..12) {
+                let (stream, letter) =
+                    rng.choice([(Stream::Stdout, b'o'), (Stream::Stderr, b'e')]).unwrap();
+                let pieces: [&[u8]; 2] = [&[letter], &[letter, b'\n']];
+                let bytes = (0..rng.usize(..4)).flat_map(|_| rng.choice(pieces).unwrap().to_vec());
+                let bytes: Vec<u8> = bytes.collect();
+                written[stream as usize].extend(&bytes);
+                chunks.push((stream, bytes));
+            }
+            let (stdout, stderr): (Vec<_>, Vec<_>) =
+                lines(chunks, [0, 0]).into_iter().partition(|line| line[0] == b'o');
+            for (lines, written) in [stdout, stderr].iter().zip(&written) {
+                assert!(lines.iter().eq(written.split_inclusive(|&byte| byte == b'\n')));
+            }
+        }
+    }
+
+    #[test]
+    fn earlier_output_is_skipped_and_an_endless_line_is_cut() {
+        let chunks =
+            vec![(Stream::Stdout, b"old\n".to_vec()), (Stream::Stdout, vec![0; LINE_LIMIT + 3])];
+        let lengths: Vec<usize> = lines(chunks, [5, 0]).iter().map(Vec::len).collect();
+        assert_eq!(lengths, [LINE_LIMIT, 2]);
+    }
+}

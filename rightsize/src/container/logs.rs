@@ -1,0 +1,130 @@
+//! Reading and following output.
+
+use std::collections::VecDeque;
+use std::fmt::{self, Debug};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use rightsize_backends::{Chunks, Failure, LogRange};
+use tokio::sync::mpsc;
+
+use super::{Container, Instance, LineReader, text};
+use crate::Result;
+use crate::engine::{self, AbortOnDrop};
+
+/// How many lines errors and reports show.
+pub(crate) const TAIL_LINES: usize = 50;
+const TAIL_LINE_CHARS: usize = 2000;
+/// A report must not hang with the engine.
+const TAIL_TIMEOUT: Duration = Duration::from_secs(10);
+
+const LOGS_LIMIT: usize = 16 << 20;
+
+impl Container {
+    /// Its output so far, from both streams: at most the last 16 MiB.
+    #[doc(alias = "stdout_to_vec", alias = "stderr_to_vec")]
+    pub async fn logs(&self) -> Result<String> {
+        let instance = Arc::clone(self.instance());
+        instance.ensure_present()?;
+        let logs = engine::run(async move {
+            let mut lines = LineReader::new(instance.output(LogRange::All).await?);
+            let mut kept = VecDeque::new();
+            while let Some(line) = lines.next().await? {
+                kept.drain(..(kept.len() + line.len()).saturating_sub(LOGS_LIMIT));
+                kept.extend(&line);
+            }
+            Ok(String::from_utf8_lossy(kept.make_contiguous()).into_owned())
+        });
+        logs.await.map_err(|failure| self.instance().failed("read the logs of", failure))
+    }
+
+    /// Its output line by line, from the first one until its workload exits.
+    #[doc(alias = "stdout", alias = "stderr", alias = "with_log_consumer")]
+    pub async fn follow_output(&self) -> Result<LogStream> {
+        let instance = Arc::clone(self.instance());
+        instance.ensure_present()?;
+        let (sender, mut receiver) = mpsc::channel(16);
+        let source = Arc::clone(&instance);
+        let pump = engine::spawn(async move {
+            let mut chunks = stream::once(source.output(LogRange::Follow)).try_flatten().boxed();
+            while let Some(chunk) = chunks.next().await
+                && sender.send(chunk).await.is_ok()
+            {}
+        });
+        let chunks = stream::poll_fn(move |context| receiver.poll_recv(context));
+        let lines = std::sync::Mutex::new(LineReader::new(chunks.boxed()));
+        Ok(LogStream { lines, instance, _pump: AbortOnDrop(pump.abort_handle()) })
+    }
+}
+
+/// A container's output as it is written. Dropping it closes it.
+pub struct LogStream {
+    /// Never locked: it only makes the stream `Sync`.
+    lines: std::sync::Mutex<LineReader>,
+    instance: Arc<Instance>,
+    _pump: AbortOnDrop,
+}
+
+impl LogStream {
+    /// The next line without its line break, or `None` once the workload has exited.
+    ///
+    /// Invalid UTF-8 is replaced, and a line of over 4 MiB comes in pieces. Cancelling this loses
+    /// nothing.
+    pub async fn next_line(&mut self) -> Result<Option<String>> {
+        match self.lines.get_mut().expect("it is never locked").next().await {
+            Ok(line) => Ok(line.map(|line| text(&line).into_owned())),
+            Err(_) if self.instance.is_stopped() => Ok(None),
+            Err(failure) => Err(self.instance.failed("follow", failure)),
+        }
+    }
+}
+
+impl Debug for LogStream {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("LogStream").field(&self.instance.spec.name).finish()
+    }
+}
+
+impl Instance {
+    /// Runs on the engine.
+    pub(crate) async fn output(&self, range: LogRange) -> Result<Chunks, Failure> {
+        self.backend().logs(&self.spec.name, range).await
+    }
+
+    pub(crate) async fn tail(self: &Arc<Self>) -> Result<Vec<String>, Failure> {
+        let instance = Arc::clone(self);
+        let read = async move {
+            let mut lines = LineReader::new(instance.output(LogRange::Tail(TAIL_LINES)).await?);
+            let mut tail = VecDeque::new();
+            while let Some(line) = lines.next().await? {
+                if tail.len() == TAIL_LINES {
+                    tail.pop_front();
+                }
+                tail.push_back(shortened(&text(&line)));
+            }
+            Ok(tail.into())
+        };
+        let read = engine::run(async { tokio::time::timeout(TAIL_TIMEOUT, read).await });
+        read.await.unwrap_or_else(|_| Err(Failure::other("the backend does not answer")))
+    }
+
+    pub(super) async fn output_lengths(self: &Arc<Self>) -> Result<[u64; 2]> {
+        let instance = Arc::clone(self);
+        let lengths = engine::run(async move {
+            let (mut chunks, mut lengths) = (instance.output(LogRange::All).await?, [0, 0]);
+            while let Some((stream, bytes)) = chunks.try_next().await? {
+                lengths[stream as usize] += bytes.len() as u64;
+            }
+            Ok(lengths)
+        });
+        lengths.await.map_err(|failure| self.failed("read the logs of", failure))
+    }
+}
+
+fn shortened(line: &str) -> String {
+    match line.char_indices().nth(TAIL_LINE_CHARS) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line.to_owned(),
+    }
+}

@@ -1,0 +1,89 @@
+//! Images made from files of this machine. Each is tagged by its content and loaded once.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use rightsize_backends::{Failure, ImageInfo, host, image_archive};
+
+use super::binary::Program;
+use crate::connection::Connection;
+use crate::{Error, Result, engine};
+
+pub(super) struct Local {
+    pub(super) tag: String,
+    /// What it must run on, if it says so.
+    architecture: Option<String>,
+    archive: WriteArchive,
+}
+
+/// Writes an image under the given tag, as `docker save` would.
+type WriteArchive = Box<dyn FnOnce(&str) -> Result<File, Failure> + Send>;
+
+impl Local {
+    pub(super) fn binary(path: &Path) -> Result<Self> {
+        let program = Program::read(path)?;
+        Ok(Self {
+            tag: format!("rightsize/binary:{}", &program.digest[..32]),
+            architecture: Some(program.architecture.clone()),
+            archive: Box::new(move |tag| Ok(program.into_archive(tag)?)),
+        })
+    }
+
+    pub(super) fn archive(path: &Path) -> Result<Self> {
+        let file = File::open(path).map_err(Error::io("read", path))?;
+        let digest = image_archive::identify(&file).map_err(|failure| {
+            let problem =
+                format!("`{}` is not an image archive: {}", path.display(), failure.message);
+            Error::invalid(problem, failure.hint.unwrap_or("write it with `docker save`".into()))
+        })?;
+        Ok(Self {
+            tag: format!("rightsize/archive:{}", &digest[..32]),
+            architecture: None,
+            archive: Box::new(move |tag| image_archive::retag(&file, tag)),
+        })
+    }
+}
+
+pub(super) async fn ensure(
+    connection: &'static Connection,
+    path: PathBuf,
+    describe: fn(&Path) -> Result<Local>,
+) -> Result<(String, ImageInfo)> {
+    let backend = &connection.backend;
+    let failed =
+        |failure| connection.failed(format!("make an image of `{}`", path.display()), failure);
+    let source = path.canonicalize().map_err(Error::io("read", &path))?;
+    let lock_path = super::lock_path(&host::sha256(format!("{} {source:?}", connection.name)));
+    let _lock = engine::lock_file(lock_path.clone()).await?;
+    let Local { tag, architecture, archive } = engine::blocking(move || describe(&source)).await?;
+    let reference = super::parse(&tag)?;
+    if let Some(info) = backend.find_image(&reference).await.map_err(failed)? {
+        return Ok((tag, info));
+    }
+
+    let runs = backend.architecture().await.map_err(failed)?;
+    if let Some(built_for) = architecture.filter(|built_for| *built_for != runs) {
+        let feature = format!("`{}`, a program for {built_for}, on {runs}", path.display());
+        let hint = format!("cross-compile it with `--target {runs}-unknown-linux-musl`");
+        return Err(failed(Failure::unsupported(feature).with_hint(hint)));
+    }
+    let new_tag = tag.clone();
+    let archive = engine::blocking(move || archive(&new_tag)).await.map_err(failed)?;
+    backend.load_images(archive).await.map_err(failed)?;
+    remove_predecessor(connection, &lock_path.with_extension("tag"), &tag).await;
+    let info = backend.find_image(&reference).await.map_err(failed)?;
+    Ok((tag, info.ok_or_else(|| failed(Failure::other("the backend did not load it")))?))
+}
+
+/// Each rebuild gives a new image, and the old ones must not pile up.
+async fn remove_predecessor(connection: &Connection, record: &Path, tag: &str) {
+    let previous = fs::read_to_string(record).unwrap_or_default();
+    let _ = host::write_atomically(record, tag.as_bytes());
+    if previous != tag
+        && previous.starts_with("rightsize/")
+        && let Ok(previous) = previous.parse()
+    {
+        // One that a container still uses stays, for `rightsize prune`.
+        let _ = connection.backend.remove_image(&previous).await;
+    }
+}

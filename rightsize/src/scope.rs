@@ -1,0 +1,64 @@
+//! Which test or fixture the current thread works for.
+
+use std::cell::RefCell;
+use std::sync::{Arc, Mutex};
+
+use crate::Network;
+use crate::container::Instance;
+use crate::engine::lock;
+
+thread_local!(static CURRENT: RefCell<Option<Arc<Scope>>> = const { RefCell::new(None) });
+
+/// A test's body or a fixture's start, with what it has started.
+#[derive(Default)]
+pub(crate) struct Scope {
+    /// `None` for a test's body.
+    pub(crate) fixture: Option<&'static str>,
+    pub(crate) expects_panic: bool,
+    containers: Mutex<Vec<Arc<Instance>>>,
+    networks: Mutex<Vec<Network>>,
+}
+
+impl Scope {
+    pub(crate) fn of_fixture(name: &'static str) -> Arc<Self> {
+        Arc::new(Self { fixture: Some(name), ..Self::default() })
+    }
+
+    pub(crate) fn of_test(expects_panic: bool) -> Arc<Self> {
+        Arc::new(Self { expects_panic, ..Self::default() })
+    }
+
+    pub(crate) fn current() -> Option<Arc<Self>> {
+        // A handle in a thread-local is dropped when ours may be gone.
+        CURRENT.try_with(|current| current.borrow().clone()).ok().flatten()
+    }
+
+    pub(crate) fn enter(self: Arc<Self>) -> Entered {
+        Entered(CURRENT.replace(Some(self)))
+    }
+
+    pub(crate) fn add_container(&self, instance: Arc<Instance>) {
+        lock(&self.containers).push(instance);
+    }
+
+    pub(crate) fn containers(&self) -> Vec<Arc<Instance>> {
+        lock(&self.containers).clone()
+    }
+
+    pub(crate) fn add_network(&self, network: Network) {
+        lock(&self.networks).push(network);
+    }
+
+    pub(crate) fn networks(&self) -> Vec<Network> {
+        lock(&self.networks).clone()
+    }
+}
+
+/// Restores the thread's earlier scope on drop.
+pub(crate) struct Entered(Option<Arc<Scope>>);
+
+impl Drop for Entered {
+    fn drop(&mut self) {
+        CURRENT.set(self.0.take());
+    }
+}

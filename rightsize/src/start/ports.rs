@@ -1,0 +1,74 @@
+//! Host ports are chosen before a container is created, so that it can be told them and keep them.
+
+use std::net::{Ipv4Addr, UdpSocket};
+use std::ops::Range;
+
+use rightsize_backends::{Port, Protocol};
+use tokio::net::TcpSocket;
+
+use crate::builder::Blueprint;
+use crate::{Error, Result, run};
+
+/// Below every system's ephemeral range, so that no outgoing connection takes one from us.
+const CANDIDATES: Range<u16> = 20_000..32_000;
+
+/// The host ports that a container is about to get.
+#[derive(Clone, Debug)]
+pub struct MappedPorts {
+    host: &'static str,
+    pub(super) ports: Vec<Port>,
+}
+
+impl MappedPorts {
+    /// The address at which they will answer.
+    pub fn host(&self) -> &str {
+        self.host
+    }
+
+    /// The host port for this TCP port, if it is exposed.
+    pub fn tcp(&self, port: u16) -> Option<u16> {
+        self.find(Protocol::Tcp, port)
+    }
+
+    /// The host port for this UDP port, if it is exposed.
+    pub fn udp(&self, port: u16) -> Option<u16> {
+        self.find(Protocol::Udp, port)
+    }
+
+    fn find(&self, protocol: Protocol, guest: u16) -> Option<u16> {
+        Some(self.ports.iter().find(|it| (it.protocol, it.guest) == (protocol, guest))?.host)
+    }
+
+    pub(super) fn choose(host: &'static str, blueprint: &Blueprint) -> Result<Self> {
+        let start = run::rng().u16(CANDIDATES);
+        let mut candidates = (start..CANDIDATES.end).chain(CANDIDATES.start..start);
+        Self::assign(host, blueprint, |protocol, _| {
+            candidates.find(|&port| is_free(protocol, port))
+        })
+        .ok_or_else(|| {
+            let problem = format!("too few ports of 127.0.0.1 are free in {CANDIDATES:?}");
+            Error::invalid(problem, "expose fewer ports, or end what holds them")
+        })
+    }
+
+    /// `None` if `host_port` has none for one of the exposed ports.
+    pub(super) fn assign(
+        host: &'static str,
+        blueprint: &Blueprint,
+        mut host_port: impl FnMut(Protocol, u16) -> Option<u16>,
+    ) -> Option<Self> {
+        let tcp = blueprint.tcp_ports.iter().map(|&port| (Protocol::Tcp, port));
+        let udp = blueprint.udp_ports.iter().map(|&port| (Protocol::Udp, port));
+        let port =
+            |(protocol, guest)| Some(Port { protocol, guest, host: host_port(protocol, guest)? });
+        Some(Self { host, ports: tcp.chain(udp).map(port).collect::<Option<_>>()? })
+    }
+}
+
+fn is_free(protocol: Protocol, port: u16) -> bool {
+    let address = (Ipv4Addr::LOCALHOST, port).into();
+    match protocol {
+        Protocol::Tcp => TcpSocket::new_v4().and_then(|socket| socket.bind(address)).is_ok(),
+        Protocol::Udp => UdpSocket::bind(address).is_ok(),
+    }
+}
