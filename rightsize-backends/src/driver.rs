@@ -20,7 +20,8 @@ inventory::collect!(Driver);
 static BUILT_IN: &[Driver] = &[
     #[cfg(feature = "docker")]
     crate::__driver!("docker", crate::docker::connect),
-    // native
+    #[cfg(feature = "native")]
+    Driver::new("native", || Box::pin(crate::native::connect())),
 ];
 
 impl Driver {

@@ -33,6 +33,16 @@ pub fn identify(archive: &File) -> Result<String> {
     Ok(host::sha256(documents.get(&documents.only_image()?.config)?))
 }
 
+/// The archive's images for this platform, each with its configuration.
+pub fn images(archive: &File) -> Result<Vec<(Manifest, Vec<u8>)>> {
+    let documents = Documents::read(archive)?;
+    let configured = |image: Manifest| {
+        let configuration = documents.get(&image.config)?.to_vec();
+        Ok((image, configuration))
+    };
+    documents.images()?.into_iter().map(configured).collect()
+}
+
 /// Rewrites an archive of one image into `docker save`'s form, with `tag` as its only name.
 pub fn retag(archive: &File, tag: &str) -> Result<File> {
     let mut manifest = Documents::read(archive)?.only_image()?;

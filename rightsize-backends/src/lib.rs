@@ -11,6 +11,12 @@ mod failure;
 pub mod file_archive;
 pub mod host;
 pub mod image_archive;
+#[cfg(feature = "native")]
+#[cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    path = "native/elsewhere.rs"
+)]
+mod native;
 mod output;
 mod reference;
 mod spec;

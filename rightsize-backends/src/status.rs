@@ -27,7 +27,7 @@ pub struct Exit {
 }
 
 /// A TCP port as seen from inside its container.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Socket {
     /// A server listens, and the published port reaches it.
     Listening,

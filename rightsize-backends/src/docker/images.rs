@@ -12,7 +12,7 @@ use super::{Docker, checkpoints, files};
 use crate::{ImageInfo, PullProgress, Reference, Result};
 
 impl Docker {
-    pub(super) async fn image_info(&self, reference: &str) -> Result<Option<ImageInfo>> {
+    pub(crate) async fn image_info(&self, reference: &str) -> Result<Option<ImageInfo>> {
         Ok(found(self.api.inspect_image(reference).await)?.map(|image| ImageInfo {
             id: image.id.unwrap_or_default(),
             healthcheck: (image.config.and_then(|config| config.healthcheck?.test))

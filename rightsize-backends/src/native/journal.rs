@@ -1,0 +1,138 @@
+//! The file that holds a workload's output.
+//!
+//! A record is a frame, the bytes, and the frame again, so the file reads in both directions. A
+//! frame is a little-endian `u32`: the length, doubled, plus one for stderr.
+
+use std::fs::File;
+use std::io::{self, PipeReader, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use rustix::event::{PollFd, PollFlags, poll};
+
+use crate::{Chunk, Stream};
+
+const FRAME: usize = 4;
+const LARGEST_CHUNK: usize = 64 << 10;
+/// How much a reader takes in at once. It holds any record.
+const BATCH: u64 = 512 << 10;
+
+pub(super) fn path(container: &Path) -> PathBuf {
+    container.join("journal")
+}
+
+/// Appends what comes through stdout and stderr until both are closed, and reports each new length.
+pub(super) fn record(pipes: [PipeReader; 2], file: &File, mut length: u64, grown: impl Fn(u64)) {
+    let mut open: Vec<_> = pipes.iter().zip([Stream::Stdout, Stream::Stderr]).collect();
+    let mut buffer = vec![0; FRAME + LARGEST_CHUNK + FRAME];
+    while !open.is_empty() {
+        let mut events: Vec<_> =
+            open.iter().map(|(pipe, _)| PollFd::new(*pipe, PollFlags::IN)).collect();
+        let _ = poll(&mut events, None);
+        let mut ready = events.iter().map(|event| !event.revents().is_empty());
+        open.retain_mut(|(pipe, stream)| {
+            if ready.next() != Some(true) {
+                return true;
+            }
+            let Ok(size @ 1..) = pipe.read(&mut buffer[FRAME..][..LARGEST_CHUNK]) else {
+                return false;
+            };
+            let record = frame(&mut buffer, *stream, size);
+            // On a full disk output is lost, which is better than a workload that hangs.
+            if file.write_all_at(record, length).is_ok() {
+                length += record.len() as u64;
+                grown(length);
+            }
+            true
+        });
+    }
+}
+
+/// Makes a record of the `size` bytes that follow the room for a frame.
+fn frame(buffer: &mut [u8], stream: Stream, size: usize) -> &[u8] {
+    let frame = ((size as u32) << 1 | u32::from(stream == Stream::Stderr)).to_le_bytes();
+    buffer[..FRAME].copy_from_slice(&frame);
+    buffer[FRAME + size..][..FRAME].copy_from_slice(&frame);
+    &buffer[..FRAME + size + FRAME]
+}
+
+fn parse(frame: [u8; FRAME]) -> (Stream, usize) {
+    let frame = u32::from_le_bytes(frame);
+    (if frame & 1 == 0 { Stream::Stdout } else { Stream::Stderr }, (frame >> 1) as usize)
+}
+
+/// Reads some whole records from `start` on, and gives where the next begins.
+pub(super) fn read(file: &File, start: u64, end: u64) -> io::Result<(Vec<Chunk>, u64)> {
+    let mut batch = vec![0; (end - start).min(BATCH) as usize];
+    file.read_exact_at(&mut batch, start)?;
+    let (batch, mut chunks, mut at) = (Bytes::from(batch), Vec::new(), 0);
+    while let Some((stream, size)) = batch[at..].first_chunk().copied().map(parse)
+        && at + FRAME + size + FRAME <= batch.len()
+    {
+        chunks.push((stream, batch.slice(at + FRAME..at + FRAME + size)));
+        at += FRAME + size + FRAME;
+    }
+    // A supervisor that was killed may have left half a record.
+    Ok((chunks, if at == 0 { end } else { start + at as u64 }))
+}
+
+/// Where to start reading to get at least the last `lines` lines whole.
+pub(super) fn tail(file: &File, end: u64, lines: usize) -> io::Result<u64> {
+    let (mut start, mut breaks, mut bytes) = (end, 0, Vec::new());
+    while start > 0 && breaks <= lines {
+        let mut frame = [0; FRAME];
+        file.read_exact_at(&mut frame, start.saturating_sub(FRAME as u64))?;
+        let size = parse(frame).1;
+        let previous = start.checked_sub((FRAME + size + FRAME) as u64);
+        let Some(previous) = previous.filter(|_| size <= LARGEST_CHUNK) else { return Ok(0) };
+        bytes.resize(size, 0);
+        file.read_exact_at(&mut bytes, previous + FRAME as u64)?;
+        breaks += bytes.iter().filter(|byte| **byte == b'\n').count();
+        start = previous;
+    }
+    Ok(start)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    fn read_all(file: &File, mut start: u64, end: u64) -> Vec<Chunk> {
+        let mut all = Vec::new();
+        while start < end {
+            let (chunks, next) = read(file, start, end).unwrap();
+            all.extend(chunks);
+            start = next;
+        }
+        all
+    }
+
+    #[test]
+    fn records_read_back_from_the_start_and_from_any_tail() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..20 {
+            let mut file = tempfile::tempfile().unwrap();
+            let mut written: Vec<Chunk> = Vec::new();
+            for _ in 0..random.usize(1..60) {
+                let size = if random.bool() { random.usize(1..9) } else { LARGEST_CHUNK };
+                let stream = if random.bool() { Stream::Stdout } else { Stream::Stderr };
+                let mut buffer = vec![b'x'; FRAME + size + FRAME];
+                buffer[FRAME] = if random.bool() { b'\n' } else { b'y' };
+                written.push((stream, Bytes::copy_from_slice(&buffer[FRAME..][..size])));
+                file.write_all(frame(&mut buffer, stream, size)).unwrap();
+            }
+            let end = file.metadata().unwrap().len();
+            assert!(read_all(&file, 0, end) == written);
+            assert!(read_all(&file, 0, end - 1) == written[..written.len() - 1]);
+
+            let lines = random.usize(0..4);
+            let last = read_all(&file, tail(&file, end, lines).unwrap(), end);
+            let breaks = last.iter().filter(|(_, bytes)| bytes[0] == b'\n').count();
+            assert!(written.ends_with(&last));
+            assert!(breaks == lines + 1 || last.len() == written.len());
+        }
+    }
+}

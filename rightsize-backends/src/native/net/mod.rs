@@ -1,0 +1,42 @@
+//! Networking. Every interface is in a namespace of ours; the machine's own are never touched.
+
+mod guest;
+mod listeners;
+mod netlink;
+mod outbound;
+mod relay;
+mod resolver;
+pub(super) mod switch;
+mod worker;
+
+use std::fs::{self, File};
+use std::io;
+use std::net::Ipv4Addr;
+
+use rustix::thread::UnshareFlags;
+
+pub(super) use self::guest::GuestNetwork;
+pub(super) use self::listeners::Listeners;
+use super::sys;
+
+/// Networks never meet, so all of them use this one range.
+const SUBNET: Ipv4Addr = Ipv4Addr::new(10, 213, 0, 0);
+const PREFIX: u8 = 16;
+const GUEST_INTERFACE: &str = "eth0";
+
+fn nth_address(n: u16) -> Ipv4Addr {
+    Ipv4Addr::from_bits(SUBNET.to_bits() + u32::from(n))
+}
+
+/// Moves the calling thread to a new network namespace, and gives that.
+fn enter_new_namespace() -> io::Result<File> {
+    sys::unshare(UnshareFlags::NEWNET)?;
+    // As on Docker's networks, only the loopback has IPv6.
+    tune("ipv6/conf/default/disable_ipv6", "1");
+    File::open("/proc/thread-self/ns/net")
+}
+
+/// Changes a setting of the calling thread's namespace, if the kernel has it and allows that.
+fn tune(setting: &str, value: &str) {
+    let _ = fs::write(format!("/proc/sys/net/{setting}"), value);
+}

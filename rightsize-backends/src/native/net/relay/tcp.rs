@@ -1,0 +1,144 @@
+//! Relayed connections. A small message costs one `read` and one `write`.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{Shutdown, SocketAddrV4, TcpListener, TcpStream};
+use std::thread;
+use std::time::Duration;
+
+use rustix::event::epoll::{self, EventFlags};
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketFlags, SocketType, connect, socket_with};
+
+use super::{Poller, Token};
+
+const EVENTS: EventFlags =
+    EventFlags::IN.union(EventFlags::OUT).union(EventFlags::RDHUP).union(EventFlags::ET);
+const CLOSING: EventFlags = EventFlags::RDHUP.union(EventFlags::HUP).union(EventFlags::ERR);
+/// The reads that one direction gets before the others have their turn.
+const TURN: usize = 16;
+
+/// The two ends of connection `n` are numbered `2n` and `2n + 1`.
+#[derive(Default)]
+pub(super) struct Connections {
+    slots: Vec<Option<[End; 2]>>,
+    vacant: Vec<usize>,
+}
+
+struct End {
+    number: usize,
+    stream: TcpStream,
+    /// Read from here, and not yet taken by the other end.
+    backlog: Vec<u8>,
+    /// Events come only on a change, so this remembers that there is more to read.
+    is_readable: bool,
+    is_closing: bool,
+    /// Nothing more will pass from here to the other end.
+    is_done: bool,
+}
+
+impl Connections {
+    pub(super) fn accept(&mut self, listener: &TcpListener, to: SocketAddrV4, poller: &Poller) {
+        match listener.accept() {
+            // A client that cannot be served sees its connection close.
+            Ok((client, _)) => _ = self.open(client, to, poller),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            // Out of descriptors, most likely, until a connection closes.
+            Err(_) => thread::sleep(Duration::from_millis(1)),
+        }
+    }
+
+    fn open(&mut self, client: TcpStream, to: SocketAddrV4, poller: &Poller) -> io::Result<()> {
+        let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+        let server = socket_with(AddressFamily::INET, SocketType::STREAM, flags, None)?;
+        match connect(&server, &to) {
+            Ok(()) | Err(Errno::INPROGRESS) => client.set_nonblocking(true)?,
+            Err(error) => return Err(error.into()),
+        }
+        let slot = self.vacant.last().copied().unwrap_or(self.slots.len());
+        let ends =
+            [End::new(2 * slot, client, poller)?, End::new(2 * slot + 1, server.into(), poller)?];
+        match self.vacant.pop() {
+            Some(_) => self.slots[slot] = Some(ends),
+            None => self.slots.push(Some(ends)),
+        }
+        Ok(())
+    }
+
+    pub(super) fn advance(
+        &mut self,
+        end: usize,
+        events: EventFlags,
+        poller: &Poller,
+        buffer: &mut [u8],
+    ) {
+        let Some([client, server]) = &mut self.slots[end / 2] else { return };
+        let (here, there) = if end & 1 == 0 { (client, server) } else { (server, client) };
+        here.is_closing |= events.intersects(CLOSING);
+        here.is_readable |= here.is_closing || events.contains(EventFlags::IN);
+        here.pass_to(there, poller, buffer);
+        if !there.backlog.is_empty() {
+            there.pass_to(here, poller, buffer);
+        }
+        if here.is_done && there.is_done {
+            self.slots[end / 2] = None;
+            self.vacant.push(end / 2);
+        }
+    }
+
+    pub(super) fn are_flushed(&self) -> bool {
+        self.slots.iter().flatten().flatten().all(|end| end.backlog.is_empty())
+    }
+}
+
+impl End {
+    fn new(number: usize, stream: TcpStream, poller: &Poller) -> io::Result<Self> {
+        stream.set_nodelay(true)?;
+        poller.watch(&stream, Token::TcpEnd(number), EVENTS)?;
+        let backlog = Vec::new();
+        Ok(Self { number, stream, backlog, is_readable: false, is_closing: false, is_done: false })
+    }
+
+    fn pass_to(&mut self, other: &End, poller: &Poller, buffer: &mut [u8]) {
+        if self.is_done {
+            return;
+        }
+        match self.copy_to(&other.stream, poller, buffer) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Ok(true) => {}
+            Ok(false) | Err(_) => {
+                (self.is_done, self.backlog) = (true, Vec::new());
+                let _ = other.stream.shutdown(Shutdown::Write);
+            }
+        }
+    }
+
+    /// Tells whether there may be more to come.
+    fn copy_to(
+        &mut self,
+        mut to: &TcpStream,
+        poller: &Poller,
+        buffer: &mut [u8],
+    ) -> io::Result<bool> {
+        for _ in 0..TURN {
+            while !self.backlog.is_empty() {
+                self.backlog = self.backlog.split_off(to.write(&self.backlog)?);
+            }
+            if !self.is_readable {
+                return Ok(true);
+            }
+            let read = self.stream.read(buffer)?;
+            if read == 0 {
+                return Ok(false);
+            }
+            self.is_readable = read == buffer.len() || self.is_closing;
+            // An error comes again when the backlog is written.
+            let written = to.write(&buffer[..read]).unwrap_or(0);
+            if written < read {
+                self.backlog = buffer[written..read].to_vec();
+            }
+        }
+        // Asks for another event, after the others have had theirs.
+        epoll::modify(&poller.0, &self.stream, Token::TcpEnd(self.number).pack(), EVENTS)?;
+        Ok(true)
+    }
+}

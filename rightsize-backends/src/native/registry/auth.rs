@@ -1,0 +1,118 @@
+//! Answers a registry's challenge, with the user's Docker login for that registry if there is one.
+
+use std::collections::HashMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use docker_credential::{CredentialRetrievalError, DockerCredential, get_credential};
+use serde::Deserialize;
+use ureq::Agent;
+use ureq::http::header;
+
+use super::session::{accepted, denied, is_loopback, unreachable};
+use crate::{Failure, Reference, Result};
+
+#[derive(Deserialize)]
+struct Grant {
+    token: Option<String>,
+    access_token: Option<String>,
+}
+
+/// The value of the `Authorization` header that `challenge` asks for.
+pub(super) fn answer(agent: &Agent, name: &Reference, challenge: &str) -> Result<String> {
+    // Public images must still come when a credential helper is broken.
+    let login = get_credential(match name.registry() {
+        "docker.io" => "https://index.docker.io/v1/",
+        registry => registry,
+    });
+    let (scheme, parameters) = parse(challenge);
+    let answer = match (scheme.as_str(), &login) {
+        ("bearer", login) => fetch_token(agent, name, &parameters, login.as_ref().ok()),
+        ("basic", Ok(DockerCredential::UsernamePassword(user, password))) => {
+            Ok(basic(user, password))
+        }
+        _ => Err(denied(name)),
+    };
+    answer.map_err(|failure| match login {
+        // What it printed may hold a secret.
+        Err(CredentialRetrievalError::HelperCommunicationError) => {
+            failure.with_hint("Docker's credential helper could not be run; check `credsStore`")
+        }
+        _ => failure,
+    })
+}
+
+fn fetch_token(
+    agent: &Agent,
+    name: &Reference,
+    parameters: &HashMap<String, String>,
+    login: Option<&DockerCredential>,
+) -> Result<String> {
+    let is_local = is_loopback(&format!("http://{}/", name.registry()));
+    let is_safe = |realm: &&String| realm.starts_with("https://") || is_local && is_loopback(realm);
+    let realm = parameters.get("realm").filter(is_safe).ok_or_else(|| {
+        Failure::other(format!("`{}` names no token service with TLS", name.registry()))
+    })?;
+    let scope = format!("repository:{}:pull", name.repository());
+    let mut fields = vec![("scope", scope.as_str())];
+    fields.extend(parameters.get("service").map(|service| ("service", service.as_str())));
+    let response = match login {
+        None => agent.get(realm).query_pairs(fields).call(),
+        Some(DockerCredential::UsernamePassword(user, password)) => {
+            let request = agent.get(realm).query_pairs(fields);
+            request.header(header::AUTHORIZATION, basic(user, password)).call()
+        }
+        Some(DockerCredential::IdentityToken(token)) => {
+            fields.extend([("grant_type", "refresh_token"), ("client_id", "rightsize")]);
+            fields.push(("refresh_token", token));
+            agent.post(realm).send_form(fields)
+        }
+    };
+    let mut body = accepted(name, response.map_err(|error| unreachable(name, &error))?)?;
+    let content = body.read_to_vec().map_err(|error| unreachable(name, &error))?;
+    let grant = serde_json::from_slice::<Grant>(&content).ok();
+    let token = grant
+        .and_then(|grant| grant.token.filter(|token| !token.is_empty()).or(grant.access_token));
+    token.map(|token| format!("Bearer {token}")).ok_or_else(|| denied(name))
+}
+
+fn basic(user: &str, password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+}
+
+/// Splits `Scheme key="value", key=value`, with the scheme and keys in lowercase.
+fn parse(challenge: &str) -> (String, HashMap<String, String>) {
+    let (scheme, mut rest) = challenge.trim().split_once(' ').unwrap_or((challenge.trim(), ""));
+    let mut parameters = HashMap::new();
+    while let Some((key, after)) = rest.split_once('=') {
+        let (value, after) = match after.trim_start().strip_prefix('"') {
+            Some(quoted) => quoted.split_once('"').unwrap_or((quoted, "")),
+            None => after.split_once(',').unwrap_or((after, "")),
+        };
+        parameters
+            .insert(key.trim_matches([',', ' ']).to_ascii_lowercase(), value.trim().to_owned());
+        rest = after;
+    }
+    (scheme.to_ascii_lowercase(), parameters)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_challenges_however_they_are_spaced_and_quoted() {
+        let mut random = fastrand::Rng::with_seed(401);
+        let values = ["https://a.example/token?x=1", "repository:a/b:pull,push", "plain", ""];
+        for _ in 0..2000 {
+            let (mut challenge, mut expected) = ("BEARER ".to_owned(), HashMap::new());
+            for key in &["Realm", "service", "scope"][..random.usize(..4)] {
+                let value = random.choice(values).unwrap();
+                let quote = if value.contains(',') || random.bool() { "\"" } else { "" };
+                let gap = if random.bool() { ", " } else { "," };
+                challenge += &format!("{key}={quote}{value}{quote}{gap}");
+                expected.insert(key.to_lowercase(), value.to_owned());
+            }
+            assert_eq!(parse(challenge.trim_end_matches([',', ' '])), ("bearer".into(), expected));
+        }
+    }
+}

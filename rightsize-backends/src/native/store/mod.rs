@@ -1,0 +1,199 @@
+//! The image store.
+//!
+//! ```text
+//! images/HASH.json   one name, with its image's configuration and list of layers
+//! layers/ID/         an unpacked layer; ID is the SHA-256 of its tar file
+//! containers/NAME/   a container, whose `image.json` keeps its layers alive
+//! networks/NAME/     a network
+//! staging/           what is being unpacked or deleted
+//! ```
+//!
+//! Layers and records appear by a rename, so a kill leaves nothing half made but in `staging`.
+//! Whoever is about to refer to a layer holds a shared lock, and collecting needs it exclusively.
+
+mod archive;
+mod checkpoint;
+mod collect;
+mod compression;
+mod image;
+
+use std::fs::{self, DirBuilder, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+pub(super) use self::compression::decompress;
+pub(super) use self::image::{Image, Origin, digest_hex};
+use super::context::Context;
+use super::helper::{self, Task};
+use super::ids::Ids;
+use super::tree::Slice;
+use crate::{Failure, Result, host};
+
+/// Covers the layout, the records, and the calls that running helpers understand.
+const VERSION: &str = "v1";
+const CONTAINER_IMAGE: &str = "image.json";
+
+#[derive(Clone)]
+pub(super) struct Store {
+    root: PathBuf,
+    ids: Ids,
+}
+
+/// While this is held, no layer is collected.
+pub(super) struct Lease(File);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        // Closing is not enough: a child between fork and exec shares the descriptor.
+        let _ = self.0.unlock();
+    }
+}
+
+impl Store {
+    pub(super) fn open(ids: &Ids) -> Result<Self> {
+        let root = host::cache_dir().join("native").join(format!("{VERSION}-{}", ids.key()));
+        let create = || {
+            host::create_parent(&root)?;
+            for name in ["images", "layers", "containers", "networks", "staging"] {
+                // Images hold setuid programs, which other users must not reach.
+                DirBuilder::new().recursive(true).mode(0o700).create(root.join(name))?;
+            }
+            root.canonicalize()
+        };
+        let root =
+            create().cannot(format_args!("create `{}`", root.display())).map_err(|failure| {
+                failure
+                    .with_hint("set `RIGHTSIZE_CACHE_DIR` to a directory that this user can write")
+            })?;
+        Ok(Self { root, ids: ids.clone() })
+    }
+
+    pub(super) fn container(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.root.join("containers").join(file_name(name)?))
+    }
+
+    pub(super) fn network(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.root.join("networks").join(file_name(name)?))
+    }
+
+    pub(super) fn layer(&self, id: &str) -> PathBuf {
+        self.root.join("layers").join(id)
+    }
+
+    pub(super) fn lease(&self) -> Result<Lease> {
+        let lock = host::lock_file(&self.root.join("lock"))?;
+        lock.lock_shared()?;
+        Ok(Lease(lock))
+    }
+
+    /// Lets one thread of one process at a time work on `subject`.
+    pub(super) fn lock(&self, subject: &str, _lease: &Lease) -> Result<host::Lock> {
+        Ok(host::Lock::acquire(&self.root.join("locks").join(host::sha256(subject)))?)
+    }
+
+    /// An image that is damaged or has lost a layer counts as absent, and is fetched again.
+    pub(super) fn find(&self, name: &str) -> Option<Image> {
+        read(&self.record(name)).filter(|image| self.is_complete(image))
+    }
+
+    #[cfg(feature = "docker")]
+    pub(super) fn find_by_id(&self, id: &str) -> Option<Image> {
+        self.images().find(|image| image.id == id && self.is_complete(image))
+    }
+
+    /// Stores an image under its name. The lease has covered its layers since they were added.
+    pub(super) fn tag(&self, image: &Image, _lease: &Lease) -> Result<()> {
+        write(&self.record(&image.name), image)
+    }
+
+    pub(super) fn untag(&self, name: &str) -> Result<()> {
+        match fs::remove_file(self.record(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            result => result.cannot(format_args!("remove `{name}`")),
+        }
+    }
+
+    /// Records what a container runs, which keeps the layers for as long as the container.
+    pub(super) fn pin(&self, container: &Path, image: &Image, _lease: &Lease) -> Result<()> {
+        let record = serde_json::to_vec(image).map_err(io::Error::from)?;
+        fs::write(container.join(CONTAINER_IMAGE), record).cannot("record the container")
+    }
+
+    pub(super) fn pinned(&self, container: &Path) -> Option<Image> {
+        read(&container.join(CONTAINER_IMAGE))
+    }
+
+    /// Unpacks the tar file that `fetch` gives, unless the layer is there.
+    pub(super) fn ensure_layer(
+        &self,
+        id: &str,
+        lease: &Lease,
+        fetch: impl FnOnce() -> Result<Slice>,
+    ) -> Result<()> {
+        let _alone = self.lock(id, lease)?;
+        if self.layer(id).exists() { Ok(()) } else { self.unpack(id, &fetch()?) }
+    }
+
+    fn unpack(&self, id: &str, tar: &Slice) -> Result<()> {
+        let directory = self.staging();
+        let task =
+            Task::Unpack { directory: directory.clone(), start: tar.start, length: tar.length };
+        helper::run(&self.ids, &task, &[tar.file.as_fd()])
+            .and_then(|()| fs::rename(&directory, self.layer(id)).cannot("store a layer"))
+            .inspect_err(|_| _ = self.delete(&directory))
+    }
+
+    /// Deletes a tree with files of any owner, and gives their size.
+    pub(super) fn delete(&self, directory: &Path) -> Result<u64> {
+        helper::run(&self.ids, &Task::Delete { directory: directory.to_owned() }, &[])
+    }
+
+    fn is_complete(&self, image: &Image) -> bool {
+        image.layers.iter().all(|id| self.layer(id).exists())
+    }
+
+    fn images(&self) -> impl Iterator<Item = Image> {
+        self.list("images").filter_map(|path| read(&path))
+    }
+
+    fn list(&self, directory: &str) -> impl Iterator<Item = PathBuf> + use<> {
+        fs::read_dir(self.root.join(directory))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    }
+
+    fn record(&self, name: &str) -> PathBuf {
+        self.root.join("images").join(format!("{}.json", host::sha256(name)))
+    }
+
+    fn staging(&self) -> PathBuf {
+        self.root.join("staging").join(random_id())
+    }
+}
+
+/// Names come from records and command lines too, and must not lead elsewhere.
+fn file_name(name: &str) -> Result<&str> {
+    match Path::new(name).file_name() {
+        Some(only) if only == name => Ok(name),
+        _ => Err(Failure::other(format!("`{}` is not a name", name.escape_debug()))),
+    }
+}
+
+/// Not from `fastrand`, whose generator a test may have seeded.
+fn random_id() -> String {
+    format!("{:016x}", RandomState::new().hash_one(()))
+}
+
+fn read(record: &Path) -> Option<Image> {
+    serde_json::from_slice(&fs::read(record).ok()?).ok()
+}
+
+fn write(record: &Path, image: &Image) -> Result<()> {
+    let content = serde_json::to_vec(image).map_err(io::Error::from)?;
+    host::write_atomically(record, &content).cannot("record an image")
+}

@@ -1,0 +1,75 @@
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::process::Child;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
+
+use super::user::User;
+use super::{Supervisor, process};
+use crate::native::context::Context;
+use crate::native::wire::Caller;
+use crate::{ExecSpec, Failure, FailureKind, Result, State};
+
+const NOT_EXECUTABLE: i32 = 126;
+const NOT_FOUND: i32 = 127;
+
+impl Supervisor {
+    pub(super) fn exec(&self, spec: &ExecSpec, caller: &mut Caller) -> Result<i32> {
+        let (stdin, stdout, mut stderr): (File, File, File) =
+            (caller.file()?, caller.file()?, caller.file()?);
+        [&stdin, &stdout, &stderr].into_iter().try_for_each(process::share)?;
+        // Held until the command runs, so that a pause cannot catch it half started.
+        let now = self.life.lock();
+        if now.status.state == State::Paused {
+            return Err(Failure::new(FailureKind::NotRunning, "the container is paused"));
+        }
+        now.run()?.init.enter().map_err(|_| {
+            Failure::new(FailureKind::NotRunning, "the container is no longer running")
+        })?;
+        let user = User::find(spec.user.as_ref().unwrap_or(&self.plan.image.config.user));
+        let started = user.map_err(|failure| (NOT_EXECUTABLE, failure)).and_then(|user| {
+            let command = self.command(&spec.command, &user);
+            let mut command = command.map_err(|failure| (NOT_EXECUTABLE, failure))?;
+            if let Some(workdir) = &spec.workdir {
+                command.current_dir(workdir);
+            }
+            command.envs(&spec.env).stdin(stdin).stdout(stdout);
+            stderr.try_clone().and_then(|stderr| command.stderr(stderr).spawn()).map_err(|error| {
+                let is_missing = error.kind() == ErrorKind::NotFound;
+                let place = spec.workdir.as_ref().map(|path| format!(" in `{path}`"));
+                let (program, place) = (&spec.command[0], place.unwrap_or_default());
+                let failure = Failure::other(format!("cannot run `{program}`{place}: {error}"));
+                (if is_missing { NOT_FOUND } else { NOT_EXECUTABLE }, failure)
+            })
+        });
+        drop(now);
+        match started {
+            Ok(child) => finish(child, spec.timeout, caller),
+            Err((code, failure)) => Ok(writeln!(stderr, "{failure}").map(|()| code)?),
+        }
+    }
+}
+
+/// Waits for a command. It is killed with its process group if it times out or its caller leaves.
+fn finish(mut child: Child, timeout: Option<Duration>, caller: &Caller) -> Result<i32> {
+    let pid = Pid::from_child(&child);
+    let limit = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+    let exited = pidfd_open(pid, PidfdFlags::empty()).and_then(|handle| {
+        let mut events =
+            [PollFd::new(&handle, PollFlags::IN), PollFd::new(&caller.socket, PollFlags::IN)];
+        retry_on_intr(|| poll(&mut events, limit.as_ref()))?;
+        Ok(!events[0].revents().is_empty())
+    });
+    if exited != Ok(true) {
+        let _ = kill_process_group(pid, Signal::KILL);
+    }
+    let code = process::exit_code(&mut child);
+    if exited.cannot("wait for the command")? {
+        return Ok(code);
+    }
+    let message = format!("still running after {:?}", timeout.unwrap_or_default());
+    Err(Failure::new(FailureKind::TimedOut, message))
+}

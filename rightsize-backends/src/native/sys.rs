@@ -1,0 +1,125 @@
+//! The system calls that `rustix` lacks or marks unsafe.
+
+#![expect(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::mem::{MaybeUninit, zeroed};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::thread::UnshareFlags;
+
+/// Gives the calling thread namespaces of its own.
+pub(super) fn unshare(flags: UnshareFlags) -> io::Result<()> {
+    assert!(!flags.contains(UnshareFlags::FILES));
+    // SAFETY: only a private descriptor table could invalidate what other threads hold.
+    Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
+}
+
+/// Forks, and gives the child's id in the parent.
+///
+/// # Safety
+///
+/// If the process has other threads, the child must neither allocate nor lock.
+pub(super) unsafe fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: left to the caller.
+    checked(unsafe { libc::fork() }).map(Pid::from_raw)
+}
+
+/// Waits for a child to end, and tells whether it succeeded.
+pub(super) fn reap(child: Pid) -> io::Result<bool> {
+    let ended = retry_on_intr(|| waitpid(Some(child), WaitOptions::empty()))?;
+    Ok(ended.is_some_and(|(_, status)| status.exit_status() == Some(0)))
+}
+
+/// Ends the process without running the exit handlers of the program that it was started from.
+pub(super) fn exit(code: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(code) }
+}
+
+/// Closes every descriptor from `first` up.
+///
+/// # Safety
+///
+/// Nothing may use or drop one of them afterwards.
+pub(super) unsafe fn close_from(first: u32) {
+    // SAFETY: left to the caller.
+    unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) };
+}
+
+pub(super) fn ignore_signal(signal: i32) {
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(signal, libc::SIG_IGN) };
+}
+
+/// Undoes what `nohup` or a shell's `&` did, since an ignored signal stays so across `exec`.
+pub(super) fn reset_signals() {
+    for signal in 1..=libc::SIGRTMAX() {
+        // SAFETY: no handler is installed.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
+/// Every signal but `SIGCHLD`, held back until it is asked for.
+pub(super) struct BlockedSignals(libc::sigset_t);
+
+impl BlockedSignals {
+    pub(super) fn new() -> Self {
+        let mut set = MaybeUninit::uninit();
+        // SAFETY: `sigfillset` initialises the set.
+        unsafe {
+            libc::sigfillset(set.as_mut_ptr());
+            libc::sigdelset(set.as_mut_ptr(), libc::SIGCHLD);
+            libc::sigprocmask(libc::SIG_SETMASK, set.as_ptr(), std::ptr::null_mut());
+            Self(set.assume_init())
+        }
+    }
+
+    pub(super) fn next(&self) -> io::Result<i32> {
+        // SAFETY: the set is initialised, and the details may be null.
+        checked(unsafe { libc::sigwaitinfo(&self.0, std::ptr::null_mut()) })
+    }
+}
+
+/// `kill`, with any signal number and with its special process ids.
+pub(super) fn kill(pid: i32, signal: i32) -> io::Result<()> {
+    // SAFETY: no memory is involved.
+    checked(unsafe { libc::kill(pid, signal) }).map(drop)
+}
+
+/// Has the command killed when the thread that spawns it ends.
+pub(super) fn die_with_thread(command: &mut Command) -> &mut Command {
+    let kill = Some(rustix::process::Signal::KILL);
+    // SAFETY: the closure makes one system call.
+    unsafe { command.pre_exec(move || Ok(rustix::process::set_parent_process_death_signal(kill)?)) }
+}
+
+/// Installs a seccomp filter, which children inherit.
+pub(super) fn filter_system_calls(filter: &[libc::sock_filter]) -> io::Result<()> {
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
+    // Without the flag, older kernels slow a filtered process down with speculation barriers.
+    let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW);
+    // SAFETY: the kernel only reads the program, which outlives the call.
+    checked(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &program) } as i32).map(drop)
+}
+
+/// Creates an interface whose IP packets are read from the returned file, and which goes with it.
+pub(super) fn create_tun(name: &str) -> io::Result<File> {
+    let device = File::options().read(true).write(true).open("/dev/net/tun")?;
+    // SAFETY: all zeroes is a valid `ifreq`.
+    let mut request: libc::ifreq = unsafe { zeroed() };
+    request.ifr_name.iter_mut().zip(name.bytes()).for_each(|(to, from)| *to = from as _);
+    request.ifr_ifru.ifru_flags = (libc::IFF_TUN | libc::IFF_NO_PI) as _;
+    // SAFETY: `TUNSETIFF` takes an `ifreq`.
+    checked(unsafe { libc::ioctl(device.as_raw_fd(), libc::TUNSETIFF, &mut request) })?;
+    Ok(device)
+}
+
+fn checked(result: i32) -> io::Result<i32> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}

@@ -1,0 +1,63 @@
+//! Trees of files, to and from tar. This runs in helpers, where the guest's ids can be used.
+
+mod pack;
+mod slice;
+mod unpack;
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+pub(super) use self::pack::Packer;
+pub(super) use self::slice::Slice;
+pub(super) use self::unpack::unpack;
+
+/// An entry with this prefix deletes the file of the remaining name from the layers below.
+const WHITEOUT: &str = ".wh.";
+/// An entry that hides all that the layers below have in its directory.
+const OPAQUE_ENTRY: &str = ".wh..wh..opq";
+const OPAQUE_ATTRIBUTE: &str = "user.overlay.opaque";
+/// Holds `uid:gid` for a directory whose owner this user cannot stand for.
+const OWNER_ATTRIBUTE: &str = "user.rightsize.owner";
+const CAPABILITY_ATTRIBUTE: &str = "security.capability";
+const CAPABILITY_RECORD: &str = "SCHILY.xattr.security.capability";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dialect {
+    /// Every name is a file's.
+    Files,
+    /// OCI's whiteouts in the archive are overlayfs's on disk.
+    Layer,
+}
+
+/// The owner that the image meant a directory to have, if it could not be given.
+pub(super) fn intended_owner(directory: &Path) -> Option<(u32, u32)> {
+    let value = String::from_utf8(attribute(directory, OWNER_ATTRIBUTE)?).ok()?;
+    let (uid, gid) = value.split_once(':')?;
+    Some((uid.parse().ok()?, gid.parse().ok()?))
+}
+
+fn attribute(path: &Path, name: &str) -> Option<Vec<u8>> {
+    let mut value = [0; 32];
+    let length = rustix::fs::lgetxattr(path, name, &mut value).ok()?;
+    Some(value[..length].to_vec())
+}
+
+/// The bytes in a tree's files, as far as they can be read.
+pub(super) fn size(directory: &Path) -> u64 {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| {
+            let metadata = entry.metadata().ok()?;
+            Some(if metadata.is_dir() { size(&entry.path()) } else { metadata.len() })
+        })
+        .sum()
+}
+
+/// Deletes a tree that may be gone already.
+pub(super) fn delete(directory: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(directory) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        result => result,
+    }
+}
