@@ -67,9 +67,8 @@ impl Supervisor {
         let user = User::of_workload(plan)?;
         output.iter().try_for_each(process::share)?;
         // Outside the cgroup, so that it is never the one killed for lack of memory.
-        let init = Init::start(&Confinement::new(plan, &user, None)?, &output)?;
+        let init = Init::start(&self.rootfs, &Confinement::new(plan, &user, None)?, &output)?;
         system_mounts::protect_kernel()?;
-        self.rootfs.pivot()?;
 
         let words = plan.image.config.command_line();
         let [stdout, stderr] = output;

@@ -16,6 +16,7 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stdin};
 use rustix::thread::{ThreadNameSpaceType as Space, UnshareFlags, move_into_thread_name_spaces};
 
 use super::process::Confinement;
+use super::rootfs::Rootfs;
 use crate::Result;
 use crate::native::context::Context;
 use crate::native::sys;
@@ -30,13 +31,17 @@ pub(super) struct Init {
 }
 
 impl Init {
-    /// Forks into the calling thread's new PID namespace, and mounts `/proc` for it. The process
-    /// lasts no longer than the thread.
-    pub(super) fn start(confinement: &Confinement, output: &[PipeWriter; 2]) -> Result<Self> {
+    /// Forks into the calling thread's new PID namespace, where it mounts `/proc` and leaves
+    /// the machine's files behind for both. The process lasts no longer than the thread.
+    pub(super) fn start(
+        rootfs: &Rootfs,
+        confinement: &Confinement,
+        output: &[PipeWriter; 2],
+    ) -> Result<Self> {
         let (mut outcome, report) = io::pipe()?;
         // SAFETY: the child only makes system calls.
         let Some(pid) = unsafe { sys::fork() }.cannot("start PID 1")? else {
-            let error = settle(confinement, output).err();
+            let error = settle(rootfs, confinement, output).err();
             let number = error.map_or(0, |error| error.raw_os_error().unwrap_or(libc::EIO));
             let kept = dup2_stdin(&report);
             // SAFETY: this branch never returns, and uses only the standard streams from here on.
@@ -56,7 +61,7 @@ impl Init {
         match i32::from_ne_bytes(number) {
             0 => Ok(init),
             number => Err(io::Error::from_raw_os_error(number))
-                .cannot("mount `/proc` and become the container's user"),
+                .cannot("set up the container's `/proc`, root and user"),
         }
     }
 
@@ -97,10 +102,14 @@ impl Drop for Init {
     }
 }
 
-fn settle(confinement: &Confinement, [stdout, stderr]: &[PipeWriter; 2]) -> io::Result<()> {
+fn settle(
+    rootfs: &Rootfs,
+    confinement: &Confinement,
+    [stdout, stderr]: &[PipeWriter; 2],
+) -> io::Result<()> {
     let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     mount(c"proc", c"/proc", c"proc", flags, None)?;
-    process::chdir(c"/")?;
+    rootfs.pivot()?;
     // Programs log to `/proc/1/fd/1`, so that must be the workload's output, and open to its user.
     dup2_stdout(stdout)?;
     dup2_stderr(stderr)?;

@@ -3,11 +3,12 @@
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::{env, io, thread};
 
 use rustix::mount::{MountFlags, UnmountFlags, mount, unmount};
-use rustix::process::{chroot, pivot_root};
+use rustix::process::{chdir, chroot, pivot_root};
 use rustix::thread::UnshareFlags;
 
 use super::Plan;
@@ -16,7 +17,7 @@ use crate::native::context::Context;
 use crate::native::sys;
 
 pub(super) struct Rootfs {
-    root: PathBuf,
+    root: CString,
     /// The overlay's upper directory.
     pub(super) changes: PathBuf,
 }
@@ -42,7 +43,10 @@ impl Rootfs {
                  overlayfs cannot write to NFS or to another overlay",
             )
         })?;
-        Ok(Self { root, changes })
+        Ok(Self {
+            root: CString::new(root.into_os_string().into_vec()).map_err(io::Error::from)?,
+            changes,
+        })
     }
 
     /// Makes the guest's root the calling thread's, so that the kernel resolves the guest's links.
@@ -62,13 +66,13 @@ impl Rootfs {
         })
     }
 
-    /// Drops the machine's files from the mount namespace of a thread that has entered.
-    pub(super) fn pivot(&self) -> Result<()> {
-        chroot(".")
-            .and_then(|()| rustix::process::chdir(&self.root))
-            .and_then(|()| pivot_root(".", "."))
-            .and_then(|()| unmount(".", UnmountFlags::DETACH))
-            .cannot("leave the machine's root")
+    /// Drops the machine's files from the mount namespace of a thread that has entered. It does not
+    /// allocate.
+    pub(super) fn pivot(&self) -> io::Result<()> {
+        chroot(c".")?;
+        chdir(&self.root)?;
+        pivot_root(c".", c".")?;
+        Ok(unmount(c".", UnmountFlags::DETACH)?)
     }
 
     pub(super) fn unmount(&self) -> Result<()> {
