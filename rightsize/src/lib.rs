@@ -5,6 +5,8 @@ mod checkpoint;
 mod cleanup;
 mod connection;
 mod container;
+#[cfg(feature = "contract")]
+pub mod contract;
 mod diagnostics;
 mod engine;
 mod error;
