@@ -1,0 +1,178 @@
+//! Just enough of PostgreSQL's wire protocol to administer a server that we have set up.
+//!
+//! A full client would add some thirty crates to every user's build.
+
+use std::io;
+
+use rightsize_backends::Protocol;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+
+use super::{DATABASE, PASSWORD, PORT, USER};
+use crate::Container;
+use crate::wait::Verdict;
+
+const PROTOCOL_3_0: u32 = 3 << 16;
+const AUTHENTICATED: [u8; 4] = 0u32.to_be_bytes();
+const SEND_PASSWORD: [u8; 4] = 3u32.to_be_bytes();
+const CANNOT_CONNECT_NOW: &str = "57P03";
+
+/// Our queries have small answers. More means that the peer is not PostgreSQL.
+const MESSAGE_LIMIT: u32 = 1 << 20;
+
+#[derive(Clone)]
+pub(super) struct Login {
+    pub(super) host: String,
+    pub(super) port: u16,
+    pub(super) user: String,
+    pub(super) password: String,
+    pub(super) database: String,
+}
+
+impl Login {
+    /// The container's variables are the truth, however they were set.
+    pub(super) fn of(container: &Container) -> Self {
+        let variable = |name| container.instance().spec.env.get(name).cloned().unwrap_or_default();
+        Self {
+            host: container.host().to_owned(),
+            port: container.host_port(Protocol::Tcp, PORT).expect("the module exposes its port"),
+            user: variable(USER),
+            password: variable(PASSWORD),
+            database: variable(DATABASE),
+        }
+    }
+
+    /// Whether the server takes logins. During its set-up it does not listen on TCP at all.
+    pub(super) async fn probe(&self) -> Verdict {
+        let greeting = async { Client::greet(self, &self.database).await?.receive().await };
+        match greeting.await {
+            Ok((b'E', fields)) if field(&fields, b'C') == CANNOT_CONNECT_NOW => {
+                Err(field(&fields, b'M'))
+            }
+            Ok(_) => Ok(()),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+}
+
+pub(super) struct Client {
+    stream: BufReader<TcpStream>,
+    pub(super) major_version: u32,
+}
+
+impl Client {
+    pub(super) async fn connect(login: &Login, database: &str) -> io::Result<Self> {
+        let mut client = Self::greet(login, database).await?;
+        loop {
+            match client.receive().await? {
+                (b'R', request) if request == AUTHENTICATED => {}
+                (b'R', request) if request == SEND_PASSWORD => {
+                    client.send(b"p", &[&login.password]).await?
+                }
+                (b'R', _) => {
+                    return Err(io::Error::other(format!(
+                        "`pg_hba.conf` must allow the `password` method for database `{database}`"
+                    )));
+                }
+                (b'S', setting) => {
+                    if let Some(version) = setting.strip_prefix(b"server_version\0") {
+                        let digits = version.iter().take_while(|byte| byte.is_ascii_digit());
+                        client.major_version =
+                            digits.fold(0, |sum, it| sum * 10 + u32::from(it - b'0'));
+                    }
+                }
+                (b'E', fields) => return Err(io::Error::other(field(&fields, b'M'))),
+                (b'Z', _) => return Ok(client),
+                _ => {}
+            }
+        }
+    }
+
+    /// Runs SQL, and gives the first column of each row.
+    pub(super) async fn query(&mut self, sql: &str) -> io::Result<Vec<String>> {
+        self.send_query(sql).await?;
+        self.rows().await
+    }
+
+    /// The server runs it to its end even if we hang up.
+    pub(super) async fn send_query(&mut self, sql: &str) -> io::Result<()> {
+        self.send(b"Q", &[sql]).await
+    }
+
+    /// After an error the connection is of no more use.
+    pub(super) async fn rows(&mut self) -> io::Result<Vec<String>> {
+        let mut rows = Vec::new();
+        loop {
+            match self.receive().await? {
+                // A count of columns and a length come before the value.
+                (b'D', row) => {
+                    rows.push(String::from_utf8_lossy(row.get(6..).unwrap_or_default()).into())
+                }
+                (b'E', fields) => return Err(io::Error::other(field(&fields, b'M'))),
+                (b'Z', _) => return Ok(rows),
+                _ => {}
+            }
+        }
+    }
+
+    async fn greet(login: &Login, database: &str) -> io::Result<Self> {
+        let stream = TcpStream::connect((&*login.host, login.port)).await?;
+        stream.set_nodelay(true)?;
+        let mut client = Self { stream: BufReader::new(stream), major_version: 0 };
+        let mut body = PROTOCOL_3_0.to_be_bytes().to_vec();
+        body.extend(terminated(&[
+            "user",
+            &login.user,
+            "database",
+            database,
+            "client_encoding",
+            "UTF8",
+            // Whatever init scripts have set for the role must not get in our way.
+            "options",
+            "-c statement_timeout=0 -c lock_timeout=0 -c default_transaction_read_only=off",
+            "default_transaction_isolation",
+            "read committed",
+            "",
+        ]));
+        client.write(b"", &body).await?;
+        Ok(client)
+    }
+
+    async fn send(&mut self, tag: &[u8], strings: &[&str]) -> io::Result<()> {
+        self.write(tag, &terminated(strings)).await
+    }
+
+    async fn write(&mut self, tag: &[u8], body: &[u8]) -> io::Result<()> {
+        let length = (body.len() as u32 + 4).to_be_bytes();
+        self.stream.write_all(&[tag, &length, body].concat()).await
+    }
+
+    async fn receive(&mut self) -> io::Result<(u8, Vec<u8>)> {
+        let (tag, length) = (self.stream.read_u8().await?, self.stream.read_u32().await?);
+        if !(4..=MESSAGE_LIMIT).contains(&length) {
+            return Err(io::Error::other("the answer is not PostgreSQL's"));
+        }
+        let mut body = vec![0; length as usize - 4];
+        self.stream.read_exact(&mut body).await?;
+        Ok((tag, body))
+    }
+}
+
+fn terminated(strings: &[&str]) -> Vec<u8> {
+    (strings.join("\0") + "\0").into_bytes()
+}
+
+/// One field of an error message.
+fn field(fields: &[u8], code: u8) -> String {
+    let value = fields.split(|&byte| byte == 0).find_map(|field| field.strip_prefix(&[code]));
+    String::from_utf8_lossy(value.unwrap_or_default()).into_owned()
+}
+
+pub(super) fn identifier(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// It reads the same whatever `standard_conforming_strings` is.
+pub(super) fn literal(text: &str) -> String {
+    format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
+}

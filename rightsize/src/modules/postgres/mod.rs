@@ -1,0 +1,170 @@
+//! PostgreSQL, and private copies of its database.
+
+mod client;
+mod database;
+mod forks;
+mod scripts;
+mod server;
+mod template;
+
+use std::fmt::{self, Debug};
+use std::ops::Deref;
+use std::path::Path;
+use std::sync::Arc;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use self::client::Login;
+pub use self::database::{Database, Fork};
+use self::forks::Forks;
+use self::scripts::Init;
+use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
+
+const PORT: u16 = 5432;
+const USER: &str = "POSTGRES_USER";
+const PASSWORD: &str = "POSTGRES_PASSWORD";
+const DATABASE: &str = "POSTGRES_DB";
+
+/// A PostgreSQL server. It is ready once it asks a client to log in.
+///
+/// Its user, password and database are all `test` unless they are set.
+#[derive(Clone)]
+pub struct Postgres {
+    container: Container,
+    forks: Arc<Forks>,
+}
+
+/// Describes a [`Postgres`] server.
+pub type PostgresBuilder = ContainerBuilder<PostgresModule>;
+
+/// The [`Module`] behind [`PostgresBuilder`].
+#[derive(Clone, Default)]
+pub struct PostgresModule {
+    init: Vec<Init>,
+}
+
+impl Postgres {
+    /// Describes a server of `postgres:15-alpine`.
+    pub fn builder() -> PostgresBuilder {
+        PostgresBuilder::default()
+    }
+
+    /// Describes a server with a checkpointed one's data and login.
+    pub fn builder_from(checkpoint: &Checkpoint) -> PostgresBuilder {
+        Self::builder().with_checkpoint(checkpoint)
+    }
+
+    /// The URL for the test: `postgres://user:password@host:port/database`.
+    #[doc(alias = "connection_string")]
+    pub fn url(&self) -> String {
+        self.url_of(&self.login().database)
+    }
+
+    /// The URL for other members of its network.
+    pub fn internal_url(&self) -> Result<String> {
+        self.internal_url_of(&self.login().database)
+    }
+
+    /// A private copy of the database, as it was after its init scripts and seeds.
+    pub fn fork(&self) -> Fork {
+        Fork::of(self)
+    }
+
+    fn login(&self) -> &Login {
+        &self.forks.login
+    }
+
+    fn url_of(&self, database: &str) -> String {
+        let Login { host, port, .. } = self.login();
+        self.url_at(&format!("{host}:{port}"), database)
+    }
+
+    fn internal_url_of(&self, database: &str) -> Result<String> {
+        Ok(self.url_at(&self.internal_addr(PORT)?, database))
+    }
+
+    fn url_at(&self, address: &str, database: &str) -> String {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+        let [user, password, database] = [&self.login().user, &self.login().password, database]
+            .map(|text| utf8_percent_encode(text, ESCAPED));
+        format!("postgres://{user}:{password}@{address}/{database}")
+    }
+}
+
+impl PostgresBuilder {
+    /// Adds SQL that `psql` runs in the database before any seed. The first error fails the start.
+    pub fn with_init_sql(mut self, sql: impl AsRef<str>) -> Self {
+        self.module_mut().init.push(Init::Sql(sql.as_ref().to_owned()));
+        self
+    }
+
+    /// Like [`with_init_sql`](Self::with_init_sql), for a file or a folder of migrations.
+    ///
+    /// A folder's `.sql` files run in the order of their paths, with numbers compared by value.
+    /// `down.sql` and `*.down.sql` are left out.
+    pub fn with_init_path(mut self, path: impl AsRef<Path>) -> Self {
+        self.module_mut().init.push(Init::Path(path.as_ref().to_owned()));
+        self
+    }
+
+    /// Names the superuser.
+    pub fn with_username(self, username: impl AsRef<str>) -> Self {
+        self.with_env(USER, username)
+    }
+
+    /// Sets the superuser's password.
+    pub fn with_password(self, password: impl AsRef<str>) -> Self {
+        self.with_env(PASSWORD, password)
+    }
+
+    /// Names the database.
+    #[doc(alias = "with_db_name")]
+    pub fn with_database(self, database: impl AsRef<str>) -> Self {
+        self.with_env(DATABASE, database)
+    }
+}
+
+impl Module for PostgresModule {
+    type Handle = Postgres;
+
+    fn defaults(&self) -> ContainerBuilder {
+        server::defaults()
+    }
+
+    fn handle(&self, container: Container) -> Postgres {
+        Postgres { forks: Arc::new(Forks::new(Login::of(&container))), container }
+    }
+
+    fn identity(&self) -> Result<Option<String>> {
+        Ok(Some(format!("postgres {} {}", template::FORMAT, scripts::digest(&self.init)?)))
+    }
+
+    async fn initialize(&self, postgres: &Postgres) -> Result<(), BoxError> {
+        server::prepare(postgres).await?;
+        scripts::run(postgres, &self.init).await
+    }
+
+    async fn finish(&self, postgres: &Postgres) -> Result<(), BoxError> {
+        Ok(template::freeze(postgres.login()).await?)
+    }
+}
+
+impl Deref for Postgres {
+    type Target = Container;
+
+    fn deref(&self) -> &Container {
+        &self.container
+    }
+}
+
+impl Debug for Postgres {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Postgres").field(&self.container).finish()
+    }
+}
+
+impl Debug for PostgresModule {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("PostgresModule").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,162 @@
+//! Init scripts: finding them, hashing them, and running them through the image's `psql`.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use rightsize_backends::host::sha256;
+
+use super::Postgres;
+use crate::{BoxError, Error, Exec, Result};
+
+/// Far deeper than any layout of migrations, so only a loop of links gets there.
+const DEPTH_LIMIT: usize = 16;
+
+#[derive(Clone)]
+pub(super) enum Init {
+    Sql(String),
+    Path(PathBuf),
+}
+
+struct Script {
+    /// What errors call it.
+    origin: String,
+    sql: Vec<u8>,
+}
+
+pub(super) fn digest(init: &[Init]) -> Result<String> {
+    Ok(sha256(load(init)?.iter().map(|script| sha256(&script.sql)).collect::<String>()))
+}
+
+/// `psql` takes dumps, and statements that cannot run in a transaction.
+pub(super) async fn run(postgres: &Postgres, init: &[Init]) -> Result<(), BoxError> {
+    let login = postgres.login();
+    for Script { origin, sql } in load(init)? {
+        let psql =
+            Exec::new(["psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--file=-"])
+                .with_env("PGUSER", &login.user)
+                .with_env("PGPASSWORD", &login.password)
+                .with_env("PGDATABASE", &login.database)
+                .with_env("PGCLIENTENCODING", "UTF8")
+                .with_env("PGOPTIONS", "-c client_min_messages=error");
+        let output = postgres.exec_with(psql.with_stdin(sql)).await?;
+        if output.exit_code() != 0 {
+            let reason = output.stderr().trim().replace("psql:<stdin>:", "line ");
+            return Err(format!("{origin} failed: {reason}").into());
+        }
+    }
+    Ok(())
+}
+
+fn load(init: &[Init]) -> Result<Vec<Script>> {
+    let mut scripts = Vec::new();
+    for (index, init) in init.iter().enumerate() {
+        match init {
+            Init::Sql(sql) => {
+                scripts.push(script(format!("init script {}", index + 1), sql.as_bytes())?)
+            }
+            Init::Path(path) => {
+                for file in files(path)? {
+                    let sql = fs::read(&file).map_err(Error::io("read", &file))?;
+                    scripts.push(script(format!("`{}`", file.display()), &sql)?);
+                }
+            }
+        }
+    }
+    Ok(scripts)
+}
+
+fn script(origin: String, sql: &[u8]) -> Result<Script> {
+    if sql.contains(&0) {
+        return Err(Error::invalid(format!("{origin} is not UTF-8 text"), "save it as UTF-8 SQL"));
+    }
+    Ok(Script { origin, sql: sql.strip_prefix("\u{feff}".as_bytes()).unwrap_or(sql).to_vec() })
+}
+
+fn files(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files = Vec::new();
+    collect(path, 0, &mut files).map_err(Error::io("read", path))?;
+    if files.is_empty() {
+        let problem = format!("`{}` holds no `.sql` file", path.display());
+        return Err(Error::invalid(problem, "name the folder of migrations"));
+    }
+    Ok(files)
+}
+
+fn collect(directory: &Path, depth: usize, files: &mut Vec<PathBuf>) -> io::Result<()> {
+    if depth == DEPTH_LIMIT {
+        return Err(io::Error::other(format!("it is over {DEPTH_LIMIT} folders deep")));
+    }
+    let mut names =
+        fs::read_dir(directory)?.map(|it| Ok(it?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    names.sort_by_cached_key(|name| (natural_order(name), name.clone()));
+    for name in names {
+        let (path, name) = (directory.join(&name), name.to_string_lossy().to_lowercase());
+        let undoes = name == "down.sql" || name.ends_with(".down.sql");
+        match () {
+            () if name.starts_with('.') || undoes => {}
+            () if path.is_dir() => collect(&path, depth + 1, files)?,
+            () if name.ends_with(".sql") => files.push(path),
+            () => {}
+        }
+    }
+    Ok(())
+}
+
+/// A key that puts `2_b` before `10_a`: each number is preceded by its length.
+fn natural_order(name: &OsStr) -> Vec<u8> {
+    let name = name.as_encoded_bytes().to_ascii_lowercase();
+    let mut key = Vec::new();
+    for run in name.chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit()) {
+        if run[0].is_ascii_digit() {
+            let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
+            key.extend([b'0', digits.len() as u8].iter().chain(digits));
+        } else {
+            // A name's own end, at `_`, comes before a further part of its version, at `.`.
+            key.extend(run.iter().map(|&byte| if byte == b'_' { 1 } else { byte }));
+        }
+    }
+    key
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_ordered_by_value() {
+        let mut rng = fastrand::Rng::with_seed(4);
+        for _ in 0..2000 {
+            let versions = [(); 2].map(|()| (rng.u64(..) >> rng.u32(..64), rng.u8(..12)));
+            let [one, other] = versions.map(|(major, minor)| {
+                let (padding, prefix) = (rng.usize(..24), rng.choice(['v', 'V']).unwrap());
+                let minor = if minor == 0 { String::new() } else { format!(".{minor}") };
+                natural_order(format!("{prefix}{major:0padding$}{minor}__x.sql").as_ref())
+            });
+            assert_eq!(one.cmp(&other), versions[0].cmp(&versions[1]), "{versions:?}");
+        }
+    }
+
+    #[test]
+    fn a_folder_gives_only_the_scripts_that_go_up() {
+        let dir = tempfile::tempdir().unwrap();
+        let names = [
+            "1_a/up.sql",
+            "2_b.up.sql",
+            "10_c.SQL",
+            "1_a/down.sql",
+            "2_b.down.sql",
+            "._x.sql",
+            "a.md",
+        ];
+        fs::create_dir(dir.path().join("1_a")).unwrap();
+        names.iter().for_each(|name| fs::write(dir.path().join(name), "").unwrap());
+        assert_eq!(
+            files(dir.path()).unwrap(),
+            names[..3].iter().map(|it| dir.path().join(it)).collect::<Vec<_>>()
+        );
+    }
+}
