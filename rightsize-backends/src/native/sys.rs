@@ -5,7 +5,7 @@
 use std::fs::File;
 use std::io;
 use std::mem::{MaybeUninit, zeroed};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -99,13 +99,46 @@ pub(super) fn die_with_thread(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(move || Ok(rustix::process::set_parent_process_death_signal(kill)?)) }
 }
 
-/// Installs a seccomp filter, which children inherit.
-pub(super) fn filter_system_calls(filter: &[libc::sock_filter]) -> io::Result<()> {
+/// Installs a seccomp filter on the calling thread, which its children inherit.
+pub(super) fn filter_calls(filter: &[libc::sock_filter]) -> io::Result<()> {
+    seccomp(filter, 0).map(drop)
+}
+
+/// Like [`filter_calls`], for a filter that leaves some calls to the returned listener.
+pub(super) fn filter_and_listen(filter: &[libc::sock_filter]) -> io::Result<OwnedFd> {
+    let listener = seccomp(filter, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER)?;
+    // SAFETY: with this flag, the result is a new descriptor.
+    Ok(unsafe { OwnedFd::from_raw_fd(listener) })
+}
+
+fn seccomp(filter: &[libc::sock_filter], flags: libc::c_ulong) -> io::Result<i32> {
     let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
-    // Without the flag, older kernels slow a filtered process down with speculation barriers.
-    let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW);
+    // Without this flag, older kernels slow a filtered process down with speculation barriers.
+    let flags = flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    let mode = libc::SECCOMP_SET_MODE_FILTER;
     // SAFETY: the kernel only reads the program, which outlives the call.
-    checked(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &program) } as i32).map(drop)
+    checked(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &program) } as i32)
+}
+
+pub(super) fn next_filtered_call(listener: &OwnedFd) -> io::Result<libc::seccomp_notif> {
+    // SAFETY: all zeroes is a valid `seccomp_notif`, which is what the request fills in.
+    unsafe {
+        let mut call = zeroed();
+        checked(libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call))?;
+        Ok(call)
+    }
+}
+
+pub(super) fn feign_success(listener: &OwnedFd, call: &libc::seccomp_notif) -> io::Result<()> {
+    let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags: 0 };
+    let request = libc::SECCOMP_IOCTL_NOTIF_SEND;
+    // SAFETY: the request takes a `seccomp_notif_resp`.
+    checked(unsafe { libc::ioctl(listener.as_raw_fd(), request, &answer) }).map(drop)
+}
+
+pub(super) fn has_thread(process: Pid, thread: u32) -> bool {
+    // SAFETY: no memory is involved, and signal zero is not sent.
+    unsafe { libc::syscall(libc::SYS_tgkill, process.as_raw_nonzero().get(), thread, 0) == 0 }
 }
 
 /// Creates an interface whose IP packets are read from the returned file, and which goes with it.

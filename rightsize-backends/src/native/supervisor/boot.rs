@@ -10,14 +10,24 @@ use rustix::thread::UnshareFlags;
 use super::init::Init;
 use super::life::{Now, Run};
 use super::process::{self, Confinement};
+use super::single_id::StepDown;
 use super::user::User;
 use super::{Supervisor, system_mounts};
 use crate::native::cgroup::Cgroup;
 use crate::native::context::Context;
+use crate::native::ids::Ids;
 use crate::native::net::GuestNetwork;
 use crate::native::wire::Caller;
 use crate::native::{journal, sys};
 use crate::{Exit, Failure, Result, State};
+
+/// What the thread holds while the workload runs.
+struct Booted {
+    workload: Child,
+    output: [PipeWriter; 2],
+    step_down: Option<StepDown>,
+    _network: GuestNetwork,
+}
 
 impl Supervisor {
     /// Answers once the workload runs, and returns once it has exited.
@@ -36,12 +46,10 @@ impl Supervisor {
                 let grown = |length| self.life.record_output(length);
                 journal::record([stdout, stderr], &self.journal, length, grown);
             })?;
-            let (network, workload) = self.boot(&mut now, [out, err])?;
+            let booted = self.boot(&mut now, [out, err])?;
             drop(now);
             caller.reply(Ok(()));
-            let code = self.outlive(workload);
-            drop(network);
-            Ok(Some(code))
+            Ok(Some(self.outlive(booted)))
         });
         match code {
             Ok(Some(code)) => {
@@ -51,7 +59,7 @@ impl Supervisor {
         }
     }
 
-    fn boot(&self, now: &mut Now, output: [PipeWriter; 2]) -> Result<(GuestNetwork, Child)> {
+    fn boot(&self, now: &mut Now, output: [PipeWriter; 2]) -> Result<Booted> {
         let plan = &self.plan;
         let (network, listeners) = GuestNetwork::enter(plan, now.address)?;
         now.address = Some(network.address);
@@ -64,32 +72,65 @@ impl Supervisor {
         network.write_files(&plan.spec).cannot("write the container's `/etc/hosts`")?;
         system_mounts::mount_devices(&plan.machine.ids, self.cgroup.as_ref())?;
         self.mounts.apply()?;
-        let user = User::of_workload(plan)?;
+        let user = User::find(&plan.image.config.user)?;
         output.iter().try_for_each(process::share)?;
         // Outside the cgroup, so that it is never the one killed for lack of memory.
         let init = Init::start(&self.rootfs, &Confinement::new(plan, &user, None)?, &output)?;
         system_mounts::protect_kernel()?;
 
-        let words = plan.image.config.command_line();
-        let [stdout, stderr] = output;
-        let mut command = self.command(&words, &user)?;
-        let workload = command.stdout(stdout).stderr(stderr).spawn().map_err(|error| {
-            Failure::other(format!("cannot run `{}`: {error}", words[0]))
-                .with_hint("check that the image has this program, and its interpreter")
-        })?;
+        let may_step_down = matches!(plan.machine.ids, Ids::Single)
+            && (user.uid, user.gid) == (0, 0)
+            && !plan.image.config.entrypoint.is_empty();
+        let step_down = may_step_down.then(StepDown::watch).transpose();
+        let step_down = step_down.cannot("watch for a change of user")?;
+        let workload = self.spawn_workload(&init, &user, &output, may_step_down)?;
         now.run = Some(Run { init, workload: workload.id() as i32, listeners });
         now.status.state = State::Running;
-        Ok((network, workload))
+        Ok(Booted { workload, output, step_down, _network: network })
+    }
+
+    fn spawn_workload(
+        &self,
+        init: &Init,
+        user: &User,
+        [stdout, stderr]: &[PipeWriter; 2],
+        is_watched: bool,
+    ) -> Result<Child> {
+        let words = self.plan.image.config.command_line();
+        let mut confinement = Confinement::new(&self.plan, user, self.cgroup.as_ref())?;
+        if is_watched {
+            confinement.keep_inherited_filter();
+        }
+        let mut command = self.command(&words, user, confinement)?;
+        init.forward_signals_to(&mut command)?;
+        command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn().map_err(|error| {
+            Failure::other(format!("cannot run `{}`: {error}", words[0]))
+                .with_hint("check that the image has this program, and its interpreter")
+        })
     }
 
     /// Waits for the workload, ends what it has left behind, and gives its exit code.
-    fn outlive(&self, mut workload: Child) -> i32 {
+    fn outlive(&self, mut booted: Booted) -> i32 {
+        if let Some(step_down) = booted.step_down.take()
+            && let Ok(Some(uid)) = step_down.wait(&booted.workload)
+        {
+            // If this fails, the container is seen to have been killed.
+            let _ = self.start_again_as(uid, &mut booted);
+        }
         // It stays unreaped while others may still signal its id.
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-        let _ = waitid(WaitId::Pid(Pid::from_child(&workload)), options);
-        let run = self.life.lock().run.take();
-        let code = process::exit_code(&mut workload);
-        drop(run);
-        code
+        let _ = waitid(WaitId::Pid(Pid::from_child(&booted.workload)), options);
+        let _run = self.life.lock().run.take();
+        process::exit_code(&mut booted.workload)
+    }
+
+    fn start_again_as(&self, uid: u32, booted: &mut Booted) -> Result<()> {
+        let mut now = self.life.lock();
+        booted.workload.kill()?;
+        let user = User::find(&uid.to_string())?;
+        let successor = self.spawn_workload(&now.run()?.init, &user, &booted.output, false)?;
+        now.run.iter_mut().for_each(|run| run.workload = successor.id() as i32);
+        process::exit_code(&mut std::mem::replace(&mut booted.workload, successor));
+        if now.status.state == State::Paused { now.set_paused(true) } else { Ok(()) }
     }
 }

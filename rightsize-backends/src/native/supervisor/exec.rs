@@ -7,8 +7,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
+use super::Supervisor;
+use super::process::{self, Confinement};
 use super::user::User;
-use super::{Supervisor, process};
 use crate::native::context::Context;
 use crate::native::wire::Caller;
 use crate::{ExecSpec, Failure, FailureKind, Result, State};
@@ -29,27 +30,29 @@ impl Supervisor {
         now.run()?.init.enter().map_err(|_| {
             Failure::new(FailureKind::NotRunning, "the container is no longer running")
         })?;
-        let user = User::find(spec.user.as_ref().unwrap_or(&self.plan.image.config.user));
-        let started = user.map_err(|failure| (NOT_EXECUTABLE, failure)).and_then(|user| {
-            let command = self.command(&spec.command, &user);
-            let mut command = command.map_err(|failure| (NOT_EXECUTABLE, failure))?;
-            if let Some(workdir) = &spec.workdir {
-                command.current_dir(workdir);
-            }
-            command.envs(&spec.env).stdin(stdin).stdout(stdout);
-            stderr.try_clone().and_then(|stderr| command.stderr(stderr).spawn()).map_err(|error| {
-                let is_missing = error.kind() == ErrorKind::NotFound;
-                let place = spec.workdir.as_ref().map(|path| format!(" in `{path}`"));
-                let (program, place) = (&spec.command[0], place.unwrap_or_default());
-                let failure = Failure::other(format!("cannot run `{program}`{place}: {error}"));
-                (if is_missing { NOT_FOUND } else { NOT_EXECUTABLE }, failure)
-            })
-        });
+        let started = self.spawn(spec, [stdin, stdout, stderr.try_clone()?]);
         drop(now);
         match started {
             Ok(child) => finish(child, spec.timeout, caller),
-            Err((code, failure)) => Ok(writeln!(stderr, "{failure}").map(|()| code)?),
+            Err(failure) => {
+                writeln!(stderr, "{failure}")?;
+                Ok(if failure.kind == FailureKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE })
+            }
         }
+    }
+
+    fn spawn(&self, spec: &ExecSpec, [stdin, stdout, stderr]: [File; 3]) -> Result<Child> {
+        let config = &self.plan.image.config;
+        let user = User::find(spec.user.as_ref().unwrap_or(&config.user))?;
+        let confinement = Confinement::new(&self.plan, &user, self.cgroup.as_ref())?;
+        let workdir = spec.workdir.as_deref().unwrap_or(config.workdir());
+        let mut command = self.command(&spec.command, &user, confinement)?;
+        command.current_dir(workdir).envs(&spec.env).stdin(stdin).stdout(stdout).stderr(stderr);
+        command.spawn().map_err(|error| {
+            let is_missing = error.kind() == ErrorKind::NotFound;
+            let kind = if is_missing { FailureKind::NotFound } else { FailureKind::Other };
+            Failure::new(kind, format!("cannot run `{}` in `{workdir}`: {error}", spec.command[0]))
+        })
     }
 }
 

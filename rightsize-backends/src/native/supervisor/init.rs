@@ -1,16 +1,20 @@
 //! PID 1 of a container.
 //!
-//! The workload is PID 2 and the supervisor's own child, like every `exec`. So PID 1 only has to
+//! The workload is the supervisor's own child, like every `exec`. So PID 1 only has to
 //! reap orphans and pass signals on. It dies with the supervisor, and the kernel then kills the
 //! rest, whichever users they have become.
 
 #![expect(unsafe_code)]
 
-use std::io::{self, PipeWriter, Read};
+use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::thread;
 
 use rustix::mount::{MountFlags, mount};
+use rustix::net::{RecvFlags, recv};
 use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Signal};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stdin};
 use rustix::thread::{ThreadNameSpaceType as Space, UnshareFlags, move_into_thread_name_spaces};
@@ -21,13 +25,15 @@ use crate::Result;
 use crate::native::context::Context;
 use crate::native::sys;
 
-const WORKLOAD: i32 = 2;
+const FIRST_CHILD: i32 = 2;
 const EVERY_PROCESS: i32 = -1;
 
 /// Dropping it ends the container's processes, and waits until they are gone.
 pub(super) struct Init {
     pid: Pid,
     handle: OwnedFd,
+    /// Leads to its standard input.
+    channel: UnixStream,
 }
 
 impl Init {
@@ -38,7 +44,7 @@ impl Init {
         confinement: &Confinement,
         output: &[PipeWriter; 2],
     ) -> Result<Self> {
-        let (mut outcome, report) = io::pipe()?;
+        let (channel, report) = UnixStream::pair()?;
         // SAFETY: the child only makes system calls.
         let Some(pid) = unsafe { sys::fork() }.cannot("start PID 1")? else {
             let error = settle(rootfs, confinement, output).err();
@@ -55,14 +61,22 @@ impl Init {
         };
         drop(report);
         let handle = process::pidfd_open(pid, PidfdFlags::empty()).cannot("watch PID 1")?;
-        let init = Self { pid, handle };
+        let mut init = Self { pid, handle, channel };
         let mut number = [0; 4];
-        outcome.read_exact(&mut number).cannot("start PID 1")?;
+        init.channel.read_exact(&mut number).cannot("start PID 1")?;
         match i32::from_ne_bytes(number) {
             0 => Ok(init),
             number => Err(io::Error::from_raw_os_error(number))
                 .cannot("set up the container's `/proc`, root and user"),
         }
+    }
+
+    /// Has the command tell its id when it is spawned.
+    pub(super) fn forward_signals_to(&self, workload: &mut Command) -> io::Result<()> {
+        let mut channel = self.channel.try_clone()?;
+        // SAFETY: the closure only makes system calls.
+        unsafe { workload.pre_exec(move || channel.write_all(&std::process::id().to_ne_bytes())) };
+        Ok(())
     }
 
     /// Moves the calling thread into the container. It can start no other thread afterwards.
@@ -123,7 +137,10 @@ fn settle(
 
 fn forward_signals() -> ! {
     let signals = sys::BlockedSignals::new();
+    let mut workload = FIRST_CHILD.to_ne_bytes();
     loop {
-        let _ = signals.next().and_then(|signal| sys::kill(WORKLOAD, signal));
+        let Ok(signal) = signals.next() else { continue };
+        while recv(stdin(), &mut workload, RecvFlags::DONTWAIT).is_ok_and(|(read, _)| read > 0) {}
+        let _ = sys::kill(i32::from_ne_bytes(workload), signal);
     }
 }

@@ -11,6 +11,7 @@ mod life;
 mod mounts;
 mod process;
 mod rootfs;
+mod single_id;
 mod system_mounts;
 mod user;
 

@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use rustix::thread::{self, CapabilitySet as Caps, CapabilitySets, UnshareFlags};
 
 use super::user::User;
-use super::{Plan, Supervisor};
+use super::{Plan, Supervisor, single_id};
 use crate::native::cgroup::Cgroup;
 use crate::native::context::Context;
 use crate::native::ids::Ids;
@@ -41,7 +41,12 @@ const CAPABILITIES: Caps = Caps::AUDIT_WRITE
 
 impl Supervisor {
     /// A command with the container's settings, for a thread that is inside the container.
-    pub(super) fn command(&self, words: &[String], user: &User) -> Result<Command> {
+    pub(super) fn command(
+        &self,
+        words: &[String],
+        user: &User,
+        confinement: Confinement,
+    ) -> Result<Command> {
         let (program, arguments) = words.split_first().ok_or_else(|| {
             Failure::other("the image has no command").with_hint("set one with `with_command`")
         })?;
@@ -50,7 +55,7 @@ impl Supervisor {
         command.args(arguments).current_dir(config.workdir()).stdin(Stdio::null()).env_clear();
         command.env("PATH", DEFAULT_PATH).env("HOME", &user.home);
         command.env("HOSTNAME", &self.plan.spec.name).envs(config.variables());
-        let confinement = Confinement::new(&self.plan, user, self.cgroup.as_ref())?;
+
         // SAFETY: `apply` only makes system calls.
         unsafe { command.pre_exec(move || confinement.apply()) };
         Ok(command)
@@ -82,7 +87,7 @@ enum Identity {
     /// With one id to give, a nested user namespace makes it read as the wanted one.
     Pretended {
         maps: Option<[String; 2]>,
-        filter: Vec<sock_filter>,
+        filter: Option<Vec<sock_filter>>,
     },
 }
 
@@ -92,7 +97,7 @@ impl Confinement {
             Ids::Single => Identity::Pretended {
                 maps: ((user.uid, user.gid) != (0, 0))
                     .then(|| [user.uid, user.gid].map(|id| format!("{id} 0 1"))),
-                filter: ignoring_changes_of_owner(),
+                filter: Some(single_id::ignoring_filter()),
             },
             _ => Identity::Real {
                 uid: Uid::from_raw(user.uid),
@@ -101,6 +106,13 @@ impl Confinement {
             },
         };
         Ok(Self { cgroup: cgroup.map(|cgroup| cgroup.members.try_clone()).transpose()?, identity })
+    }
+
+    /// Adds no seccomp filter, which would outrank that of the spawning thread.
+    pub(super) fn keep_inherited_filter(&mut self) {
+        if let Identity::Pretended { filter, .. } = &mut self.identity {
+            *filter = None;
+        }
     }
 
     pub(super) fn apply(&self) -> io::Result<()> {
@@ -124,7 +136,7 @@ impl Confinement {
                     write(c"/proc/self/gid_map", groups)?;
                 }
                 limit_bounding_set()?;
-                sys::filter_system_calls(filter)?;
+                filter.as_deref().map_or(Ok(()), sys::filter_calls)?;
                 rustix::process::geteuid().is_root()
             }
         };
@@ -150,44 +162,4 @@ fn limit_bounding_set() -> io::Result<()> {
 fn write(path: &CStr, content: &str) -> io::Result<()> {
     let file = rustix::fs::open(path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
     Ok(rustix::io::write(file, content.as_bytes()).map(drop)?)
-}
-
-/// A seccomp filter under which changes of owner and of user succeed, and do nothing.
-fn ignoring_changes_of_owner() -> Vec<sock_filter> {
-    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
-    const AUDIT_ARCH: u32 = if cfg!(target_arch = "x86_64") { 0xc000_003e } else { 0xc000_00b7 };
-    const IGNORED: &[libc::c_long] = &[
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_chown,
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_lchown,
-        libc::SYS_fchown,
-        libc::SYS_fchownat,
-        libc::SYS_setuid,
-        libc::SYS_setreuid,
-        libc::SYS_setresuid,
-        libc::SYS_setgid,
-        libc::SYS_setregid,
-        libc::SYS_setresgid,
-        libc::SYS_setgroups,
-    ];
-    let step = |code: u32, k: u32, jt: usize, jf: usize| sock_filter {
-        code: code as u16,
-        jt: jt as u8,
-        jf: jf as u8,
-        k,
-    };
-    let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
-    let mut filter = vec![
-        load(std::mem::offset_of!(libc::seccomp_data, arch)),
-        step(BPF_JMP | BPF_JEQ, AUDIT_ARCH, 0, IGNORED.len() + 1),
-        load(std::mem::offset_of!(libc::seccomp_data, nr)),
-    ];
-    for (index, &call) in IGNORED.iter().enumerate() {
-        filter.push(step(BPF_JMP | BPF_JEQ, call as u32, IGNORED.len() - index, 0));
-    }
-    // An error number of zero is success.
-    let verdicts = [libc::SECCOMP_RET_ALLOW, libc::SECCOMP_RET_ERRNO];
-    filter.extend(verdicts.map(|verdict| step(BPF_RET, verdict, 0, 0)));
-    filter
 }

@@ -1,11 +1,7 @@
 //! Turns `user[:group]` into ids, by the guest's `/etc/passwd` and `/etc/group`.
 
 use std::fs;
-use std::path::Path;
 
-use super::Plan;
-use crate::native::ids::Ids;
-use crate::native::tree;
 use crate::{Failure, Result};
 
 #[derive(Debug, PartialEq)]
@@ -17,20 +13,6 @@ pub(super) struct User {
 }
 
 impl User {
-    /// With a single id, an entrypoint cannot step down from root to the owner of its data. Such
-    /// images also start as that owner, so the workload does.
-    pub(super) fn of_workload(plan: &Plan) -> Result<Self> {
-        let config = &plan.image.config;
-        let steps_down = matches!(plan.machine.ids, Ids::Single)
-            && config.user.is_empty()
-            && !config.entrypoint.is_empty();
-        let mut volumes = config.volumes.keys().filter(|_| steps_down);
-        match volumes.find_map(|volume| tree::intended_owner(Path::new(volume))) {
-            Some((uid, gid)) => Self::find(&format!("{uid}:{gid}")),
-            None => Self::find(&config.user),
-        }
-    }
-
     /// For a thread whose root is the guest's.
     pub(super) fn find(name: &str) -> Result<Self> {
         let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();

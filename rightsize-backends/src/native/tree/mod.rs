@@ -17,8 +17,6 @@ const WHITEOUT: &str = ".wh.";
 /// An entry that hides all that the layers below have in its directory.
 const OPAQUE_ENTRY: &str = ".wh..wh..opq";
 const OPAQUE_ATTRIBUTE: &str = "user.overlay.opaque";
-/// Holds `uid:gid` for a directory whose owner this user cannot stand for.
-const OWNER_ATTRIBUTE: &str = "user.rightsize.owner";
 const CAPABILITY_ATTRIBUTE: &str = "security.capability";
 const CAPABILITY_RECORD: &str = "SCHILY.xattr.security.capability";
 
@@ -28,13 +26,6 @@ pub(super) enum Dialect {
     Files,
     /// OCI's whiteouts in the archive are overlayfs's on disk.
     Layer,
-}
-
-/// The owner that the image meant a directory to have, if it could not be given.
-pub(super) fn intended_owner(directory: &Path) -> Option<(u32, u32)> {
-    let value = String::from_utf8(attribute(directory, OWNER_ATTRIBUTE)?).ok()?;
-    let (uid, gid) = value.split_once(':')?;
-    Some((uid.parse().ok()?, gid.parse().ok()?))
 }
 
 fn attribute(path: &Path, name: &str) -> Option<Vec<u8>> {

@@ -10,7 +10,7 @@ use tar::{Builder, EntryType, Header};
 
 use super::{
     CAPABILITY_ATTRIBUTE, CAPABILITY_RECORD, Dialect, OPAQUE_ATTRIBUTE, OPAQUE_ENTRY, Slice,
-    WHITEOUT, attribute, intended_owner,
+    WHITEOUT, attribute,
 };
 use crate::Result;
 use crate::native::context::Context;
@@ -83,12 +83,7 @@ impl Packer {
         of: &Metadata,
     ) -> io::Result<Vec<OsString>> {
         if name != Path::new("") {
-            let mut header = header(EntryType::Directory, of);
-            if let Some((uid, gid)) = intended_owner(source).filter(|_| of.uid() == 0) {
-                header.set_uid(uid.into());
-                header.set_gid(gid.into());
-            }
-            self.empty(header, name)?;
+            self.empty(header(EntryType::Directory, of), name)?;
         }
         if self.dialect == Dialect::Layer
             && attribute(source, OPAQUE_ATTRIBUTE).is_some_and(|value| value == b"y")

@@ -2,7 +2,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt, fchown, lchown, symlink};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt, chown, fchown, lchown, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -10,8 +10,8 @@ use rustix::fs::{CWD, FileType, Mode, XattrFlags, fsetxattr, lsetxattr, mknodat}
 use tar::{Archive, Entry, EntryType, Header};
 
 use super::{
-    CAPABILITY_ATTRIBUTE, CAPABILITY_RECORD, Dialect, OPAQUE_ATTRIBUTE, OPAQUE_ENTRY,
-    OWNER_ATTRIBUTE, Slice, WHITEOUT,
+    CAPABILITY_ATTRIBUTE, CAPABILITY_RECORD, Dialect, OPAQUE_ATTRIBUTE, OPAQUE_ENTRY, Slice,
+    WHITEOUT,
 };
 use crate::native::context::Context;
 use crate::{Failure, Result};
@@ -62,7 +62,7 @@ impl Unpacker {
             EntryType::Link => self.create(path, |path| fs::hard_link(&target, path)),
             EntryType::Symlink => {
                 self.create(path, |path| symlink(&target, path))?;
-                attributes.own(|uid, gid| lchown(path, uid, gid)).map(drop)
+                attributes.own(|uid, gid| lchown(path, uid, gid))
             }
             EntryType::Fifo => {
                 self.create(path, |path| make_node(path, FileType::Fifo))?;
@@ -113,11 +113,7 @@ impl Unpacker {
                 }
             }
         }
-        if !attributes.own(|uid, gid| std::os::unix::fs::chown(path, uid, gid))? {
-            let owner = format!("{}:{}", attributes.uid, attributes.gid);
-            // Only a hint, which a tmpfs of an older kernel cannot hold.
-            let _ = lsetxattr(path, OWNER_ATTRIBUTE, owner.as_bytes(), XattrFlags::empty());
-        }
+        attributes.own(|uid, gid| chown(path, uid, gid))?;
         self.directories.push((path.to_owned(), attributes.modified));
         fs::set_permissions(path, attributes.permissions())
     }
@@ -181,11 +177,11 @@ impl Attributes {
         Permissions::from_mode(self.mode & 0o7777)
     }
 
-    /// Tells whether the owner could be given. One that this user has no id for is left as root.
-    fn own(&self, chown: impl Fn(Option<u32>, Option<u32>) -> io::Result<()>) -> io::Result<bool> {
+    /// An owner that this user has no id for is left as root.
+    fn own(&self, chown: impl Fn(Option<u32>, Option<u32>) -> io::Result<()>) -> io::Result<()> {
         match chown(Some(self.uid), Some(self.gid)) {
-            Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(false),
-            result => result.map(|()| true),
+            Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(()),
+            result => result,
         }
     }
 }
