@@ -82,7 +82,10 @@ impl Plan {
                     if matches!(error, Error::WaitTimeout { .. }) {
                         return Err(error);
                     }
-                    warmth = Warmth::Unwanted;
+                    warmth = match Warmth::look_up(self).await? {
+                        Warmth::Cached(_) => Warmth::Unwanted,
+                        other => other,
+                    };
                 }
                 (result, _) => break result?,
             }

@@ -80,7 +80,8 @@ impl Warmth {
 
 impl State {
     fn open(path: &Path) -> Option<Self> {
-        let file = File::open(path).ok()?;
+        // A power cut can leave a file empty, and unpacking nothing would succeed.
+        let file = File::open(path).ok().filter(|it| it.metadata().is_ok_and(|it| it.len() > 0))?;
         // Eviction goes by this.
         let _ = file.set_modified(SystemTime::now());
         Some(Self { path: path.to_owned(), file })
