@@ -14,7 +14,7 @@ use crate::{Captured, ExecSpec, Failure, FailureKind, Result};
 /// and its children.
 const MARK: &str = "RIGHTSIZE_EXEC";
 const KILL_MARKED: &str = r#"for process in /proc/[0-9]*; do
-  if grep -qsF "$0" "$process/environ"; then kill -9 "${process#/proc/}"; fi
+  case $(cat "$process/environ") in *"$0"*) kill -9 "${process#/proc/}"; esac
 done"#;
 
 impl Docker {
