@@ -1,4 +1,4 @@
-//! A checkpoint is an image: a commit of the container, and a layer with what a commit omits.
+//! A checkpoint is an image: a commit of the container, and layers with what a commit omits.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -66,8 +66,8 @@ impl Docker {
         Ok(())
     }
 
-    /// The commit's image id, and an archive of the volumes and start-time copies if there are any.
-    async fn snapshot(&self, spec: &ContainerSpec) -> Result<(String, Option<File>)> {
+    /// The commit's image id, and the archives that add the volumes and start-time copies to it.
+    async fn snapshot(&self, spec: &ContainerSpec) -> Result<(String, Vec<File>)> {
         let excluded: Vec<String> = (spec.mounts.iter().map(|mount| mount.guest_path.clone()))
             .chain(spec.tmpfs.iter().map(|tmpfs| tmpfs.guest_path.clone()))
             .collect();
@@ -78,7 +78,7 @@ impl Docker {
                 parts.push((self.download(&spec.name, &path).await?, path));
             }
         }
-        let omitted = host::blocking(move || merge(parts, &excluded)).await?;
+        let omitted = host::blocking(move || layers(parts, &excluded)).await?;
         let options =
             CommitContainerOptionsBuilder::new().container(&spec.name).pause(false).build();
         let labels = Some(HashMap::from([(LABEL.to_owned(), String::new())]));
@@ -87,18 +87,21 @@ impl Docker {
     }
 
     /// A new container's volumes start as a copy of what its image has at their paths.
-    async fn complete(&self, commit: &str, omitted: Option<File>, reference: &str) -> Result<()> {
-        let Some(omitted) = omitted else {
+    async fn complete(&self, commit: &str, omitted: Vec<File>, reference: &str) -> Result<()> {
+        if omitted.is_empty() {
             let (repository, tag) =
                 ours(reference)?.split_once(':').expect("`ours` checks the tag");
             let options = TagImageOptionsBuilder::new().repo(repository).tag(tag).build();
             return Ok(self.api.tag_image(commit, Some(options)).await?);
-        };
-        let dockerfile = format!("FROM {commit}\nADD omitted.tar /\n");
+        }
+        let mut dockerfile = format!("FROM {commit}\n");
         let context = host::blocking(move || {
             let mut context = Packer::new()?;
+            for (index, layer) in omitted.into_iter().enumerate() {
+                dockerfile += &format!("ADD {index}.tar /\n");
+                context.file(&format!("{index}.tar"), 0o644, layer.metadata()?.len(), layer)?;
+            }
             context.file("Dockerfile", 0o644, dockerfile.len() as u64, dockerfile.as_bytes())?;
-            context.file("omitted.tar", 0o644, omitted.metadata()?.len(), omitted)?;
             context.finish()
         });
         let body = bollard::body_try_stream(files::read(context.await?));
@@ -108,16 +111,23 @@ impl Docker {
     }
 }
 
-fn merge(parts: Vec<(File, String)>, excluded: &[String]) -> io::Result<Option<File>> {
+/// The first layer puts an empty file in place of each path, and the second its content. Adding
+/// only merges, so what was deleted from a volume would otherwise come back from the image.
+fn layers(parts: Vec<(File, String)>, excluded: &[String]) -> io::Result<Vec<File>> {
     if parts.is_empty() {
-        return Ok(None);
+        return Ok(Vec::new());
     }
-    let mut packer = Packer::new()?;
+    let is_below = |path: &str, parent: &str| path.starts_with(&format!("{parent}/"));
+    let (mut cleared, mut filled) = (Packer::new()?, Packer::new()?);
+    for (_, path) in &parts {
+        if !parts.iter().any(|(_, other)| is_below(path, other)) {
+            cleared.file(path, 0o600, 0, io::empty())?;
+        }
+    }
     for (archive, path) in parts {
-        let below = format!("{path}/");
         let nested: Vec<&str> =
-            excluded.iter().map(String::as_str).filter(|other| other.starts_with(&below)).collect();
-        packer.copied(&path, archive, &nested)?;
+            excluded.iter().map(String::as_str).filter(|other| is_below(other, &path)).collect();
+        filled.copied(&path, archive, &nested)?;
     }
-    packer.finish().map(Some)
+    Ok(vec![cleared.finish()?, filled.finish()?])
 }
