@@ -13,6 +13,7 @@ mod ledger;
 mod lifecycle;
 mod limits;
 mod logs;
+mod modules;
 mod named_checkpoints;
 mod networks;
 mod outages;
@@ -217,6 +218,11 @@ macro_rules! __contract_cases {
                 an_export_is_imported_under_its_name
                 an_unnamed_export_is_imported_without_a_name
                 a_bad_archive_is_refused
+            }
+            modules {
+                postgres_answers_its_first_query_after_a_slow_init
+                postgres_is_restored_as_its_module_with_its_tables
+                redis_is_restored_as_its_module_with_its_saved_keys
             }
             safety {
                 a_forged_archive_writes_nothing_outside_its_destination

@@ -163,7 +163,7 @@ impl Child {
 impl Report {
     pub(in crate::contract) fn passed(self) -> Outcome<Self> {
         // A harness that finds no such test succeeds too.
-        if self.status.success() && self.output.contains("running 1 test") {
+        if self.status.success() && self.output.contains(" 1 passed;") {
             return Ok(self);
         }
         Err(format!("the child ended with {}:\n{}", self.status, self.output).into())
