@@ -6,7 +6,8 @@ use std::io;
 
 use bollard::models::ContainerConfig;
 use bollard::query_parameters::{
-    BuildImageOptionsBuilder, CommitContainerOptionsBuilder, TagImageOptionsBuilder,
+    BuildImageOptionsBuilder, CommitContainerOptionsBuilder, ListImagesOptionsBuilder,
+    TagImageOptionsBuilder,
 };
 use futures_util::TryStreamExt;
 
@@ -14,7 +15,7 @@ use super::{Docker, files};
 use crate::file_archive::Packer;
 use crate::{ContainerSpec, Failure, Reference, Result, State, host, image_archive};
 
-/// Marks a checkpoint's image, so that it can be pruned once it has lost its tag.
+/// Holds a checkpoint's reference, so that its image can be found once it has lost that tag.
 pub(super) const LABEL: &str = "dev.rightsize.checkpoint";
 
 /// References come from files, and must not lead to an image that we did not create.
@@ -32,7 +33,7 @@ impl Docker {
         if running {
             self.api.pause_container(&spec.name).await?;
         }
-        let snapshot = self.snapshot(spec).await;
+        let snapshot = self.snapshot(spec, reference).await;
         if running {
             self.api.unpause_container(&spec.name).await?;
         }
@@ -50,6 +51,18 @@ impl Docker {
         self.replacing(reference, self.load(archive)).await
     }
 
+    /// Also removes earlier images of this reference, which were in use when they were replaced.
+    pub(super) async fn discard_image(&self, reference: &str) -> Result<()> {
+        self.untag(ours(reference)?, true).await?;
+        let label = format!("{LABEL}={reference}");
+        let filters = HashMap::from([("dangling", vec!["true"]), ("label", vec![&*label])]);
+        let options = ListImagesOptionsBuilder::new().filters(&filters).build();
+        for image in self.api.list_images(Some(options)).await? {
+            let _ = self.untag(&image.id, false).await;
+        }
+        Ok(())
+    }
+
     /// Removes the image that loses `reference` to `work`.
     async fn replacing(
         &self,
@@ -60,14 +73,14 @@ impl Docker {
         work.await?;
         let Some(old) = old else { return Ok(()) };
         if self.api.inspect_image(&old.id).await?.repo_tags.is_none_or(|tags| tags.is_empty()) {
-            // Refused while a restored container uses it; `prune` takes it then.
+            // Refused while a restored container uses it; it then goes with the checkpoint.
             let _ = self.untag(&old.id, false).await;
         }
         Ok(())
     }
 
     /// The commit's image id, and the archives that add the volumes and start-time copies to it.
-    async fn snapshot(&self, spec: &ContainerSpec) -> Result<(String, Vec<File>)> {
+    async fn snapshot(&self, spec: &ContainerSpec, reference: &str) -> Result<(String, Vec<File>)> {
         let excluded: Vec<String> = (spec.mounts.iter().map(|mount| mount.guest_path.clone()))
             .chain(spec.tmpfs.iter().map(|tmpfs| tmpfs.guest_path.clone()))
             .collect();
@@ -81,7 +94,7 @@ impl Docker {
         let omitted = host::blocking(move || layers(parts, &excluded)).await?;
         let options =
             CommitContainerOptionsBuilder::new().container(&spec.name).pause(false).build();
-        let labels = Some(HashMap::from([(LABEL.to_owned(), String::new())]));
+        let labels = Some(HashMap::from([(LABEL.to_owned(), reference.to_owned())]));
         let config = ContainerConfig { labels, ..Default::default() };
         Ok((self.api.commit_container(options, config).await?.id, omitted))
     }

@@ -155,7 +155,7 @@ impl Backend for Docker {
     }
 
     async fn remove_checkpoint(&self, reference: &str) -> Result<()> {
-        self.untag(checkpoints::ours(reference)?, true).await
+        self.discard_image(reference).await
     }
 
     async fn export_checkpoint(&self, reference: &str) -> Result<File> {
