@@ -40,6 +40,12 @@ impl Connection {
         outcome.as_ref().map_err(|attempts| Error::NoBackend { attempts: attempts.clone() })
     }
 
+    /// Makes this what [`get`](Self::get) gives, with no choice and no sweep.
+    #[cfg(feature = "cli")]
+    pub(crate) fn use_for_process(self) {
+        let _ = CONNECTION.set(Ok(self));
+    }
+
     /// The connection, if one has been made.
     pub(crate) fn existing() -> Option<&'static Self> {
         CONNECTION.get()?.as_ref().ok()
@@ -62,7 +68,7 @@ impl Connection {
     }
 }
 
-fn candidates() -> Result<Vec<&'static Driver>> {
+pub(crate) fn candidates() -> Result<Vec<&'static Driver>> {
     let Some(name) = &settings().backend else {
         return Ok(Driver::automatic().collect());
     };

@@ -25,6 +25,9 @@
 mod builder;
 mod checkpoint;
 mod cleanup;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod connection;
 mod container;
 #[cfg(feature = "contract")]

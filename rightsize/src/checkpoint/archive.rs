@@ -46,16 +46,26 @@ impl Checkpoint {
 
     /// Stores an [exported](Self::export) checkpoint. A named one replaces any of its name.
     pub async fn import(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref().to_owned();
+        let (checkpoint, artifact) = Self::unpack(path.as_ref()).await?;
+        checkpoint.install(artifact).await
+    }
+
+    /// What an archive says, and its artifact.
+    pub(crate) async fn unpack(path: &Path) -> Result<(Self, File)> {
+        let path = path.to_owned();
         let (record, artifact) = engine::blocking(move || {
             let archive = File::open(&path).map_err(Error::io("read", &path))?;
             read(archive).map_err(|error| Error::InvalidArchive { path, reason: error.to_string() })
         })
         .await?;
         record.name.as_deref().map(registry::checked).transpose()?;
-        let (checkpoint, connection) = (Self(record), Connection::get().await?);
-        checkpoint.ensure_usable(connection)?;
-        engine::finish(super::store(connection, checkpoint.0, async move |reference| {
+        Ok((Self(record), artifact))
+    }
+
+    pub(crate) async fn install(self, artifact: File) -> Result<Self> {
+        let connection = Connection::get().await?;
+        self.ensure_usable(connection)?;
+        engine::finish(super::store(connection, self.0, async move |reference| {
             let imported = connection.backend.import_checkpoint(artifact, &reference).await;
             imported.map_err(|failure| connection.failed("import the checkpoint", failure))
         }))

@@ -30,7 +30,15 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 3] = [Self::Container, Self::Network, Self::Checkpoint];
+    pub(crate) const ALL: [Self; 3] = [Self::Container, Self::Network, Self::Checkpoint];
+
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Container => "container",
+            Self::Network => "network",
+            Self::Checkpoint => "checkpoint",
+        }
+    }
 
     fn extension(self) -> &'static str {
         match self {

@@ -9,7 +9,7 @@ mod keeper;
 mod ledger;
 mod reap;
 mod startup;
-mod sweep;
+pub(crate) mod sweep;
 
 pub(crate) use exit::{at_exit, hook_exit};
 pub(crate) use ledger::{Kind, Ledger, process_id};

@@ -79,7 +79,7 @@ impl Remover {
             (Self::Command(words), _) => {
                 let (program, arguments) = words.split_first().ok_or(Failure::other("empty"))?;
                 let mut command = Command::new(program);
-                command.args(arguments).arg(format!("{kind:?}").to_lowercase()).arg(name);
+                command.args(arguments).arg(kind.noun()).arg(name);
                 let status = command.stdin(Stdio::null()).status().await?;
                 status.success().then_some(true).ok_or_else(|| Failure::other(status))
             }

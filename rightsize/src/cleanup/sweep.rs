@@ -28,8 +28,28 @@ pub(crate) async fn sweep(connection: &Connection) -> Vec<String> {
     let claim =
         |ledger: Ledger| Some((Lock::try_acquire(&reap::lock_path(&ledger.id)).ok()??, ledger));
     let (_locks, ledgers): (Vec<Lock>, Vec<Ledger>) = dead.filter_map(claim).unzip();
+    reap_claimed(connection, &ledgers).await
+}
+
+/// This backend's dead runs with their locks, once any keeper that is at work on them is done.
+#[cfg(feature = "cli")]
+pub(crate) async fn claim_dead_runs(
+    connection: &Connection,
+) -> crate::Result<(Vec<Ledger>, Vec<Lock>)> {
+    let mut dead: Vec<_> = Ledger::all().into_iter().filter(|it| is_dead(it, connection)).collect();
+    // In one order, so that two callers cannot wait for each other.
+    dead.sort_by(|one, other| one.id.cmp(&other.id));
+    let mut locks = Vec::new();
+    for ledger in &dead {
+        locks.push(crate::engine::lock_file(reap::lock_path(&ledger.id)).await?);
+    }
+    Ok((dead, locks))
+}
+
+/// Reaps dead runs whose locks the caller holds.
+pub(crate) async fn reap_claimed(connection: &Connection, ledgers: &[Ledger]) -> Vec<String> {
     let remover = Remover::Backend(Arc::clone(&connection.backend));
-    let removed = tokio::time::timeout(SWEEP_LIMIT, remover.reap(&ledgers, Absent::Gone)).await;
+    let removed = tokio::time::timeout(SWEEP_LIMIT, remover.reap(ledgers, Absent::Gone)).await;
     ledgers.iter().for_each(reap::close);
     removed.unwrap_or_default().into_iter().map(|(name, _)| name).collect()
 }

@@ -3,7 +3,7 @@
 mod binary;
 mod libraries;
 mod local;
-mod pull;
+pub(crate) mod pull;
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -109,7 +109,7 @@ impl Image {
     }
 }
 
-fn parse(name: &str) -> Result<Reference> {
+pub(crate) fn parse(name: &str) -> Result<Reference> {
     name.parse().map_err(|failure: rightsize_backends::Failure| {
         Error::invalid(failure.message, failure.hint.unwrap_or_default())
     })

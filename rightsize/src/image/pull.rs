@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use rightsize_backends::{Failure, FailureKind, ImageInfo, PullProgress, host};
+use rightsize_backends::{Failure, FailureKind, ImageInfo, PullProgress, Reference, host};
 
 use crate::Result;
 use crate::connection::Connection;
@@ -23,9 +23,17 @@ pub(super) async fn ensure(connection: &'static Connection, name: &str) -> Resul
     if let Some(info) = backend.find_image(&image).await.map_err(failed)? {
         return Ok(info);
     }
+    fetch(connection, name, &image).await?;
+    let info = backend.find_image(&image).await.map_err(failed)?;
+    info.ok_or_else(|| failed(Failure::other("the pull ended without the image")))
+}
+
+/// Pulls the image, whether or not the backend has one of that name.
+pub(crate) async fn fetch(connection: &Connection, name: &str, image: &Reference) -> Result<()> {
+    let failed = |failure| connection.failed(format!("pull `{name}`"), failure);
     let progress = Progress::begin(name);
     for attempt in 1.. {
-        match backend.pull_image(&image, &|now| progress.update(now)).await {
+        match connection.backend.pull_image(image, &|now| progress.update(now)).await {
             Ok(()) => break,
             Err(failure) if failure.kind == FailureKind::Transient && attempt < ATTEMPTS => {
                 tokio::time::sleep(Duration::from_secs(1 << (attempt - 1))).await;
@@ -38,8 +46,7 @@ pub(super) async fn ensure(connection: &'static Connection, name: &str) -> Resul
         }
     }
     progress.end();
-    let info = backend.find_image(&image).await.map_err(failed)?;
-    info.ok_or_else(|| failed(Failure::other("the pull ended without the image")))
+    Ok(())
 }
 
 struct Progress<'a> {

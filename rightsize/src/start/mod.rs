@@ -3,8 +3,8 @@
 mod boot;
 mod gate;
 mod ports;
-mod reuse;
-mod warm;
+pub(crate) mod reuse;
+pub(crate) mod warm;
 
 use std::sync::Arc;
 

@@ -18,14 +18,30 @@ use crate::{Container, Error, Result, files, json, wait};
 /// The contract's record of a reused container.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry {
-    name: String,
+pub(crate) struct Entry {
+    pub(crate) name: String,
     image: String,
     ports: BTreeMap<u16, u16>,
     created_iso: String,
-    backend: String,
+    pub(crate) backend: String,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     udp_ports: BTreeMap<u16, u16>,
+}
+
+#[cfg(feature = "cli")]
+impl Entry {
+    /// Each entry with its path, by hash. One that names a container not its own is left out.
+    pub(crate) fn all() -> Vec<(std::path::PathBuf, Self)> {
+        let entry = |path: std::path::PathBuf| {
+            let hash = path.file_name()?.to_str()?.strip_suffix(".json")?.get(..12)?;
+            let entry: Self = json::read(&path)?;
+            (entry.name == Naming::Reuse(hash.to_owned()).next().0).then_some((path, entry))
+        };
+        let files = std::fs::read_dir(host::cache_dir().join("reuse")).into_iter().flatten();
+        let mut all: Vec<_> = files.flatten().filter_map(|file| entry(file.path())).collect();
+        all.sort_by(|one, other| one.0.cmp(&other.0));
+        all
+    }
 }
 
 pub(super) fn is_active(blueprint: &Blueprint) -> Result<bool> {

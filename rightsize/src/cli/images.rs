@@ -1,0 +1,28 @@
+//! `rightsize load` and `rightsize pull`.
+
+use std::fs::File;
+use std::path::Path;
+
+use super::{Outcome, backends, say};
+use crate::connection::Connection;
+use crate::settings::settings;
+use crate::{Error, image};
+
+/// An engine has commands of its own for this, so the native store is the default.
+async fn store() -> Outcome<Connection> {
+    backends::connect(settings().backend.as_deref().unwrap_or("native")).await
+}
+
+pub(super) async fn load(path: &Path) -> Outcome {
+    let archive = File::open(path).map_err(Error::io("read", path))?;
+    let connection = store().await?;
+    let loaded = connection.backend.load_images(archive).await;
+    loaded.map_err(|failure| connection.failed(format!("load `{}`", path.display()), failure))?;
+    Ok(say!("loaded {} for the {} backend", path.display(), connection.name)?)
+}
+
+pub(super) async fn pull(name: &str) -> Outcome {
+    let (reference, connection) = (image::parse(name)?, store().await?);
+    image::pull::fetch(&connection, name, &reference).await?;
+    Ok(say!("pulled {name} for the {} backend", connection.name)?)
+}

@@ -1,0 +1,72 @@
+//! The `rightsize` command. It lives in the library because it reads the library's records.
+
+mod arguments;
+mod backends;
+mod checkpoints;
+mod images;
+mod listing;
+mod logs;
+mod prune;
+mod ps;
+mod records;
+
+use std::env;
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use self::arguments::Command;
+use crate::settings::settings;
+use crate::{BoxError, connection, engine};
+
+type Outcome<T = ()> = Result<T, BoxError>;
+
+/// Like `println!`, but a closed pipe is an error and not a panic.
+macro_rules! say {
+    ($($text:tt)*) => {
+        std::io::Write::write_all(&mut std::io::stdout(), (format!($($text)*) + "\n").as_bytes())
+    };
+}
+use say;
+
+/// Runs the command that this process's arguments give.
+pub fn main() -> ExitCode {
+    let command = match arguments::parse(env::args_os().skip(1).collect()) {
+        Ok(command) => command,
+        Err(mistake) => {
+            eprintln!("error: {mistake}\nhint: `rightsize --help` lists commands and options");
+            return ExitCode::from(2);
+        }
+    };
+    match crate::block_on(engine::finish(run(command))) {
+        Err(error) if !is_closed_pipe(&error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+async fn run(command: Command) -> Outcome {
+    if !matches!(command, Command::Help | Command::Version) {
+        settings().check()?;
+        connection::candidates()?;
+    }
+    match command {
+        Command::Help => Ok(io::stdout().write_all(arguments::HELP.as_bytes())?),
+        Command::Version => Ok(say!("rightsize {}", env!("CARGO_PKG_VERSION"))?),
+        Command::Ps(format) => ps::list(format).await,
+        Command::Logs { container, follow, tail } => logs::print(&container, follow, tail).await,
+        Command::Prune { reused, keep_images } => prune::prune(reused, keep_images).await,
+        Command::Load(file) => images::load(&file).await,
+        Command::Pull(image) => images::pull(&image).await,
+        Command::ListCheckpoints(format) => checkpoints::list(format).await,
+        Command::RemoveCheckpoint(name) => checkpoints::remove(&name).await,
+        Command::ExportCheckpoint { name, file } => checkpoints::export(&name, &file).await,
+        Command::ImportCheckpoint(file) => checkpoints::import(&file).await,
+    }
+}
+
+/// The reader has seen enough, as `head` does.
+fn is_closed_pipe(error: &BoxError) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}

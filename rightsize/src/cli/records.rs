@@ -1,0 +1,56 @@
+//! The containers that the cache knows of.
+
+use super::backends;
+use crate::cleanup::{Kind, Ledger};
+use crate::connection::Connection;
+use crate::start::reuse;
+
+pub(super) struct Recorded {
+    pub(super) name: String,
+    pub(super) backend: String,
+    pub(super) owner: Owner,
+    endpoint: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Owner {
+    Run {
+        pid: u32,
+    },
+    /// A run that is over. It was killed, or `RIGHTSIZE_KEEP` has spared the container.
+    Ended {
+        pid: u32,
+    },
+    Reuse,
+}
+
+impl Recorded {
+    /// Whether the connection leads to the engine that has it.
+    pub(super) fn is_on(&self, connection: &Connection) -> bool {
+        self.endpoint.is_none() || self.endpoint == connection.backend.endpoint()
+    }
+}
+
+/// Those of the selected backends: each run's in the order of their starts, then the reused ones.
+pub(super) fn containers() -> Vec<Recorded> {
+    let runs = Ledger::all().into_iter().filter_map(|ledger| Some((ledger.record()?, ledger)));
+    let mut runs: Vec<_> = runs.collect();
+    runs.sort_by_key(|(record, ledger)| (record.started_iso.clone(), ledger.id.clone()));
+    let of_runs = runs.into_iter().flat_map(|(record, ledger)| {
+        let pid = record.pid;
+        let owner = if record.may_be_alive() { Owner::Run { pid } } else { Owner::Ended { pid } };
+        ledger.names(Kind::Container).into_iter().map(move |name| Recorded {
+            name,
+            backend: record.backend.clone(),
+            owner,
+            endpoint: record.endpoint.clone(),
+        })
+    });
+    let reused = reuse::Entry::all().into_iter().map(|(_, entry)| Recorded {
+        name: entry.name,
+        backend: entry.backend,
+        owner: Owner::Reuse,
+        endpoint: None,
+    });
+    of_runs.chain(reused).filter(|container| backends::is_selected(&container.backend)).collect()
+}

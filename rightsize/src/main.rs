@@ -1,0 +1,5 @@
+//! The `rightsize` command.
+
+fn main() -> std::process::ExitCode {
+    rightsize::cli::main()
+}
