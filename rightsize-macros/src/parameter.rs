@@ -1,8 +1,7 @@
 //! `name: &Fixture`, as both macros take it.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::spanned::Spanned;
 use syn::{FnArg, Pat, Path, Type};
 
 use crate::errors::Errors;
@@ -50,14 +49,31 @@ impl Parameter {
             let message = "a fixture cannot be borrowed mutably\nhint: its methods take `&self`";
             return Err(syn::Error::new_spanned(mutability, message));
         }
+        if let Some(lifetime) = reference.lifetime.as_ref().filter(|it| it.ident == "static") {
+            let message = "a fixture cannot be borrowed for `'static`\nhint: clone it to keep it";
+            return Err(syn::Error::new_spanned(lifetime, message));
+        }
         let fixture = ungrouped(&reference.elem).clone();
+        if matches!(fixture, Type::ImplTrait(_) | Type::TraitObject(_) | Type::Slice(_)) {
+            let message = format!(
+                "`{}` is not a fixture\nhint: name a type that `containers!` declares",
+                fixture.to_token_stream()
+            );
+            return Err(syn::Error::new_spanned(fixture, message));
+        }
         Ok(Self { pattern: (*typed.pat).clone(), fixture })
+    }
+
+    /// Where errors about the fixture point: at its name, and not at the path that leads to it.
+    pub(crate) fn span(&self) -> Span {
+        let last = self.fixture.to_token_stream().into_iter().last();
+        last.map_or_else(Span::call_site, |token| token.span())
     }
 
     /// The fixture's `&'static Definition`. This alone fails for a type that is not a fixture.
     pub(crate) fn definition(&self, krate: &Path) -> TokenStream {
         let fixture = &self.fixture;
-        quote_spanned!(fixture.span()=> <#fixture as #krate::__private::Fixture>::DEFINITION)
+        quote_spanned!(self.span()=> <#fixture as #krate::__private::Fixture>::DEFINITION)
     }
 }
 
@@ -66,8 +82,9 @@ pub(crate) fn asked_for_once(parameters: &[Parameter]) -> TokenStream {
     if parameters.len() < 2 {
         return TokenStream::new();
     }
-    let claims = parameters.iter().map(|Parameter { fixture, .. }| {
-        quote_spanned!(fixture.span()=> impl EachFixtureIsAskedForOnce for #fixture {})
+    let claims = parameters.iter().map(|parameter| {
+        let fixture = &parameter.fixture;
+        quote_spanned!(parameter.span()=> impl EachFixtureIsAskedForOnce for #fixture {})
     });
     quote! {
         #[allow(dead_code)]

@@ -1,6 +1,7 @@
 //! The commands behind `cargo xtask`.
 
 mod backends;
+mod bench;
 mod images;
 mod shell;
 mod test;
@@ -14,18 +15,25 @@ use crate::images::Source;
 
 const USAGE: &str = "\
 usage: cargo xtask test [--official] [--backend NAME] [-- ARGUMENTS OF CARGO TEST]
+       cargo xtask bench [--official] [--backend NAME] [--rounds N] [--no-peers] [--write] [SECTION...]
        cargo xtask images [--official] [--backend NAME]
 
   test    runs every test on every usable backend
+  bench   measures rightsize beside testcontainers and bare bollard; the sections are
+          cycle, exec, port, crowd, overlap, suite, scale and build
   images  only gives the backends the images that they lack
 
   --official  pulls missing images instead of building stand-ins for them
-  --backend   uses this backend alone";
+  --backend   uses this backend alone
+  --rounds    takes each median over this many measurements
+  --no-peers  measures rightsize alone
+  --write     puts the figures and the chart in docs/";
 
 #[derive(Default)]
 struct Options {
     source: Source,
     backend: Option<String>,
+    bench: bench::Options,
     rest: Vec<String>,
 }
 
@@ -47,6 +55,9 @@ async fn run() -> Result<()> {
         match argument {
             Arg::Long("official") => options.source = Source::Official,
             Arg::Long("backend") => options.backend = Some(parser.value()?.string()?),
+            Arg::Long("rounds") => options.bench.rounds = Some(parser.value()?.parse()?),
+            Arg::Long("no-peers") => options.bench.no_peers = true,
+            Arg::Long("write") => options.bench.write = true,
             Arg::Long("help") | Arg::Short('h') => {
                 println!("{USAGE}");
                 return Ok(());
@@ -62,6 +73,7 @@ async fn run() -> Result<()> {
     };
     match options.rest.split_first().map(|(command, rest)| (command.as_str(), rest)) {
         Some(("test", arguments)) => test::run(&prepare().await?, arguments),
+        Some(("bench", sections)) => bench::run(&prepare().await?, sections, &options.bench),
         Some(("images", [])) => prepare().await.map(drop),
         _ => bail!("expected a command\n\n{USAGE}"),
     }

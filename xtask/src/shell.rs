@@ -35,6 +35,15 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// Gives a command's stdout. The rest of its output is shown only if it fails.
+pub(crate) fn output(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot run `{}`", spelled(command)))?;
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    let status = output.status;
+    ensure!(status.success(), "`{}` failed ({status})\n{stdout}{stderr}", spelled(command));
+    Ok(stdout.into_owned())
+}
+
 fn spelled(command: &Command) -> String {
     let program = Path::new(command.get_program()).file_name();
     let words: Vec<_> =

@@ -10,7 +10,7 @@ use crate::parameter::{self, Parameter, spelling};
 pub(super) fn expand(fixture: &Fixture, krate: &Path) -> TokenStream {
     let Fixture { attributes, visibility, name, handle, .. } = fixture;
     let conditions = fixture.conditions();
-    let definition = definition(fixture, krate);
+    let link = link(fixture, krate);
     let scope_checks = scope_checks(fixture, krate);
     let asked_for_once = parameter::asked_for_once(&fixture.dependencies);
     quote! {
@@ -32,17 +32,23 @@ pub(super) fn expand(fixture: &Fixture, krate: &Path) -> TokenStream {
                 }
             }
 
-            // A free constant, so that rustc finds a cycle across macro calls and prints its names.
-            #[allow(non_upper_case_globals)]
-            const #name: &#krate::__private::Definition = &#definition;
-
-            impl #krate::__private::Fixture for #name {
-                const DEFINITION: &'static #krate::__private::Definition = #name;
-            }
-
+            #link
             #scope_checks
             #asked_for_once
         };
+    }
+}
+
+/// Through a free constant, so that rustc finds a cycle across macro calls and prints its names.
+fn link(fixture: &Fixture, krate: &Path) -> TokenStream {
+    let (name, definition) = (&fixture.name, definition(fixture, krate));
+    quote_spanned! {Span::call_site().located_at(name.span())=>
+        #[allow(non_upper_case_globals)]
+        const #name: &#krate::__private::Definition = &#definition;
+
+        impl #krate::__private::Fixture for #name {
+            const DEFINITION: &'static #krate::__private::Definition = #name;
+        }
     }
 }
 
@@ -77,10 +83,10 @@ fn start(fixture: &Fixture) -> TokenStream {
     let bindings = dependencies.iter().map(|Parameter { pattern, fixture, .. }| {
         quote!(let #pattern: &#fixture = #launch.dependency();)
     });
-    let argument = Ident::new("resource", resource.span().located_at(expression.span()));
-    let started = quote_spanned! {expression.span()=>
-        #launch.start::<#handle, _, _>(#argument, |handle| #name { handle })
-    };
+    // What is no resource is blamed on the expression, and a handle of another type on that type.
+    let at = |span: Span| Span::mixed_site().located_at(span);
+    let wrap = quote_spanned!(at(handle.span())=> |started| #name { handle: started });
+    let started = quote_spanned!(at(expression.span())=> launch.start(resource, #wrap));
     quote! {
         |#launch| ::std::boxed::Box::pin(async move {
             #(#bindings)*
@@ -99,7 +105,7 @@ fn scope_checks(fixture: &Fixture, krate: &Path) -> TokenStream {
              hint: make `{other}` `#[shared]`, or take `#[shared]` off `{name}`"
         );
         let definition = dependency.definition(krate);
-        quote_spanned!(dependency.fixture.span()=> const _: () = ::core::assert!(#definition.shared, #message);)
+        quote_spanned!(dependency.span()=> const _: () = ::core::assert!(#definition.shared, #message);)
     };
     fixture.dependencies.iter().filter(|_| fixture.shared).map(check).collect()
 }

@@ -70,7 +70,7 @@ impl Parse for Declaration {
         if stream.peek(token::Paren) {
             let content;
             syn::parenthesized!(content in stream);
-            arguments = content.parse_terminated(FnArg::parse, Token![,])?;
+            arguments = content.parse_terminated(dependency, Token![,])?;
         }
         if stream.parse::<Option<Token![:]>>()?.is_none() {
             let message =
@@ -86,6 +86,12 @@ impl Parse for Declaration {
             expression: None,
         })
     }
+}
+
+fn dependency(stream: ParseStream) -> syn::Result<FnArg> {
+    let start = stream.span();
+    let message = "expected a dependency, as in `name: &Name` or `_: &Name`";
+    stream.parse().map_err(|_| syn::Error::new(start, message))
 }
 
 fn expression(stream: ParseStream) -> syn::Result<Expr> {

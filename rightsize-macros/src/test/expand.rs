@@ -1,7 +1,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Ident, Signature};
+use syn::{Ident, ReturnType, Signature};
 
 use super::options::{Flavor, Options};
 use super::parse::{Function, is_test};
@@ -21,7 +21,9 @@ pub(super) fn test(
     let inner = Ident::new("__rightsize_test", ident.span());
     let signature = Signature { ident: inner.clone(), ..signature.clone() };
 
-    let arguments = parameters.iter().map(|_| quote!(#fixtures.get()));
+    let arguments = parameters.iter().map(
+        |parameter| quote_spanned!(fixtures.span().located_at(parameter.span())=> fixtures.get()),
+    );
     let mut call = quote!(#inner(#(#arguments),*));
     if signature.asyncness.is_some() {
         let runtime = runtime(options);
@@ -30,7 +32,10 @@ pub(super) fn test(
     let needs = parameters.iter().map(|parameter| parameter.definition(krate));
     let asked_for_once = parameter::asked_for_once(parameters);
     let should_panic = function.should_panic();
-    let run = quote_spanned!(output.span()=> run);
+    let run = match output {
+        ReturnType::Default => quote!(run),
+        ReturnType::Type(_, outcome) => quote_spanned!(outcome.span()=> run),
+    };
     quote! {
         // Ours comes last: `test-log` adds a `#[test]` of its own unless it sees one below it.
         #(#attributes)*

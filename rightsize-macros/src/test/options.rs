@@ -51,7 +51,13 @@ impl Options {
 
     fn parse_one(&mut self, stream: ParseStream) -> syn::Result<Ident> {
         let name = stream.call(Ident::parse_any)?;
-        let value = || stream.parse::<Token![=]>().map(|_| stream);
+        let value = || {
+            let missing = format!("`{name}` needs a value, as in `{name} = …`");
+            stream
+                .parse::<Token![=]>()
+                .map(|_| stream)
+                .or(Err(syn::Error::new(name.span(), missing)))
+        };
         match name.to_string().as_str() {
             "crate" if value()?.peek(LitStr) => self.krate = stream.parse::<LitStr>()?.parse()?,
             "crate" => self.krate = stream.parse()?,

@@ -32,8 +32,9 @@ pub(super) async fn ensure(connection: &'static Connection, name: &str) -> Resul
 pub(crate) async fn fetch(connection: &Connection, name: &str, image: &Reference) -> Result<()> {
     let failed = |failure| connection.failed(format!("pull `{name}`"), failure);
     let progress = Progress::begin(name);
+    let update = |now| *lock(&progress.latest) = now;
     for attempt in 1.. {
-        match connection.backend.pull_image(image, &|now| progress.update(now)).await {
+        match progress.report_during(connection.backend.pull_image(image, &update)).await {
             Ok(()) => break,
             Err(failure) if failure.kind == FailureKind::Transient && attempt < ATTEMPTS => {
                 tokio::time::sleep(Duration::from_secs(1 << (attempt - 1))).await;
@@ -52,21 +53,27 @@ pub(crate) async fn fetch(connection: &Connection, name: &str, image: &Reference
 struct Progress<'a> {
     image: &'a str,
     began: Instant,
-    last_report: Mutex<Instant>,
+    latest: Mutex<PullProgress>,
 }
 
 impl<'a> Progress<'a> {
     fn begin(image: &'a str) -> Self {
         say(&format!("pulling {image}"));
-        Self { image, began: Instant::now(), last_report: Mutex::new(Instant::now()) }
+        Self { image, began: Instant::now(), latest: Mutex::default() }
     }
 
-    fn update(&self, PullProgress { done, total }: PullProgress) {
-        let mut last_report = lock(&self.last_report);
-        if last_report.elapsed() >= REPORT_INTERVAL && total > 0 {
-            *last_report = Instant::now();
-            let [done, total] = [done, total].map(|bytes| bytes as f64 / 1e6);
-            say(&format!("pulling {}: {done:.1} of {total:.1} MB", self.image));
+    /// By the clock and not by the backend's events, so that a stalled download shows as one.
+    async fn report_during<T>(&self, mut pull: impl Future<Output = T> + Unpin) -> T {
+        loop {
+            if let Ok(outcome) = tokio::time::timeout(REPORT_INTERVAL, &mut pull).await {
+                return outcome;
+            }
+            let PullProgress { done, total } = *lock(&self.latest);
+            let [done_mb, total_mb] = [done, total].map(|bytes| bytes as f64 / 1e6);
+            say(&match total {
+                0 => format!("pulling {}: waiting for the registry", self.image),
+                _ => format!("pulling {}: {done_mb:.1} of {total_mb:.1} MB", self.image),
+            });
         }
     }
 

@@ -1,0 +1,17 @@
+use rightsize::BoxError;
+
+use crate::fixtures::Greeter;
+
+#[rightsize::test]
+fn counts_a_returning_visitor(greeter: &Greeter) -> Result<(), BoxError> {
+    assert_eq!(greeter.get("/hello/Ada")?, "Hello, Ada! This is visit 1.");
+    assert_eq!(greeter.get("/hello/Ada")?, "Hello, Ada! This is visit 2.");
+    Ok(())
+}
+
+#[rightsize::test]
+fn counts_visitors_apart(greeter: &Greeter) -> Result<(), BoxError> {
+    assert_eq!(greeter.get("/hello/Ada")?, "Hello, Ada! This is visit 1.");
+    assert_eq!(greeter.get("/hello/Grace")?, "Hello, Grace! This is visit 1.");
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! Run with `cargo test -p quickstart`.
+
+mod fixtures;
+mod greetings;
+mod restarts;

@@ -1,0 +1,7 @@
+create table products (
+    sku text primary key,
+    price_cents integer not null check (price_cents > 0),
+    stock integer not null check (stock >= 0)
+);
+
+insert into products values ('kettle', 3900, 3), ('mug', 800, 40);

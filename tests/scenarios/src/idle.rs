@@ -1,0 +1,8 @@
+//! A workload that needs no image.
+
+fn main() {
+    println!("idle");
+    loop {
+        std::thread::park();
+    }
+}

@@ -1,0 +1,86 @@
+use rightsize::{BoxError, Container, Resource, containers};
+use scenarios::{crashing, note, script};
+
+/// Cannot be stopped.
+struct Stubborn;
+
+impl Resource for Stubborn {
+    type Handle = ();
+
+    async fn start(self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    async fn stop(_: &()) -> Result<(), BoxError> {
+        Err("it will not go".into())
+    }
+}
+
+async fn note_name(container: Container) -> Result<(), BoxError> {
+    note("containers", container.name());
+    Ok(())
+}
+
+containers! {
+    Talker: Container = script("echo talker on stdout; echo talker on stderr >&2").seed(note_name);
+    #[shared]
+    Common: Container = script("echo common speaks");
+    Bystander: Container = script("echo bystander speaks");
+
+    Crash(_: &Talker): Container = crashing();
+    Unreached(_: &Crash): Container = script("").seed(note_name);
+    BadExpression: Container = script("").with_exposed_port("eighty".parse()?);
+    Panicking(_: &Talker): Container = script(&std::env::var("UNSET").expect("a planned panic"));
+    Leftover(_: &Talker): () = Stubborn;
+}
+
+#[rightsize::test]
+fn passes(_: &Bystander, _: &Common) {}
+
+#[rightsize::test]
+fn panics(_: &Talker, _: &Common) {
+    panic!("the test's own message");
+}
+
+#[rightsize::test]
+async fn returns_an_error(_: &Talker, _: &Common) -> Result<(), BoxError> {
+    Err("the test's own message".into())
+}
+
+#[rightsize::test]
+async fn starts_its_own() {
+    let _own = script("echo started in the body").start().await.unwrap();
+    panic!("the test's own message");
+}
+
+#[rightsize::test]
+#[should_panic = "as planned"]
+fn expects_its_panic(_: &Talker) {
+    panic!("as planned");
+}
+
+#[rightsize::test]
+#[should_panic]
+fn expects_a_panic_of_a_broken_fixture(_: &Crash) {
+    panic!("as planned");
+}
+
+#[rightsize::test]
+fn needs_a_crash(_: &Unreached) {
+    note("bodies", "ran");
+}
+
+#[rightsize::test]
+fn needs_a_bad_expression(_: &BadExpression) {}
+
+#[rightsize::test]
+fn needs_a_panicking_expression(_: &Panicking) {}
+
+#[rightsize::test]
+fn panics_before_a_failed_teardown(_: &Leftover) {
+    panic!("the test's own message");
+}
+
+#[rightsize::test]
+#[ignore = "on purpose"]
+fn is_ignored(_: &Talker) {}

@@ -1,0 +1,3 @@
+//! One of two binaries with the same fixtures and tests.
+
+mod common;

@@ -1,0 +1,36 @@
+//! One container that needs no image, so that it also runs with a cache of its own.
+
+use std::process;
+
+use rightsize::{Container, Image, Network, Wait, containers};
+use scenarios::{cue, note};
+
+containers! {
+    Net: Network = Network::new();
+
+    Idle(net: &Net): Container = Container::builder(Image::from_binary(env!("CARGO_BIN_EXE_idle")))
+        .with_network(net)
+        .waiting_for(Wait::for_log_message("idle"));
+}
+
+#[rightsize::test]
+fn passes(net: &Net, idle: &Idle) {
+    note("networks", net.name());
+    note("containers", idle.name());
+}
+
+#[rightsize::test]
+fn fails(net: &Net, idle: &Idle) {
+    note("networks", net.name());
+    note("containers", idle.name());
+    panic!("as planned");
+}
+
+#[rightsize::test]
+async fn waits(net: &Net, idle: &Idle) {
+    note("networks", net.name());
+    note("containers", idle.name());
+    note("ready", process::id());
+    cue();
+    assert!(idle.is_running().await.unwrap());
+}

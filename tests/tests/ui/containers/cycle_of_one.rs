@@ -1,0 +1,5 @@
+use rightsize::{Network, containers};
+
+containers! {
+    Net(_: &Net): Network = Network::new();
+}

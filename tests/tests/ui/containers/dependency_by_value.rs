@@ -1,0 +1,6 @@
+use rightsize::{Network, containers};
+
+containers! {
+    Net: Network = Network::new();
+    App(net: Net): Network = Network::new();
+}

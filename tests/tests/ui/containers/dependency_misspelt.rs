@@ -1,0 +1,6 @@
+use rightsize::{Network, containers};
+
+containers! {
+    Net: Network = Network::new();
+    App(_: &Nett): Network = Network::new();
+}

@@ -1,0 +1,6 @@
+use rightsize::{Network, containers};
+
+containers! {
+    Net: Network = Network::new();
+    App(net: &mut Net): Network = Network::new();
+}

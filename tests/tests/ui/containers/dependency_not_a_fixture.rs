@@ -1,0 +1,5 @@
+use rightsize::{Network, containers};
+
+containers! {
+    App(_: &String): Network = Network::new();
+}

@@ -1,0 +1,5 @@
+use rightsize::{containers};
+
+containers! {
+    Net<T>: Network = Network::new();
+}

@@ -1,0 +1,5 @@
+use rightsize::{Network, containers};
+
+containers! {
+    Net: Netwrk = Network::new();
+}

@@ -1,0 +1,5 @@
+use rightsize::{containers};
+
+containers! {
+    Port: u16 = 8080_u16;
+}

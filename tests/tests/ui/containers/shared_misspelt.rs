@@ -1,0 +1,6 @@
+use rightsize::{Network, containers};
+
+containers! {
+    #[share]
+    Net: Network = Network::new();
+}

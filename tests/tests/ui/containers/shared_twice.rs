@@ -1,0 +1,7 @@
+use rightsize::{Network, containers};
+
+containers! {
+    #[shared]
+    #[shared]
+    Net: Network = Network::new();
+}

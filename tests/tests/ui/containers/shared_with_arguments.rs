@@ -1,0 +1,6 @@
+use rightsize::{Network, containers};
+
+containers! {
+    #[shared(run)]
+    Net: Network = Network::new();
+}

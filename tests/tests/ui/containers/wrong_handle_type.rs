@@ -1,0 +1,5 @@
+use rightsize::{Container, Network, containers};
+
+containers! {
+    Net: Container = Network::new();
+}

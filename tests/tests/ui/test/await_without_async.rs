@@ -1,0 +1,10 @@
+use rightsize::{Network, containers};
+
+containers! {
+    Net: Network = Network::new();
+}
+
+#[rightsize::test]
+fn test(net: &Net) {
+    net.close().await.unwrap();
+}

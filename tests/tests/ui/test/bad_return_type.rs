@@ -1,0 +1,4 @@
+#[rightsize::test]
+fn test() -> u8 {
+    0
+}

@@ -1,0 +1,2 @@
+#[rightsize::test]
+const fn test() {}

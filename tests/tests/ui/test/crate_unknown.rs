@@ -1,0 +1,2 @@
+#[rightsize::test(crate = missing)]
+async fn test() {}

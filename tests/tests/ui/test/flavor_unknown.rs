@@ -1,0 +1,2 @@
+#[rightsize::test(flavor = "threaded")]
+async fn test() {}

@@ -1,0 +1,2 @@
+#[rightsize::test(flavor = multi_thread)]
+async fn test() {}

@@ -1,0 +1,2 @@
+#[rightsize::test]
+fn test(_: &impl Clone) {}

@@ -1,0 +1,6 @@
+pub struct Suite;
+
+impl Suite {
+    #[rightsize::test]
+    fn test(&self) {}
+}

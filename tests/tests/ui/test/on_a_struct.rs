@@ -1,0 +1,2 @@
+#[rightsize::test]
+pub struct Suite;

@@ -1,0 +1,2 @@
+#[rightsize::test(flavor = "local", flavor = "multi_thread")]
+async fn test() {}

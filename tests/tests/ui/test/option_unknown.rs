@@ -1,0 +1,2 @@
+#[rightsize::test(flavour = "multi_thread")]
+async fn test() {}

@@ -1,0 +1,2 @@
+#[rightsize::test(start_paused)]
+async fn test() {}

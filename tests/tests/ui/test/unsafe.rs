@@ -1,0 +1,2 @@
+#[rightsize::test]
+unsafe fn test() {}

@@ -1,0 +1,3 @@
+#[rightsize::test]
+#[test]
+fn test() {}

@@ -1,0 +1,3 @@
+#[rightsize::test]
+#[tokio::test]
+async fn test() {}

@@ -1,0 +1,2 @@
+#[rightsize::test(worker_threads = 2)]
+async fn test() {}

@@ -1,0 +1,105 @@
+//! `cargo xtask bench`: rightsize beside its peers, taking turns, as medians and ratios.
+
+mod build;
+mod chart;
+mod containers;
+mod programs;
+mod report;
+mod sampling;
+mod suite;
+mod worker;
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use self::report::Table;
+use crate::backends::Backends;
+use crate::shell;
+
+type Section = fn(&Bench) -> Result<Table>;
+
+const SECTIONS: [(&str, Section); 8] = [
+    ("cycle", containers::cycle),
+    ("exec", containers::exec),
+    ("port", containers::port),
+    ("crowd", containers::crowd),
+    ("overlap", suite::overlap),
+    ("suite", suite::against_peers),
+    ("scale", suite::scale),
+    ("build", build::cold),
+];
+
+#[derive(Default)]
+pub(crate) struct Options {
+    pub(crate) rounds: Option<NonZeroUsize>,
+    pub(crate) no_peers: bool,
+    pub(crate) write: bool,
+}
+
+struct Bench<'a> {
+    /// Those on which rightsize is measured.
+    backends: Vec<&'static str>,
+    options: &'a Options,
+    programs: programs::Programs,
+}
+
+impl Bench<'_> {
+    fn rounds(&self, default: usize) -> usize {
+        self.options.rounds.map_or(default, usize::from)
+    }
+
+    fn has_peers(&self) -> bool {
+        !self.options.no_peers
+    }
+}
+
+/// Where the benchmark builds, and keeps a cache and results of its own.
+fn directory() -> PathBuf {
+    shell::target_dir().join("bench")
+}
+
+fn cache_dir() -> PathBuf {
+    directory().join("cache")
+}
+
+pub(crate) fn run(backends: &Backends, sections: &[String], options: &Options) -> Result<()> {
+    let names = SECTIONS.map(|(name, _)| name);
+    for name in sections {
+        let hint = format!("hint: the sections are `{}`", names.join("`, `"));
+        ensure!(names.contains(&name.as_str()), "there is no section `{name}`\n{hint}");
+    }
+    ensure!(!(options.write && options.no_peers), "`--write` needs the peers' figures");
+    let bench = Bench {
+        backends: backends.usable.iter().map(|usable| usable.name).collect(),
+        options,
+        programs: programs::Programs::build()?,
+    };
+    for (name, measure) in SECTIONS {
+        if sections.is_empty() || sections.iter().any(|wanted| wanted == name) {
+            println!("\n## {name}\n");
+            let table = measure(&bench).with_context(|| format!("cannot measure `{name}`"))?;
+            publish(name, &table, options)?;
+        }
+    }
+    backends.unusable.iter().for_each(|backend| println!("\nskipped {backend}"));
+    Ok(())
+}
+
+fn publish(section: &str, table: &Table, options: &Options) -> Result<()> {
+    let text = format!("{table}\n{}\n", report::circumstances(table.rounds));
+    print!("{text}");
+    let docs = shell::workspace_root().join("docs");
+    if let Some(chart) = &table.chart {
+        let path = if options.write { docs.clone() } else { directory() }.join("benchmarks.svg");
+        fs::write(&path, chart.to_string())?;
+        eprintln!("the chart is in {}", path.display());
+    }
+    if options.write {
+        let page = docs.join("benchmarks.md");
+        fs::write(&page, report::splice(&fs::read_to_string(&page)?, section, &text)?)?;
+    }
+    Ok(())
+}

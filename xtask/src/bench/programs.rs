@@ -1,0 +1,63 @@
+//! The contenders' programs and test binaries, built in `tests/bench` as users build theirs.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::{cache_dir, directory};
+use crate::shell;
+
+pub(super) struct Programs(HashMap<String, PathBuf>);
+
+impl Programs {
+    pub(super) fn build() -> Result<Self> {
+        let messages = shell::output(
+            cargo()
+                .args(["build", "--bins", "--test", "*"])
+                .arg("--message-format=json-render-diagnostics")
+                .stderr(Stdio::inherit()),
+        )?;
+        let program = |message: Value| {
+            let name = message["target"]["name"].as_str()?;
+            Some((name.to_owned(), message["executable"].as_str()?.into()))
+        };
+        Ok(Self(messages.lines().flat_map(serde_json::from_str).filter_map(program).collect()))
+    }
+
+    pub(super) fn command(&self, name: &str, backend: &str) -> Result<Command> {
+        let path = self.0.get(name).with_context(|| format!("cargo built no `{name}`"))?;
+        Ok(on_backend(Command::new(path), backend))
+    }
+}
+
+/// A `cargo nextest run` of one test binary, which does not first ask cargo for a build.
+pub(super) fn nextest(binary: &str, backend: &str) -> Result<Command> {
+    let save = |name: &str, arguments: &[&str]| {
+        let path = directory().join(name).with_extension("json");
+        fs::write(&path, shell::output(cargo().args(arguments))?)?;
+        anyhow::Ok(path)
+    };
+    let packages = save("packages", &["metadata", "--format-version=1", "--all-features"])?;
+    let list = ["nextest", "list", "--list-type=binaries-only", "--message-format=json"];
+    let binaries = save(binary, &[&list[..], &["--test", binary]].concat())?;
+    let mut command = cargo();
+    command.args(["nextest", "run", "--cargo-metadata"]).arg(packages);
+    command.arg("--binaries-metadata").arg(binaries);
+    Ok(on_backend(command, backend))
+}
+
+fn on_backend(mut command: Command, backend: &str) -> Command {
+    command.env("RIGHTSIZE_BACKEND", backend).env("RIGHTSIZE_CACHE_DIR", cache_dir());
+    command
+}
+
+fn cargo() -> Command {
+    let mut command = shell::cargo();
+    command.current_dir(shell::workspace_root().join("tests/bench"));
+    command.env("CARGO_TARGET_DIR", directory());
+    command
+}
