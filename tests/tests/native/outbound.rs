@@ -1,0 +1,117 @@
+//! Each test is a machine of its own: a network namespace in which it is also the outside world.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::net::{TcpListener, UdpSocket};
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use rightsize::Wait;
+use rightsize_tests::{eventually, has_program, skip};
+
+use crate::support::{has_busybox, idle, isolated_under, run, sh, supervisor_of};
+
+const WORLD: [u8; 4] = [192, 0, 2, 1];
+
+fn on_an_island(test: impl AsyncFnOnce() -> Result<()>) {
+    if !["unshare", "ip", "pasta"].into_iter().all(has_program) {
+        return;
+    }
+    if File::options().write(true).open("/dev/net/tun").is_err() {
+        return skip("`/dev/net/tun` cannot be opened");
+    }
+    let is_root = run(["id", "-u"]).unwrap().trim() == "0";
+    let unshare = ["unshare", if is_root { "-nm" } else { "-rnm" }];
+    isolated_under(&unshare, async |scratch| {
+        build_world(scratch)?;
+        if has_busybox().await? { test().await } else { Ok(()) }
+    });
+}
+
+/// A server that greets at `world.test:80`, a name server, and a secret on the loopback.
+fn build_world(scratch: &Path) -> Result<()> {
+    let settings = scratch.join("resolv.conf");
+    fs::write(&settings, "# the test's\nnameserver 127.0.0.1\n")?;
+    let script = r#"PATH=/usr/sbin:/usr/bin:/sbin:/bin
+        mount --bind "$0" /etc/resolv.conf
+        ip link set lo up; ip link add name near up type veth peer name far; ip link set far up
+        ip address add 192.0.2.1/24 dev near; ip route add default via 192.0.2.254"#;
+    run(["/bin/sh", "-ec", script, settings.to_str().unwrap()])?;
+    for (address, words) in [("192.0.2.1:80", "hello"), ("127.0.0.1:81", "secret")] {
+        let server = TcpListener::bind(address)?;
+        thread::spawn(move || {
+            server.incoming().try_for_each(|client| client?.write_all(words.as_bytes()))
+        });
+    }
+    let (names, mut query) = (UdpSocket::bind("127.0.0.1:53")?, [0; 512]);
+    thread::spawn(move || {
+        while let Ok((length, client)) = names.recv_from(&mut query) {
+            let mut answer = query[..length].to_vec();
+            answer[2..4].copy_from_slice(&[0x81, 0x80]);
+            if answer.ends_with(b"\x05world\x04test\0\0\x01\0\x01") {
+                answer[7] = 1;
+                answer.extend(b"\xc0\x0c\0\x01\0\x01\0\0\0\0\0\x04".iter().chain(&WORLD));
+            }
+            names.send_to(&answer, client).unwrap();
+        }
+    });
+    Ok(())
+}
+
+/// The `pasta` processes that a supervisor has started.
+fn pastas(supervisor: i32) -> Vec<String> {
+    let is_pasta = |entry: fs::DirEntry| {
+        let status = fs::read_to_string(entry.path().join("status")).ok()?;
+        (status.starts_with("Name:\tpas") && status.contains(&format!("PPid:\t{supervisor}\n")))
+            .then(|| entry.path().join("cmdline").display().to_string())
+    };
+    fs::read_dir("/proc").unwrap().flatten().filter_map(is_pasta).collect()
+}
+
+#[test]
+fn the_first_outgoing_connection_starts_pasta_which_dies_with_the_supervisor() {
+    on_an_island(async || {
+        for builder in [idle(), idle().with_network(&rightsize::Network::new())] {
+            let container = builder.start().await?;
+            let supervisor = supervisor_of(&container);
+            assert!(pastas(supervisor).is_empty());
+            for _ in 0..2 {
+                assert_eq!(sh(&container, "timeout 30 nc world.test 80").await?, "hello");
+                assert!(sh(&container, "nc 127.0.0.1 81 || nc 192.0.2.1 81").await.is_err());
+                container.restart().await?;
+            }
+            sh(&container, "timeout 30 nc world.test 80").await?;
+            let [pasta] = &pastas(supervisor)[..] else { panic!("there should be one") };
+            run(["sh", "-c", &format!("kill -KILL {supervisor}")])?;
+            eventually(Duration::from_secs(30), || {
+                let is_gone = fs::read(pasta).unwrap_or_default().is_empty();
+                is_gone.then_some(()).ok_or("pasta still runs".into())
+            });
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_disabled_network_reaches_nothing_outside() {
+    on_an_island(async || {
+        let container = idle().with_network_disabled().start().await?;
+        let by_address = sh(&container, "nc 192.0.2.1 80").await.unwrap_err().to_string();
+        let by_name = sh(&container, "nc world.test 80").await.unwrap_err().to_string();
+        assert!(by_address.contains("unreachable") && by_name.contains("bad address"));
+        Ok(())
+    });
+}
+
+#[test]
+fn without_a_way_out_a_failed_wait_says_why() {
+    on_an_island(async || {
+        let failing = idle().with_command(["nc", "192.0.2.1", "80"]);
+        run(["mount", "-t", "tmpfs", "none", "/dev/net"])?;
+        let error = failing.waiting_for(Wait::for_log_message("hello")).start().await.unwrap_err();
+        assert!(error.to_string().contains("cannot make outgoing connections: `pasta`"), "{error}");
+        Ok(())
+    });
+}
