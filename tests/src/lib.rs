@@ -1,12 +1,14 @@
 //! What the test binaries in `tests/` have in common.
 
 mod prerequisites;
+mod push;
 mod registry;
 mod waiting;
 
 use std::path::Path;
 
 pub use prerequisites::{has_program, skip};
+pub use push::busybox_layer;
 pub use registry::Registry;
 pub use waiting::eventually;
 

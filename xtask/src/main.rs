@@ -3,6 +3,7 @@
 mod backends;
 mod bench;
 mod images;
+mod passes;
 mod shell;
 mod test;
 

@@ -4,24 +4,23 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use tempfile::NamedTempFile;
 
-use crate::backends::{Backends, Usable};
+use crate::backends::Backends;
+use crate::passes::Passes;
 use crate::shell;
 
-/// Runs the tests on each usable backend, then says what failed and what could not run.
+/// Runs every pass, then says what failed and what could not run.
 pub(crate) fn run(backends: &Backends, arguments: &[String]) -> Result<()> {
+    let Passes { mut runnable, skipped } = Passes::on(backends);
+    ensure!(skipped.is_empty() || !shell::in_ci(), "CI skips nothing\n{}", skipped.join("\n"));
+    runnable.retain(|pass| arguments.is_empty() || pass.is_whole());
     let mut summary = Vec::new();
     let mut passed = true;
-    for Usable { name, .. } in &backends.usable {
+    for pass in &runnable {
+        let name = &pass.name;
         eprintln!("\n== {name} ==");
         let skip_log = NamedTempFile::new()?;
         let began = Instant::now();
-        let outcome = shell::run(
-            shell::cargo()
-                .args(["test", "--workspace", "--all-features", "--no-fail-fast"])
-                .args(arguments)
-                .env("RIGHTSIZE_BACKEND", name)
-                .env("XTASK_SKIP_LOG", skip_log.path()),
-        );
+        let outcome = shell::run(pass.command(arguments).env("XTASK_SKIP_LOG", skip_log.path()));
         passed &= outcome.is_ok();
         summary.push(match outcome {
             Ok(()) => format!("passed   {name} in {} s", began.elapsed().as_secs()),
@@ -30,7 +29,7 @@ pub(crate) fn run(backends: &Backends, arguments: &[String]) -> Result<()> {
         let skipped = fs::read_to_string(skip_log.path())?;
         summary.extend(skipped.lines().map(|test| format!("skipped  {name}: {test}")));
     }
-    summary.extend(backends.unusable.iter().map(|backend| format!("skipped  {backend}")));
+    summary.extend(skipped.iter().map(|pass| format!("skipped  {pass}")));
     println!("\n{}", summary.join("\n"));
     ensure!(passed, "tests failed");
     Ok(())

@@ -59,9 +59,13 @@ pub(super) fn ignore_signal(signal: i32) {
 
 /// Undoes what `nohup` or a shell's `&` did, since an ignored signal stays so across `exec`.
 pub(super) fn reset_signals() {
+    // The C library hides two signals, which its `posix_spawn` leaves ignored.
+    let (default_action, no_old_action) = ([0u64; 4], std::ptr::null_mut::<u64>());
     for signal in 1..=libc::SIGRTMAX() {
-        // SAFETY: no handler is installed.
-        unsafe { libc::signal(signal, libc::SIG_DFL) };
+        // SAFETY: the kernel's `sigaction` is four words, and zeroes install no handler.
+        unsafe {
+            libc::syscall(libc::SYS_rt_sigaction, signal, &default_action, no_old_action, 8usize)
+        };
     }
 }
 

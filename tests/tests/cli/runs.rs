@@ -37,7 +37,7 @@ impl Cache {
         self.run("reuse", &script).env("RIGHTSIZE_REUSE", "1").answer()
     }
 
-    /// What `/marker` holds in an image.
+    /// What `/tmp/marker` holds in an image.
     pub(crate) fn marker_of(&self, image: &str) -> Command {
         let mut command = self.run("show_marker", "");
         command.env(IMAGE, image);
@@ -146,7 +146,7 @@ async fn reuse() -> anyhow::Result<()> {
 #[rightsize::test]
 #[ignore = "a run for other tests"]
 async fn capture() -> anyhow::Result<()> {
-    let container = shell("").with_copy_content(argument(), "/marker").start().await?;
+    let container = shell("").with_copy_content(argument(), "/tmp/marker").start().await?;
     println!("{ANSWER}{}", container.checkpoint_named(&argument()).await?.reference());
     Ok(())
 }
@@ -165,6 +165,6 @@ async fn show_marker() -> anyhow::Result<()> {
 }
 
 async fn print_marker(builder: ContainerBuilder) -> anyhow::Result<()> {
-    println!("{ANSWER}{}", builder.start().await?.exec(["cat", "/marker"]).await?.stdout());
+    println!("{ANSWER}{}", builder.start().await?.exec(["cat", "/tmp/marker"]).await?.stdout());
     Ok(())
 }

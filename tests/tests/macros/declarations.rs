@@ -32,8 +32,13 @@ containers! {
     Conditional(_: &Missing): Missing = missing();
 
     Log: Mutex<Vec<&'static str>> = Value(Mutex::default());
-    Left(log: &Log): () = Value(log.lock().unwrap().push("left"));
-    Right(log: &Log): () = Value(log.lock().unwrap().push("right"));
+    Left(log: &Log): () = noted(log, "left");
+    Right(log: &Log): () = noted(log, "right");
+}
+
+fn noted(log: &Log, name: &'static str) -> Value<()> {
+    log.lock().unwrap().push(name);
+    Value(())
 }
 
 macro_rules! doubled {

@@ -79,10 +79,12 @@ fn the_first_outgoing_connection_starts_pasta_which_dies_with_the_supervisor() {
             assert!(pastas(supervisor).is_empty());
             for _ in 0..2 {
                 assert_eq!(sh(&container, "timeout 30 nc world.test 80").await?, "hello");
-                assert!(sh(&container, "nc 127.0.0.1 81 || nc 192.0.2.1 81").await.is_err());
                 container.restart().await?;
             }
             sh(&container, "timeout 30 nc world.test 80").await?;
+            // Left to itself, `pasta` would lead the gateway's address to the machine's loopback.
+            let secret = sh(&container, "nc 127.0.0.1 81 || timeout 1 nc 10.213.0.1 81").await;
+            assert!(secret.is_err(), "{secret:?}");
             let [pasta] = &pastas(supervisor)[..] else { panic!("there should be one") };
             run(["sh", "-c", &format!("kill -KILL {supervisor}")])?;
             eventually(Duration::from_secs(30), || {

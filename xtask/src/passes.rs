@@ -1,0 +1,99 @@
+//! Which tests run where.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::backends::Backends;
+use crate::shell;
+
+/// One `cargo test`, on one backend in one setting.
+pub(crate) struct Pass {
+    pub(crate) name: String,
+    backend: &'static str,
+    /// The test binaries to run. None means all, with the unit tests and the docs' examples.
+    binaries: &'static [&'static str],
+    /// For the test binaries.
+    filters: &'static [&'static str],
+    /// A command that runs each test binary.
+    runner: Vec<String>,
+}
+
+/// What can run on this machine, and `name: reason` for what cannot.
+#[derive(Default)]
+pub(crate) struct Passes {
+    pub(crate) runnable: Vec<Pass>,
+    pub(crate) skipped: Vec<String>,
+}
+
+impl Passes {
+    pub(crate) fn on(backends: &Backends) -> Self {
+        let mut passes = Self { skipped: backends.unusable.clone(), ..Self::default() };
+        for backend in backends.usable.iter().map(|usable| usable.name) {
+            passes.runnable.push(Pass::whole(backend));
+            if backend == "native" {
+                passes.add_ordinary_users();
+            }
+        }
+        passes
+    }
+
+    fn add(&mut self, pass: Pass, obstacle: Option<&str>) {
+        match obstacle {
+            None => self.runnable.push(pass),
+            Some(reason) => self.skipped.push(format!("{}: {reason}", pass.name)),
+        }
+    }
+
+    fn add_ordinary_users(&mut self) {
+        let is_root = shell::output(Command::new("id").arg("-u")).is_ok_and(|id| id.trim() == "0");
+        for (ids, setting) in [("subordinate", "subordinate ids"), ("single", "one id")] {
+            let home = shell::target_dir().join("users").join(ids);
+            let pass = Pass {
+                name: format!("native, as a user with {setting}"),
+                binaries: &["contract", "native", "warm"],
+                filters: &["--skip=gigabyte"],
+                runner: vec![script("as-user"), ids.to_owned(), text(&home)],
+                ..Pass::whole("native")
+            };
+            self.add(pass, (!is_root).then_some("only root can become another user"));
+        }
+    }
+}
+
+impl Pass {
+    fn whole(backend: &'static str) -> Self {
+        Self { name: backend.to_owned(), backend, binaries: &[], filters: &[], runner: Vec::new() }
+    }
+
+    /// Whether it leaves the choice of tests to the arguments of `cargo xtask test`.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.binaries.is_empty()
+    }
+
+    pub(crate) fn command(&self, arguments: &[String]) -> Command {
+        let mut cargo = shell::cargo();
+        // Every pass has the same packages and features, so nothing is built twice.
+        cargo.args(["test", "--workspace", "--all-features", "--no-fail-fast"]);
+        cargo.env("RIGHTSIZE_BACKEND", self.backend);
+        if !self.runner.is_empty() {
+            cargo.arg(format!("--config=target.'cfg(all())'.runner={}", json!(self.runner)));
+        }
+        cargo.args(self.binaries.iter().map(|binary| format!("--test={binary}")));
+        if self.is_whole() {
+            cargo.args(arguments);
+        } else {
+            cargo.arg("--").args(self.filters);
+        }
+        cargo
+    }
+}
+
+fn script(name: &str) -> String {
+    text(&shell::workspace_root().join("tests").join(name))
+}
+
+fn text(path: &Path) -> String {
+    path.display().to_string()
+}
