@@ -26,7 +26,7 @@ fn by_default(mut command: Command) -> Command {
 }
 
 #[test]
-fn a_loaded_image_runs_until_it_is_pruned() {
+fn a_loaded_image_runs_and_is_not_pruned() {
     let (cache, [tar, _]) = (Cache::new(), busybox_layer(MARK));
     let (image, mut layer) =
         (format!("127.0.0.1:1/{}:1", unique("loaded")), tempfile::tempfile().unwrap());
@@ -41,7 +41,6 @@ fn a_loaded_image_runs_until_it_is_pruned() {
         ["loaded", "native"],
     );
     assert_eq!(native(cache.marker_of(&image)).answer(), "marked");
-    assert_mentions(&native(cache.rightsize("prune")).succeeds(), ["MB of native images"]);
     assert_eq!(native(cache.rightsize("prune")).succeeds(), "nothing to remove\n");
 }
 
@@ -56,7 +55,7 @@ fn a_file_that_is_no_image_is_refused_by_name() {
 }
 
 #[test]
-fn a_pulled_image_runs_without_its_registry() {
+fn a_pulled_image_runs_without_its_registry_until_it_is_pruned() {
     let Some(registry) = Registry::start() else { return };
     let (cache, address) = (Cache::new(), registry.address().to_owned());
     registry.push_busybox("app", MARK);
@@ -66,4 +65,5 @@ fn a_pulled_image_runs_without_its_registry() {
 
     drop(registry);
     assert_eq!(native(cache.marker_of(&format!("{address}/app:1"))).answer(), "marked");
+    assert_mentions(&native(cache.rightsize("prune")).succeeds(), ["MB of native images"]);
 }

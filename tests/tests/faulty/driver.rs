@@ -152,7 +152,10 @@ impl Backend for Faulty {
     }
 
     async fn remove_network(&self, name: &str) -> Result<bool> {
-        self.real.remove_network(name).await
+        match self.fault {
+            Fault::RemovesOnlyItsOwn => Ok(false),
+            _ => self.real.remove_network(name).await,
+        }
     }
 
     async fn create(&self, spec: &ContainerSpec) -> Result<()> {

@@ -1,8 +1,8 @@
 //! Each test is a machine of its own: a network namespace in which it is also the outside world.
 
 use std::fs::{self, File};
-use std::io::Write;
-use std::net::{TcpListener, UdpSocket};
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream, UdpSocket};
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
@@ -30,7 +30,7 @@ fn on_an_island(test: impl AsyncFnOnce() -> Result<()>) {
     });
 }
 
-/// A server that greets at `world.test:80`, a name server, and a secret on the loopback.
+/// A server at `world.test:80`, a name server, and a secret on the loopback.
 fn build_world(scratch: &Path) -> Result<()> {
     let settings = scratch.join("resolv.conf");
     fs::write(&settings, "# the test's\nnameserver 127.0.0.1\n")?;
@@ -41,9 +41,12 @@ fn build_world(scratch: &Path) -> Result<()> {
     run(["/bin/sh", "-ec", script, settings.to_str().unwrap()])?;
     for (address, words) in [("192.0.2.1:80", "hello"), ("127.0.0.1:81", "secret")] {
         let server = TcpListener::bind(address)?;
-        thread::spawn(move || {
-            server.incoming().try_for_each(|client| client?.write_all(words.as_bytes()))
-        });
+        // With a length, since Debian 12's `pasta` can lose the end of a short connection.
+        let answer = move |client: TcpStream| {
+            BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+            write!(&client, "HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n{words}", words.len())
+        };
+        thread::spawn(move || server.incoming().try_for_each(|client| answer(client?)));
     }
     let (names, mut query) = (UdpSocket::bind("127.0.0.1:53")?, [0; 512]);
     thread::spawn(move || {
@@ -78,12 +81,13 @@ fn the_first_outgoing_connection_starts_pasta_which_dies_with_the_supervisor() {
             let supervisor = supervisor_of(&container);
             assert!(pastas(supervisor).is_empty());
             for _ in 0..2 {
-                assert_eq!(sh(&container, "timeout 30 nc world.test 80").await?, "hello");
+                assert_eq!(sh(&container, "timeout 30 wget -qO- world.test").await?, "hello");
                 container.restart().await?;
             }
-            sh(&container, "timeout 30 nc world.test 80").await?;
+            sh(&container, "timeout 30 wget -qO- world.test").await?;
             // Left to itself, `pasta` would lead the gateway's address to the machine's loopback.
-            let secret = sh(&container, "nc 127.0.0.1 81 || timeout 1 nc 10.213.0.1 81").await;
+            let secret =
+                sh(&container, "wget -qO- 127.0.0.1:81 || timeout 1 wget -qO- 10.213.0.1:81").await;
             assert!(secret.is_err(), "{secret:?}");
             let [pasta] = &pastas(supervisor)[..] else { panic!("there should be one") };
             run(["sh", "-c", &format!("kill -KILL {supervisor}")])?;

@@ -1,0 +1,2 @@
+#[cfg(doctest)]
+include!(concat!(env!("OUT_DIR"), "/pages.rs"));
