@@ -21,6 +21,12 @@ mod output;
 mod reference;
 mod spec;
 mod status;
+#[cfg(all(
+    feature = "native",
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+mod supervised;
 
 pub use async_trait::async_trait;
 pub use backend::{Backend, Capabilities};

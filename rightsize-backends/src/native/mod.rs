@@ -6,10 +6,8 @@
 
 mod cgroup;
 mod client;
-mod context;
 mod helper;
 mod ids;
-mod journal;
 mod machine;
 mod net;
 mod registry;
@@ -17,6 +15,6 @@ mod store;
 mod supervisor;
 mod sys;
 mod tree;
-mod wire;
 
 pub(crate) use self::client::connect;
+use crate::supervised::{context, journal, wire};

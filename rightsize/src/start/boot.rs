@@ -81,6 +81,8 @@ pub(super) async fn boot(
                     tokio::time::sleep(FIRST_PAUSE * 2u32.pow(attempt - 1)).await;
                 };
                 engine::finish(heal).await;
+                // Healing may have thrown a damaged image away.
+                plan.blueprint.image()?.resolve(plan.connection).await?;
             }
             _ => return Err(error),
         }

@@ -103,7 +103,8 @@ impl Watch {
         let began = Instant::now();
         while let Err(reason) = self.probe().await? {
             self.note(reason);
-            sleep((began.elapsed() / 20).clamp(PAUSE_RANGE.0, PAUSE_RANGE.1)).await;
+            let longest = settings().scaled(PAUSE_RANGE.1);
+            sleep((began.elapsed() / 20).min(longest).max(PAUSE_RANGE.0)).await;
         }
         Ok(())
     }

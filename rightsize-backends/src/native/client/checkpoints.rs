@@ -1,8 +1,8 @@
 use std::os::fd::AsFd;
 
 use super::Native;
-use super::containers::missing;
 use crate::native::supervisor::Request;
+use crate::supervised::calls::missing;
 use crate::{Failure, Reference, Result, host};
 
 /// References come from files, and must not lead to an image. Those are stored under full names.

@@ -6,9 +6,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe::{Receiver, Sender};
 
 use super::Native;
-use super::containers::unanswered;
 use crate::native::supervisor::Request;
 use crate::native::wire::Call;
+use crate::supervised::calls::unanswered;
 use crate::{Captured, ExecSpec, Result, Stream};
 
 const BUFFER: usize = 64 << 10;

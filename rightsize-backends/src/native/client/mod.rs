@@ -6,7 +6,6 @@ mod containers;
 mod engine;
 mod exec;
 mod images;
-mod logs;
 mod networks;
 
 use std::fs::File;
@@ -22,6 +21,7 @@ use super::ids::Ids;
 use super::machine::Machine;
 use super::store::Store;
 use super::supervisor::Request;
+use crate::supervised::{calls, logs};
 use crate::{
     Backend, Capabilities, Captured, Chunks, ContainerSpec, ExecSpec, Exit, ImageInfo, Labels,
     LogRange, PullProgress, Reference, Result, Signal, Socket, State, host,
@@ -122,12 +122,11 @@ impl Backend for Native {
     }
 
     async fn state(&self, name: &str) -> Result<Option<State>> {
-        let status = containers::status(&self.store.container(name)?, Request::Status).await?;
-        Ok(status.map(|status| status.state))
+        calls::state(&self.store.container(name)?).await
     }
 
     async fn wait(&self, name: &str) -> Result<Exit> {
-        self.wait_for_exit(name).await
+        calls::wait(&self.store.container(name)?).await
     }
 
     async fn socket(&self, name: &str, guest_port: u16) -> Result<Socket> {

@@ -4,22 +4,13 @@ use std::net::Ipv4Addr;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use serde::{Deserialize, Serialize};
-
 use super::init::Init;
 use crate::native::context::Context;
 use crate::native::net::Listeners;
 use crate::native::sys;
 use crate::native::wire::Caller;
+use crate::supervised::status::{Query, Status, Watchers};
 use crate::{Exit, Failure, FailureKind, Result, Socket, State};
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Status {
-    pub(crate) state: State,
-    /// The journal holds whole records up to here.
-    pub(crate) journal_length: u64,
-}
 
 /// One start of the workload.
 pub(super) struct Run {
@@ -39,14 +30,17 @@ pub(super) struct Now {
     pub(super) run: Option<Run>,
     /// The address of the last start, which the next asks for again.
     pub(super) address: Option<Ipv4Addr>,
-    /// They hold no thread, since most hang up before anything happens.
-    watchers: Vec<(u64, Caller)>,
+    watchers: Watchers,
 }
 
 impl Life {
     pub(super) fn new() -> Self {
-        let status = Status { state: State::Created, journal_length: 0 };
-        let now = Now { status, run: None, address: None, watchers: Vec::new() };
+        let now = Now {
+            status: Status::CREATED,
+            run: None,
+            address: None,
+            watchers: Watchers::default(),
+        };
         Self { now: Mutex::new(now), exited: Condvar::new() }
     }
 
@@ -54,15 +48,9 @@ impl Life {
         self.now.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn status(&self) -> Status {
-        self.lock().status
-    }
-
-    pub(super) fn watch(&self, past: u64, caller: Caller) {
-        let mut now = self.lock();
-        now.watchers.retain(|(_, watcher)| !has_hung_up(watcher));
-        now.watchers.push((past, caller));
-        now.tell_watchers();
+    pub(super) fn answer(&self, query: Query, caller: Caller) {
+        let now = &mut *self.lock();
+        now.watchers.answer(query, caller, now.status);
     }
 
     pub(super) fn record_output(&self, journal_length: u64) {
@@ -122,7 +110,7 @@ impl Life {
 
 impl Now {
     pub(super) fn is_alive(&self) -> bool {
-        matches!(self.status.state, State::Running | State::Paused)
+        self.status.is_alive()
     }
 
     pub(super) fn run(&self) -> Result<&Run> {
@@ -139,12 +127,6 @@ impl Now {
     }
 
     fn tell_watchers(&mut self) {
-        let (status, is_alive) = (self.status, self.is_alive());
-        let is_due = |(past, _): &mut (u64, _)| !is_alive || status.journal_length > *past;
-        self.watchers.extract_if(.., is_due).for_each(|(_, watcher)| watcher.reply(Ok(status)));
+        self.watchers.tell(self.status);
     }
-}
-
-fn has_hung_up(caller: &Caller) -> bool {
-    poll(&mut [PollFd::new(&caller.socket, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
 }

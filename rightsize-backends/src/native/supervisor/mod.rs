@@ -22,7 +22,6 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::life::Life;
-pub(super) use self::life::Status;
 use self::mounts::Mounts;
 use self::rootfs::Rootfs;
 use super::cgroup::{self, Cgroup};
@@ -31,6 +30,7 @@ use super::machine::Machine;
 use super::store::Image;
 use super::wire::{self, Caller};
 use super::{helper, journal, sys, tree};
+use crate::supervised::status::Query;
 use crate::{ContainerSpec, ExecSpec, Failure, Result};
 
 /// All that a supervisor is told.
@@ -50,11 +50,6 @@ pub(super) struct Plan {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     Start,
-    Status,
-    /// The status, once the workload has exited or the journal is longer than this.
-    Watch {
-        past: u64,
-    },
     Socket {
         port: u16,
     },
@@ -74,6 +69,8 @@ pub(super) enum Request {
     /// Comes with the file to fill with a layer.
     Capture,
     Remove,
+    #[serde(untagged)]
+    Query(Query),
 }
 
 struct Supervisor {
@@ -114,8 +111,7 @@ impl Supervisor {
     fn answer(&self, request: Request, mut caller: Caller) {
         match request {
             Request::Start => self.run(caller),
-            Request::Status => caller.reply(Ok(self.life.status())),
-            Request::Watch { past } => self.life.watch(past, caller),
+            Request::Query(query) => self.life.answer(query, caller),
             Request::Socket { port } => caller.reply(Ok(self.life.socket(port))),
             Request::Signal(signal) => caller.reply(self.life.signal(signal)),
             Request::Halt { grace } => {

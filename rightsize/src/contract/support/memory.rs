@@ -1,11 +1,10 @@
 //! How much this process grows while it does something.
 
 use std::pin::pin;
-use std::time::Duration;
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::Outcome;
+use super::{Outcome, seconds};
 
 /// Awaits `work`, and asserts that the resident set never grew by more than 64 MB meanwhile.
 pub(in crate::contract) async fn within_64_mb<T>(
@@ -14,7 +13,7 @@ pub(in crate::contract) async fn within_64_mb<T>(
     let before = resident()?;
     let mut work = pin!(work);
     loop {
-        let done = tokio::time::timeout(Duration::from_millis(10), &mut work).await;
+        let done = tokio::time::timeout(seconds(1) / 100, &mut work).await;
         let growth = resident()?.saturating_sub(before);
         assert!(growth <= 64_000_000, "the process grew by {} MB", growth / 1_000_000);
         if let Ok(result) = done {

@@ -18,12 +18,12 @@ const LARGEST_CHUNK: usize = 64 << 10;
 /// How much a reader takes in at once. It holds any record.
 const BATCH: u64 = 512 << 10;
 
-pub(super) fn path(container: &Path) -> PathBuf {
+pub(crate) fn path(container: &Path) -> PathBuf {
     container.join("journal")
 }
 
 /// Appends what comes through stdout and stderr until both are closed, and reports each new length.
-pub(super) fn record(pipes: [PipeReader; 2], file: &File, mut length: u64, grown: impl Fn(u64)) {
+pub(crate) fn record(pipes: [PipeReader; 2], file: &File, mut length: u64, grown: impl Fn(u64)) {
     let mut open: Vec<_> = pipes.iter().zip([Stream::Stdout, Stream::Stderr]).collect();
     let mut buffer = vec![0; FRAME + LARGEST_CHUNK + FRAME];
     while !open.is_empty() {
@@ -63,7 +63,7 @@ fn parse(frame: [u8; FRAME]) -> (Stream, usize) {
 }
 
 /// Reads some whole records from `start` on, and gives where the next begins.
-pub(super) fn read(file: &File, start: u64, end: u64) -> io::Result<(Vec<Chunk>, u64)> {
+pub(crate) fn read(file: &File, start: u64, end: u64) -> io::Result<(Vec<Chunk>, u64)> {
     let mut batch = vec![0; (end - start).min(BATCH) as usize];
     file.read_exact_at(&mut batch, start)?;
     let (batch, mut chunks, mut at) = (Bytes::from(batch), Vec::new(), 0);
@@ -78,7 +78,7 @@ pub(super) fn read(file: &File, start: u64, end: u64) -> io::Result<(Vec<Chunk>,
 }
 
 /// Where to start reading to get at least the last `lines` lines whole.
-pub(super) fn tail(file: &File, end: u64, lines: usize) -> io::Result<u64> {
+pub(crate) fn tail(file: &File, end: u64, lines: usize) -> io::Result<u64> {
     let (mut start, mut breaks, mut bytes) = (end, 0, Vec::new());
     while start > 0 && breaks <= lines {
         let mut frame = [0; FRAME];

@@ -24,7 +24,7 @@ use crate::{Failure, Result};
 const ANCILLARY_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
 /// Opens the socket through which the process that looks after `directory` is called.
-pub(super) fn listen(directory: &Path) -> io::Result<UnixListener> {
+pub(crate) fn listen(directory: &Path) -> io::Result<UnixListener> {
     with_address(directory, UnixListener::bind)
 }
 
@@ -36,10 +36,10 @@ fn with_address<T>(directory: &Path, act: fn(String) -> io::Result<T>) -> io::Re
 
 /// A request that has been sent. Its methods fail with an [`io::Error`] if the other process is
 /// gone, and otherwise give what that answered.
-pub(super) struct Call(UnixStream);
+pub(crate) struct Call(UnixStream);
 
 impl Call {
-    pub(super) fn to(
+    pub(crate) fn to(
         directory: &Path,
         request: &impl Serialize,
         files: &[BorrowedFd<'_>],
@@ -47,7 +47,7 @@ impl Call {
         Self::over(with_address(directory, UnixStream::connect)?, request, files)
     }
 
-    pub(super) fn over(
+    pub(crate) fn over(
         socket: UnixStream,
         request: &impl Serialize,
         files: &[BorrowedFd<'_>],
@@ -55,11 +55,11 @@ impl Call {
         send(&socket, request, files).map(|()| Self(socket))
     }
 
-    pub(super) fn wait<T: DeserializeOwned>(&self) -> io::Result<Result<T>> {
+    pub(crate) fn wait<T: DeserializeOwned>(&self) -> io::Result<Result<T>> {
         receive(&self.0).map(|(answer, _)| answer)
     }
 
-    pub(super) async fn answer<T: DeserializeOwned>(self) -> io::Result<Result<T>> {
+    pub(crate) async fn answer<T: DeserializeOwned>(self) -> io::Result<Result<T>> {
         self.0.set_nonblocking(true)?;
         let mut socket = BufReader::with_capacity(512, tokio::net::UnixStream::from_std(self.0)?);
         let mut line = Vec::new();
@@ -69,7 +69,7 @@ impl Call {
 }
 
 /// Whether a call failed because no process is there to answer it.
-pub(super) fn is_gone(error: &io::Error) -> bool {
+pub(crate) fn is_gone(error: &io::Error) -> bool {
     use ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, NotFound, UnexpectedEof};
     matches!(
         error.kind(),
@@ -78,31 +78,31 @@ pub(super) fn is_gone(error: &io::Error) -> bool {
 }
 
 /// The receiving end of a [`Call`].
-pub(super) struct Caller {
-    pub(super) socket: UnixStream,
+pub(crate) struct Caller {
+    pub(crate) socket: UnixStream,
     files: std::vec::IntoIter<OwnedFd>,
 }
 
 impl Caller {
-    pub(super) fn accept<T: DeserializeOwned>(socket: UnixStream) -> io::Result<(T, Self)> {
+    pub(crate) fn accept<T: DeserializeOwned>(socket: UnixStream) -> io::Result<(T, Self)> {
         let (request, files) = receive(&socket)?;
         Ok((request, Self { socket, files: files.into_iter() }))
     }
 
     /// The next of the descriptors that came with the request.
-    pub(super) fn file<T: From<OwnedFd>>(&mut self) -> Result<T> {
+    pub(crate) fn file<T: From<OwnedFd>>(&mut self) -> Result<T> {
         // The kernel drops those that do not fit the receiver's table.
         self.files.next().map(T::from).ok_or_else(|| Failure::other("too many open files"))
     }
 
-    pub(super) fn reply(&self, answer: Result<impl Serialize>) {
+    pub(crate) fn reply(&self, answer: Result<impl Serialize>) {
         // A caller that has left wants no answer.
         let _ = send(&self.socket, &answer, &[]);
     }
 }
 
 /// Answers each call on a thread of its own, which is free to enter other namespaces.
-pub(super) fn serve<T: DeserializeOwned>(
+pub(crate) fn serve<T: DeserializeOwned>(
     listener: &UnixListener,
     handle: impl Fn(T, Caller) + Sync,
 ) -> ! {

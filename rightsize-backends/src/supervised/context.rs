@@ -3,7 +3,7 @@ use std::fmt::Display;
 use crate::{Failure, Result};
 
 /// Says what was being attempted, which an error number alone never does.
-pub(super) trait Context<T> {
+pub(crate) trait Context<T> {
     /// Fails with "cannot `action`: reason".
     fn cannot(self, action: impl Display) -> Result<T>;
 }

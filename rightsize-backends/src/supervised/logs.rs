@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::containers::{missing, status};
-use crate::native::journal;
-use crate::native::supervisor::{Request, Status};
-use crate::{Chunk, Chunks, LogRange, Result, State, host};
+use super::calls::{missing, status};
+use super::journal;
+use super::status::Query;
+use crate::{Chunk, Chunks, LogRange, Result, host};
 
-pub(super) async fn stream(directory: PathBuf, range: LogRange) -> Result<Chunks> {
+pub(crate) async fn stream(directory: PathBuf, range: LogRange) -> Result<Chunks> {
     let file = Arc::new(File::open(journal::path(&directory)).map_err(|_| missing(&directory))?);
-    let status = status(&directory, Request::Status).await?.ok_or_else(|| missing(&directory))?;
+    let status = status(&directory, Query::Now).await?.ok_or_else(|| missing(&directory))?;
     let end = status.journal_length;
     let position = match range {
         LogRange::Tail(lines) => {
@@ -22,7 +22,7 @@ pub(super) async fn stream(directory: PathBuf, range: LogRange) -> Result<Chunks
         }
         _ => 0,
     };
-    let follows = range == LogRange::Follow && is_alive(&status);
+    let follows = range == LogRange::Follow && status.is_alive();
     let batches =
         stream::try_unfold(Reader { directory, file, position, end, follows }, Reader::next);
     Ok(batches.map_ok(|chunks| stream::iter(chunks).map(Ok)).try_flatten().boxed())
@@ -40,8 +40,8 @@ impl Reader {
     async fn next(mut self) -> Result<Option<(Vec<Chunk>, Self)>> {
         if self.position >= self.end && self.follows {
             (self.end, self.follows) =
-                match status(&self.directory, Request::Watch { past: self.end }).await? {
-                    Some(status) => (status.journal_length, is_alive(&status)),
+                match status(&self.directory, Query::Watch { past: self.end }).await? {
+                    Some(status) => (status.journal_length, status.is_alive()),
                     // Removed, but the open file still has its last words.
                     None => (self.file.metadata()?.len(), false),
                 };
@@ -54,8 +54,4 @@ impl Reader {
         let (chunks, position) = journal::read(&self.file, self.position, self.end)?;
         Ok(Some((chunks, Self { position, ..self })))
     }
-}
-
-fn is_alive(status: &Status) -> bool {
-    matches!(status.state, State::Running | State::Paused)
 }
