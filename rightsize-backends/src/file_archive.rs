@@ -71,11 +71,22 @@ impl<W: Write> Packer<W> {
 
     /// Adds what `copy_out` gave for `guest_path`, at that path, without what is in `omitted`.
     pub fn copied(&mut self, guest_path: &str, archive: File, omitted: &[&str]) -> io::Result<()> {
+        let is_omitted = |path: &Path| omitted.iter().any(|it| path.starts_with(relative(it)));
+        self.copied_unless(guest_path, archive, is_omitted)
+    }
+
+    /// Like [`copied`](Self::copied), asking about each path, which is relative to the guest's `/`.
+    pub fn copied_unless(
+        &mut self,
+        guest_path: &str,
+        archive: File,
+        is_omitted: impl Fn(&Path) -> bool,
+    ) -> io::Result<()> {
         let parent = relative(guest_path).parent().unwrap_or(Path::new(""));
         for entry in Archive::new(BufReader::with_capacity(BUFFER, archive)).entries()? {
             let entry = entry?;
             let path = parent.join(entry.path()?);
-            if omitted.iter().any(|omitted| path.starts_with(relative(omitted))) {
+            if is_omitted(&path) {
                 continue;
             }
             let mut header = entry.header().clone();

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,6 +37,8 @@ pub(crate) struct Blueprint {
     pub(crate) isolated: bool,
     pub(crate) seed_key: Option<String>,
     pub(crate) warm_directories: Vec<String>,
+    /// Tells the files of a warm state that its server can do without.
+    pub(crate) is_dispensable: Option<fn(&Path) -> bool>,
     pub(crate) with_ports: Vec<WithPorts>,
     /// A built-in module's last word, for defaults that depend on the user's settings.
     pub(crate) adjust: Option<fn(&mut Self)>,
@@ -71,6 +74,7 @@ impl Blueprint {
             isolated: self.isolated || defaults.isolated,
             seed_key: self.seed_key.or(defaults.seed_key),
             warm_directories: [defaults.warm_directories, self.warm_directories].concat(),
+            is_dispensable: defaults.is_dispensable,
             with_ports: [defaults.with_ports, self.with_ports].concat(),
             adjust: defaults.adjust,
             module_identity: None,

@@ -97,6 +97,10 @@ impl<M: Module> ContainerBuilder<M> {
                 let module = module.clone();
                 async move { module.finish(&module.handle(container)).await }.boxed_local()
             })),
+            started: step(Arc::new(|module, container| {
+                let module = module.clone();
+                async move { module.started(&module.handle(container)).await }.boxed_local()
+            })),
         })
     }
 }

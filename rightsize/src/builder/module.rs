@@ -65,6 +65,11 @@ pub trait Module: Clone + Send + Sync + 'static {
     fn finish(&self, _handle: &Self::Handle) -> impl Future<Output = Result<(), BoxError>> {
         async { Ok(()) }
     }
+
+    /// Runs last in every new container, whether it was set up or has started warm.
+    fn started(&self, _handle: &Self::Handle) -> impl Future<Output = Result<(), BoxError>> {
+        async { Ok(()) }
+    }
 }
 
 /// The [`Module`] of an ordinary container: no defaults, and [`Container`] as its handle.

@@ -33,6 +33,7 @@ pub(crate) struct Recipe {
     pub(crate) initialize: Step,
     pub(crate) seeds: Vec<Step>,
     pub(crate) finish: Step,
+    pub(crate) started: Step,
 }
 
 /// A start that has passed its checks and has its image.
@@ -47,7 +48,7 @@ struct Plan {
 }
 
 pub(crate) async fn start(recipe: Recipe) -> Result<Container> {
-    let Recipe { blueprint: written, initialize, seeds, finish } = recipe;
+    let Recipe { blueprint: written, initialize, seeds, finish, started } = recipe;
     let connection = Connection::get().await?;
     gate::check_first(connection, &written)?;
     let blueprint = written.clone().validated()?;
@@ -61,7 +62,9 @@ pub(crate) async fn start(recipe: Recipe) -> Result<Container> {
     wait::check_image(&blueprint, &image.info)?;
 
     let mut cacheable: Vec<Step> = [initialize].into_iter().chain(seeds).chain([finish]).collect();
-    let each_time = if blueprint.has_unkeyed_seed() { cacheable.split_off(1) } else { Vec::new() };
+    let mut each_time =
+        if blueprint.has_unkeyed_seed() { cacheable.split_off(1) } else { Vec::new() };
+    each_time.push(started);
     let plan = Plan { connection, blueprint, image, steps: (cacheable, each_time), account };
     let container = match reused {
         true => reuse::adopt_or_start(&plan, written).await?,
@@ -120,9 +123,6 @@ impl Plan {
 }
 
 async fn run_steps(container: &Container, steps: &[Step]) -> Result<()> {
-    if steps.is_empty() {
-        return Ok(());
-    }
     let (subject, steps) = (container.clone(), steps.to_vec());
     let outcome = engine::user(async move || {
         for step in steps {

@@ -37,6 +37,7 @@ pub(super) struct State {
 pub(super) struct Vacancy {
     path: PathBuf,
     directories: Vec<String>,
+    is_dispensable: fn(&Path) -> bool,
     _lock: Lock,
 }
 
@@ -61,6 +62,7 @@ impl Warmth {
             "{:?}",
             (FORMAT, plan.connection.name, &plan.image.info.id, &directories, steps)
         );
+        let is_dispensable = blueprint.is_dispensable.unwrap_or(|_| false);
         let blueprint = blueprint.clone();
         let key = engine::blocking(move || blueprint.hash_with(&origin)).await?;
         let path = directory().join(format!("{key}.tar"));
@@ -69,8 +71,10 @@ impl Warmth {
         }
         files::create_private(&directory()).map_err(Error::io("create", &directory()))?;
         let lock = engine::lock_file(path.with_extension("lock")).await?;
-        Ok(State::open(&path)
-            .map_or(Self::Wanted(Vacancy { path, directories, _lock: lock }), Self::Cached))
+        Ok(match State::open(&path) {
+            Some(state) => Self::Cached(state),
+            None => Self::Wanted(Vacancy { path, directories, is_dispensable, _lock: lock }),
+        })
     }
 
     pub(super) fn state(&self) -> Option<&State> {
@@ -113,12 +117,24 @@ impl Vacancy {
             engine::finish(copy_out(Arc::clone(instance), self.directories.clone())).await?;
         let stored = engine::blocking(move || {
             // The container is sound without it.
-            if let Err(error) = store(&self.path, parts) {
+            if let Err(error) = self.store(parts) {
                 tracing::warn!(%error, "cannot cache a warm state");
             }
             evict(settings().warm_limit_bytes);
         });
         tokio::join!(stored, container.resume()).1
+    }
+
+    fn store(&self, parts: Vec<(File, String)>) -> io::Result<()> {
+        // Under a fixed name, so that what a kill leaves is overwritten or evicted.
+        let unfinished = self.path.with_extension("part");
+        let mut packer =
+            Packer::with_writer(BufWriter::with_capacity(1 << 18, File::create(&unfinished)?));
+        for (archive, directory) in parts {
+            packer.copied_unless(&directory, archive, self.is_dispensable)?;
+        }
+        packer.into_writer()?.into_inner()?;
+        fs::rename(unfinished, &self.path)
     }
 }
 
@@ -131,18 +147,6 @@ async fn copy_out(
         parts.push(instance.archive_of(directory).await?);
     }
     Ok(parts)
-}
-
-fn store(path: &Path, parts: Vec<(File, String)>) -> io::Result<()> {
-    // Under a fixed name, so that what a kill leaves is overwritten or evicted.
-    let unfinished = path.with_extension("part");
-    let mut packer =
-        Packer::with_writer(BufWriter::with_capacity(1 << 18, File::create(&unfinished)?));
-    for (archive, directory) in parts {
-        packer.copied(&directory, archive, &[])?;
-    }
-    packer.into_writer()?.into_inner()?;
-    fs::rename(unfinished, path)
 }
 
 /// Removes the states that were used longest ago until the rest fit, and gives the bytes freed.

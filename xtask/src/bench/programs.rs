@@ -5,8 +5,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result};
-use serde_json::Value;
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
 
 use super::{cache_dir, directory};
 use crate::shell;
@@ -32,6 +32,24 @@ impl Programs {
         let path = self.0.get(name).with_context(|| format!("cargo built no `{name}`"))?;
         Ok(on_backend(Command::new(path), backend))
     }
+}
+
+/// A `cargo test` of one test binary. What that binary's process takes is [`elapsed`].
+pub(super) fn cargo_test(binary: &str, backend: &str) -> Command {
+    let stopwatch = json!(["bash", "-c", "TIMEFORMAT='elapsed %3R'; time \"$@\"", "stopwatch"]);
+    let mut command = cargo();
+    command.args(["test", "--test", binary]).env("LC_ALL", "C");
+    command.arg(format!("--config=target.'cfg(all())'.runner={stopwatch}"));
+    on_backend(command, backend)
+}
+
+/// Runs a [`cargo_test`], and gives the milliseconds without cargo's look at the build.
+pub(super) fn elapsed(cargo_test: &mut Command) -> Result<f64> {
+    let output = cargo_test.output()?;
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    ensure!(output.status.success(), "the tests failed\n{stdout}{stderr}");
+    let seconds = stderr.lines().find_map(|line| line.strip_prefix("elapsed "));
+    Ok(seconds.context("the stopwatch said nothing")?.parse::<f64>()? * 1e3)
 }
 
 /// A `cargo nextest run` of one test binary, which does not first ask cargo for a build.

@@ -7,6 +7,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, ensure};
 
 use super::chart::{Bar, Chart};
+use super::programs::cargo_test;
 use super::report::{Row, Table, Target, Unit};
 use super::sampling::{self, Samples, Turns};
 use super::{Bench, cache_dir, programs};
@@ -32,20 +33,20 @@ pub(super) fn against_peers(bench: &Bench) -> Result<Table> {
     let rounds = bench.rounds(3);
     let mut turns = Turns::default();
     for &backend in &bench.backends {
-        let suite = || bench.programs.command("forks_50", backend);
-        let (mut first, mut later) = (suite()?, suite()?);
+        let suite = || cargo_test("forks_50", backend);
+        let (mut first, mut later) = (suite(), suite());
         let mut nextest = programs::nextest("forks_50", backend)?;
-        time(&mut suite()?)?;
+        time(&mut suite())?;
         turns.add(on(backend, FIRST), move || forget_warm_starts().and_then(|()| time(&mut first)));
-        turns.add(on(backend, LATER), move || time_second_run(&mut later));
-        turns.add(on(backend, NEXTEST), move || time_second_run(&mut nextest));
+        turns.add(on(backend, LATER), move || second(|| time(&mut later)));
+        turns.add(on(backend, NEXTEST), move || second(|| time_whole(&mut nextest)));
     }
     if bench.has_peers() {
-        let mut per_test = bench.programs.command("container_per_test", "")?;
+        let mut per_test = cargo_test("container_per_test", "");
         let mut nextest = programs::nextest("container_per_test", "")?;
         turns.add(PER_TEST, move || time(&mut per_test));
-        turns.add(PER_TEST_NEXTEST, move || time(&mut nextest));
-        turns.add(BY_HAND, || time_shared_by_hand(bench));
+        turns.add(PER_TEST_NEXTEST, move || time_whole(&mut nextest));
+        turns.add(BY_HAND, time_shared_by_hand);
     }
     let samples = turns.take(rounds)?;
     let row = |backend, run, peer, times| Row {
@@ -67,8 +68,8 @@ pub(super) fn scale(bench: &Bench) -> Result<Table> {
     let mut turns = Turns::default();
     for &backend in &bench.backends {
         for count in [50, 500] {
-            let mut suite = bench.programs.command(&format!("forks_{count}"), backend)?;
-            let per_test = move || Ok(time_second_run(&mut suite)? / f64::from(count));
+            let mut suite = cargo_test(&format!("forks_{count}"), backend);
+            let per_test = move || Ok(second(|| time(&mut suite))? / f64::from(count));
             turns.add(on(backend, &count.to_string()), per_test);
         }
     }
@@ -90,8 +91,8 @@ pub(super) fn overlap(bench: &Bench) -> Result<Table> {
     for &backend in &bench.backends {
         for test in ["independent", "chained"] {
             let mut command = bench.programs.command("overlap", backend)?;
-            time(command.arg(test))?;
-            turns.add(on(backend, test), move || time(&mut command));
+            time_whole(command.arg(test))?;
+            turns.add(on(backend, test), move || time_whole(&mut command));
         }
     }
     let samples = turns.take(rounds)?;
@@ -124,9 +125,16 @@ fn chart(bench: &Bench, samples: &Samples) -> Chart {
     }
 }
 
-/// Times a run, then lets its keeper finish, so that this does not fall on the next run.
-fn time(command: &mut Command) -> Result<f64> {
-    let time = sampling::time(command)?;
+fn time(cargo_test: &mut Command) -> Result<f64> {
+    programs::elapsed(cargo_test).and_then(after_keeper)
+}
+
+fn time_whole(command: &mut Command) -> Result<f64> {
+    sampling::time(command).and_then(after_keeper)
+}
+
+/// Lets a run's keeper finish, so that its work does not fall on the next run.
+fn after_keeper(time: f64) -> Result<f64> {
     let deadline = Instant::now() + Duration::from_secs(30);
     let runs = cache_dir().join("runs");
     while fs::read_dir(&runs).is_ok_and(|mut records| records.next().is_some()) {
@@ -137,9 +145,8 @@ fn time(command: &mut Command) -> Result<f64> {
 }
 
 /// Another backend's first run may have emptied the cache since this suite's last turn.
-fn time_second_run(command: &mut Command) -> Result<f64> {
-    time(command)?;
-    time(command)
+fn second(mut run: impl FnMut() -> Result<f64>) -> Result<f64> {
+    run().and_then(|_| run())
 }
 
 fn forget_warm_starts() -> Result<()> {
@@ -147,9 +154,9 @@ fn forget_warm_starts() -> Result<()> {
     fs::remove_dir_all(&warm).with_context(|| format!("cannot empty `{}`", warm.display()))
 }
 
-fn time_shared_by_hand(bench: &Bench) -> Result<f64> {
+fn time_shared_by_hand() -> Result<f64> {
     let name = format!("rightsize-bench-{}", process::id());
-    let time = time(bench.programs.command("shared_by_hand", "")?.env("BENCH_CONTAINER", &name));
+    let time = time(cargo_test("shared_by_hand", "").env("BENCH_CONTAINER", &name));
     let removed = shell::output(Command::new("docker").args(["rm", "--force", "--volumes", &name]));
     time.and_then(|time| removed.map(|_| time))
 }

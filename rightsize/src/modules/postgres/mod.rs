@@ -144,7 +144,7 @@ impl Module for PostgresModule {
         scripts::run(postgres, &self.init).await
     }
 
-    async fn finish(&self, postgres: &Postgres) -> Result<(), BoxError> {
+    async fn started(&self, postgres: &Postgres) -> Result<(), BoxError> {
         Ok(template::freeze(postgres.login()).await?)
     }
 }

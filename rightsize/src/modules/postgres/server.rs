@@ -1,6 +1,7 @@
 //! How the server is set up: for speed, since no test needs it to survive a power cut.
 
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use super::client::{Client, Login, identifier, literal};
@@ -38,9 +39,20 @@ pub(super) fn defaults() -> ContainerBuilder {
         .with_env("POSTGRES_INITDB_ARGS", "--no-sync --wal-segsize=1")
         // SCRAM costs a client that is built for debugging some 60 ms for each connection.
         .with_env(AUTH_METHOD, "password")
+        // `initdb` would try every zone that there is, which takes seconds on a FUSE root.
+        .with_env("TZ", "UTC")
         .waiting_for(Wait::for_probe("PostgreSQL to accept logins", probe));
     builder.blueprint.adjust = Some(adjust);
+    builder.blueprint.is_dispensable = Some(is_map_of_a_catalog);
     builder
+}
+
+/// Free space and visibility maps are hints, and a quarter of the files that a fork copies.
+fn is_map_of_a_catalog(path: &Path) -> bool {
+    const FIRST_USER_OID: u32 = 16384;
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let file_number = name.strip_suffix("_fsm").or_else(|| name.strip_suffix("_vm"));
+    file_number.and_then(|number| number.parse().ok()).is_some_and(|oid: u32| oid < FIRST_USER_OID)
 }
 
 fn adjust(blueprint: &mut Blueprint) {

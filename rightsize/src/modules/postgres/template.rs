@@ -16,7 +16,14 @@ const SPARES: &str = r"datname like 'rz\_fork\_%' and not datallowconn and datco
 
 /// Copies the database as it is now. A restored server has an earlier copy, which goes.
 pub(super) async fn freeze(login: &Login) -> io::Result<()> {
-    let mut client = Client::connect(login, control_database(&login.database)).await?;
+    // A database's first session writes a cache of its catalog, which a server discards when it
+    // starts. With one in the template, each fork's first session takes half as long. The user's
+    // authentication method may keep us out, which only costs that time.
+    let (client, _) =
+        tokio::join!(Client::connect(login, control_database(&login.database)), async {
+            Client::connect(login, &login.database).await.map(drop)
+        });
+    let mut client = client?;
     let outdated =
         format!("select datname from pg_database where datname = '{TEMPLATE}' or {SPARES}");
     for name in client.query(&outdated).await? {
@@ -29,7 +36,7 @@ pub(super) async fn freeze(login: &Login) -> io::Result<()> {
         format!("select pg_terminate_backend(pid) from pg_stat_activity where datname = {name}");
     // The server would wait for them too, but in steps of 100 ms.
     while !client.query(&sessions).await?.is_empty() {
-        tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
     }
     client.query(&copy(&client, &login.database, TEMPLATE)).await?;
     client.query(&format!("alter database {source} allow_connections true")).await?;
