@@ -5,7 +5,9 @@ use rightsize::{Container, Network, Wait};
 use rightsize_backends::State;
 use rightsize_tests::{BUSYBOX, eventually, unique};
 
-use crate::support::{connect, idle, native, processes_with, run, sh, stored, supervisor_of};
+use crate::support::{
+    connect, has_single_id, idle, native, processes_with, run, sh, stored, supervisor_of,
+};
 
 fn wait_until_none_has(word: &str) {
     eventually(Duration::from_secs(30), || match processes_with(word) {
@@ -32,7 +34,8 @@ fn orphans_are_reaped() {
 fn pid_1_passes_on_signals_and_output() {
     native(async || {
         let script = "trap 'exit 7' USR1; echo ready; while :; do sleep 1 & wait; done";
-        let container = (Container::builder(BUSYBOX).with_user("65534"))
+        let user = if has_single_id().await? { "0" } else { "65534" };
+        let container = (Container::builder(BUSYBOX).with_user(user))
             .with_command(["sh", "-c", script])
             .waiting_for(Wait::for_log_message("ready"))
             .start()

@@ -26,11 +26,14 @@ pub(super) async fn each_restore_has_its_own_copy_of_the_images_volumes() -> Out
     busybox_archive(&archive, json!({ "Volumes": { "/data": {} } })).await?;
     let source = idle().with_image(Image::from_archive(&archive)).start().await?;
     source.sh("printf 1 >/data/file; chown 70:71 /data/file; chmod 640 /data/file").await?;
+    // A backend with one user id accepts the change of owner, but has nothing to show for it.
+    let attributes = source.sh("stat -c '%u:%g %a' /data/file").await?;
+    assert!(["70:71 640", "0:0 640"].contains(&&*attributes), "{attributes}");
     let checkpoint = source.checkpoint().await?;
     source.stop().await?;
 
     let first = Container::builder_from(&checkpoint).start().await?;
-    assert_eq!(first.sh("stat -c '%u:%g %a' /data/file").await?, "70:71 640");
+    assert_eq!(first.sh("stat -c '%u:%g %a' /data/file").await?, attributes);
     first.sh("mv /data/file /data/moved").await?;
     let second = Container::builder_from(&checkpoint).start().await?;
     assert_eq!(second.sh("ls /data; cat /data/file").await?, "file\n1");
