@@ -5,6 +5,7 @@ use rightsize_backends::{Backend, Driver};
 
 use crate::shell;
 
+#[derive(Clone)]
 pub(crate) struct Usable {
     pub(crate) name: &'static str,
     pub(crate) backend: Arc<dyn Backend>,

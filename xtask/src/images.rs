@@ -9,8 +9,28 @@ use rightsize_backends::{Backend, Reference};
 use crate::backends::Usable;
 use crate::shell;
 
-const IMAGES: [(&str, &str); 3] =
-    [("busybox", "1.36"), ("redis", "7-alpine"), ("postgres", "15-alpine")];
+/// Images, and the script in `tests/images` that builds stand-ins for them.
+pub(crate) struct Set {
+    script: &'static str,
+    images: &'static [&'static str],
+}
+
+pub(crate) const CORE: Set =
+    Set { script: "build", images: &["busybox:1.36", "redis:7-alpine", "postgres:15-alpine"] };
+
+pub(crate) const SERVICES: Set = Set {
+    script: "build-services",
+    images: &[
+        "mariadb:11.8",
+        "memcached:1.6-alpine",
+        "mongo:8.0",
+        "mysql:8.4",
+        "nats:2.10-alpine",
+        "quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z",
+        "rabbitmq:4.2-management-alpine",
+        "valkey/valkey:9.0-alpine",
+    ],
+};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Source {
@@ -19,21 +39,21 @@ pub(crate) enum Source {
     Official,
 }
 
-pub(crate) async fn provide(backends: &[Usable], source: Source) -> Result<()> {
-    for (repository, tag) in IMAGES {
-        let image: Reference = format!("{repository}:{tag}").parse()?;
+pub(crate) async fn provide(backends: &[Usable], set: &Set, source: Source) -> Result<()> {
+    for written in set.images {
+        let image: Reference = written.parse()?;
         let mut is_in_docker = false;
         for Usable { name, backend } in backends {
             if backend.find_image(&image).await?.is_none() {
                 // The other backends take what Docker has before they ask a registry.
                 let provided = if source == Source::Official || is_in_docker {
-                    eprintln!("fetching {repository}:{tag} for {name}");
+                    eprintln!("fetching {written} for {name}");
                     backend.pull_image(&image, &|_| ()).await.map_err(Into::into)
                 } else {
-                    eprintln!("loading a stand-in for {repository}:{tag} into {name}");
-                    load_stand_in(&**backend, repository).await
+                    eprintln!("loading a stand-in for {written} into {name}");
+                    load_stand_in(&**backend, set, written).await
                 };
-                provided.with_context(|| format!("cannot give {name} `{repository}:{tag}`"))?;
+                provided.with_context(|| format!("cannot give {name} `{written}`"))?;
             }
             is_in_docker |= *name == "docker";
         }
@@ -41,11 +61,12 @@ pub(crate) async fn provide(backends: &[Usable], source: Source) -> Result<()> {
     Ok(())
 }
 
-async fn load_stand_in(backend: &dyn Backend, repository: &str) -> Result<()> {
+async fn load_stand_in(backend: &dyn Backend, set: &Set, image: &str) -> Result<()> {
+    let name = image.rsplit(['/', ':']).nth(1).expect("each image has a tag");
     let dir = shell::target_dir().join("stand-ins");
-    let archive = dir.join(repository).with_extension("tar");
+    let archive = dir.join(name).with_extension("tar");
     if !archive.exists() {
-        let script = shell::workspace_root().join("tests/images/build");
+        let script = shell::workspace_root().join("tests/images").join(set.script);
         shell::run(Command::new("bash").arg(script).arg(&dir))?;
     }
     Ok(backend.load_images(File::open(archive)?).await?)

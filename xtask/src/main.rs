@@ -4,6 +4,7 @@ mod backends;
 mod bench;
 mod images;
 mod passes;
+mod services;
 mod shell;
 mod test;
 
@@ -13,16 +14,19 @@ use anyhow::{Result, bail};
 use lexopt::{Arg, ValueExt};
 
 use crate::images::Source;
+use crate::passes::Passes;
 
 const USAGE: &str = "\
 usage: cargo xtask test [--official] [--backend NAME] [-- ARGUMENTS OF CARGO TEST]
+       cargo xtask services [--official] [--backend NAME] [-- ARGUMENTS OF CARGO TEST]
        cargo xtask bench [--official] [--backend NAME] [--rounds N] [--no-peers] [--write] [SECTION...]
        cargo xtask images [--official] [--backend NAME]
 
-  test    runs every test on every usable backend
-  bench   measures rightsize beside testcontainers and bare bollard; the sections are
-          cycle, exec, port, crowd, overlap, suite, scale and build
-  images  only gives the backends the images that they lack
+  test      runs every test on every usable backend
+  services  runs only the tests of the optional modules
+  bench     measures rightsize beside testcontainers and bare bollard; the sections are
+            cycle, exec, port, crowd, overlap, suite, scale and build
+  images    only gives the backends the images that they lack
 
   --official  pulls missing images instead of building stand-ins for them
   --backend   uses this backend alone
@@ -69,11 +73,22 @@ async fn run() -> Result<()> {
     }
     let prepare = async || {
         let backends = backends::survey(options.backend.as_deref()).await?;
-        images::provide(&backends.usable, options.source).await?;
+        images::provide(&backends.usable, &images::CORE, options.source).await?;
         anyhow::Ok(backends)
     };
     match options.rest.split_first().map(|(command, rest)| (command.as_str(), rest)) {
-        Some(("test", arguments)) => test::run(&prepare().await?, arguments),
+        Some(("test", arguments)) => {
+            let backends = prepare().await?;
+            let mut passes = Passes::on(&backends);
+            if arguments.is_empty() {
+                passes.runnable.extend(services::prepare(&backends, options.source).await?);
+            }
+            test::run(passes, arguments)
+        }
+        Some(("services", arguments)) => {
+            let runnable = services::prepare(&prepare().await?, options.source).await?;
+            test::run(Passes { runnable, ..Passes::default() }, arguments)
+        }
         Some(("bench", sections)) => bench::run(&prepare().await?, sections, &options.bench),
         Some(("images", [])) => prepare().await.map(drop),
         _ => bail!("expected a command\n\n{USAGE}"),

@@ -12,6 +12,8 @@ use crate::shell;
 pub(crate) struct Pass {
     pub(crate) name: String,
     backend: &'static str,
+    /// Arguments that choose the packages.
+    packages: Vec<String>,
     /// The test binaries to run. None means all, with the unit tests and the docs' examples.
     binaries: &'static [&'static str],
     /// For the test binaries.
@@ -64,7 +66,24 @@ impl Passes {
 
 impl Pass {
     fn whole(backend: &'static str) -> Self {
-        Self { name: backend.to_owned(), backend, binaries: &[], filters: &[], runner: Vec::new() }
+        Self {
+            name: backend.to_owned(),
+            backend,
+            // The same for every pass in this workspace, so that nothing is built twice.
+            packages: vec!["--workspace".to_owned(), "--all-features".to_owned()],
+            binaries: &[],
+            filters: &[],
+            runner: Vec::new(),
+        }
+    }
+
+    /// The tests of the optional modules, which are a workspace of their own.
+    pub(crate) fn services(backend: &'static str) -> Self {
+        let packages = vec![
+            "--manifest-path=tests/services/Cargo.toml".to_owned(),
+            format!("--target-dir={}", text(&shell::target_dir())),
+        ];
+        Self { name: format!("services on {backend}"), packages, ..Self::whole(backend) }
     }
 
     /// Whether it leaves the choice of tests to the arguments of `cargo xtask test`.
@@ -74,8 +93,7 @@ impl Pass {
 
     pub(crate) fn command(&self, arguments: &[String]) -> Command {
         let mut cargo = shell::cargo();
-        // Every pass has the same packages and features, so nothing is built twice.
-        cargo.args(["test", "--workspace", "--all-features", "--no-fail-fast"]);
+        cargo.args(["test", "--no-fail-fast"]).args(&self.packages);
         cargo.env("RIGHTSIZE_BACKEND", self.backend);
         if !self.runner.is_empty() {
             cargo.arg(format!("--config=target.'cfg(all())'.runner={}", json!(self.runner)));

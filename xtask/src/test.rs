@@ -4,13 +4,12 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use tempfile::NamedTempFile;
 
-use crate::backends::Backends;
 use crate::passes::Passes;
 use crate::shell;
 
 /// Runs every pass, then says what failed and what could not run.
-pub(crate) fn run(backends: &Backends, arguments: &[String]) -> Result<()> {
-    let Passes { mut runnable, skipped } = Passes::on(backends);
+pub(crate) fn run(passes: Passes, arguments: &[String]) -> Result<()> {
+    let Passes { mut runnable, skipped } = passes;
     ensure!(skipped.is_empty() || !shell::in_ci(), "CI skips nothing\n{}", skipped.join("\n"));
     runnable.retain(|pass| arguments.is_empty() || pass.is_whole());
     let mut summary = Vec::new();

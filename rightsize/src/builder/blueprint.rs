@@ -42,6 +42,8 @@ pub(crate) struct Blueprint {
     pub(crate) with_ports: Vec<WithPorts>,
     /// A built-in module's last word, for defaults that depend on the user's settings.
     pub(crate) adjust: Option<fn(&mut Self)>,
+    /// Refuses settings that a built-in module's image would misread.
+    pub(crate) check: Option<fn(&Self) -> Result<()>>,
     pub(crate) module_identity: Option<String>,
     pub(crate) seeded: bool,
 }
@@ -77,6 +79,7 @@ impl Blueprint {
             is_dispensable: defaults.is_dispensable,
             with_ports: [defaults.with_ports, self.with_ports].concat(),
             adjust: defaults.adjust,
+            check: defaults.check,
             module_identity: None,
             seeded: false,
         }

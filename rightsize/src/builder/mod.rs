@@ -78,6 +78,7 @@ impl<M: Module> ContainerBuilder<M> {
         if let Some(adjust) = blueprint.adjust.take() {
             adjust(&mut blueprint);
         }
+        blueprint.check.map_or(Ok(()), |check| check(&blueprint))?;
         Ok(blueprint)
     }
 

@@ -1,11 +1,49 @@
 //! Ready-made servers. Each is a cargo feature.
 
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+mod database;
+#[cfg(feature = "memcached")]
+mod memcached;
+#[cfg(feature = "minio")]
+mod minio;
+#[cfg(feature = "mongodb")]
+mod mongodb;
+#[cfg(feature = "mysql")]
+mod mysql;
+#[cfg(feature = "nats")]
+mod nats;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "rabbitmq")]
+mod rabbitmq;
 #[cfg(feature = "redis")]
 mod redis;
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+mod scripts;
+#[allow(dead_code, reason = "each module uses a part of it, and any of them may be off")]
+mod support;
+#[cfg(feature = "valkey")]
+mod valkey;
 
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+pub use database::{Database, Fork};
+#[cfg(feature = "memcached")]
+pub use memcached::{Memcached, MemcachedBuilder, MemcachedModule};
+#[cfg(feature = "minio")]
+pub use minio::{Minio, MinioBuilder, MinioModule};
+#[cfg(feature = "mongodb")]
+pub use mongodb::{MongoDb, MongoDbBuilder, MongoDbModule};
+#[cfg(feature = "mariadb")]
+pub use mysql::mariadb::{MariaDb, MariaDbBuilder};
+#[cfg(feature = "mysql")]
+pub use mysql::{MySql, MySqlBuilder, MySqlModule};
+#[cfg(feature = "nats")]
+pub use nats::{Nats, NatsBuilder, NatsModule};
 #[cfg(feature = "postgres")]
-pub use postgres::{Database, Fork, Postgres, PostgresBuilder, PostgresModule};
+pub use postgres::{Postgres, PostgresBuilder, PostgresModule};
+#[cfg(feature = "rabbitmq")]
+pub use rabbitmq::{RabbitMq, RabbitMqBuilder, RabbitMqModule};
 #[cfg(feature = "redis")]
 pub use redis::{Redis, RedisBuilder, RedisModule};
+#[cfg(feature = "valkey")]
+pub use valkey::{Valkey, ValkeyBuilder, ValkeyModule};

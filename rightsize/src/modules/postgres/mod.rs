@@ -1,9 +1,8 @@
 //! PostgreSQL, and private copies of its database.
 
 mod client;
-mod database;
 mod forks;
-mod scripts;
+mod psql;
 mod server;
 mod template;
 
@@ -12,12 +11,13 @@ use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use futures_util::{FutureExt, TryFutureExt};
 
 use self::client::Login;
-pub use self::database::{Database, Fork};
 use self::forks::Forks;
-use self::scripts::Init;
+use super::database::{Copying, Fork, Forkable, Lease};
+use super::scripts::{self, Init};
+use super::support::escaped;
 use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
 
 const PORT: u16 = 5432;
@@ -67,27 +67,32 @@ impl Postgres {
 
     /// A private copy of the database, as it was after its init scripts and seeds.
     pub fn fork(&self) -> Fork {
-        Fork::of(self)
+        Fork::of(self.clone())
     }
 
     fn login(&self) -> &Login {
         &self.forks.login
     }
+}
 
-    fn url_of(&self, database: &str) -> String {
-        let Login { host, port, .. } = self.login();
-        self.url_at(&format!("{host}:{port}"), database)
-    }
-
-    fn internal_url_of(&self, database: &str) -> Result<String> {
-        Ok(self.url_at(&self.internal_addr(PORT)?, database))
+impl Forkable for Postgres {
+    fn port(&self) -> u16 {
+        PORT
     }
 
     fn url_at(&self, address: &str, database: &str) -> String {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-        let [user, password, database] = [&self.login().user, &self.login().password, database]
-            .map(|text| utf8_percent_encode(text, ESCAPED));
-        format!("postgres://{user}:{password}@{address}/{database}")
+        let Login { user, password, .. } = self.login();
+        format!(
+            "postgres://{}:{}@{address}/{}",
+            escaped(user),
+            escaped(password),
+            escaped(database)
+        )
+    }
+
+    fn copy(&self) -> Copying {
+        let claim = Arc::clone(&self.forks).claim();
+        claim.map_ok(|claim| (claim.name.clone(), Arc::new(claim) as Lease)).boxed()
     }
 }
 
@@ -141,7 +146,7 @@ impl Module for PostgresModule {
 
     async fn initialize(&self, postgres: &Postgres) -> Result<(), BoxError> {
         server::prepare(postgres).await?;
-        scripts::run(postgres, &self.init).await
+        psql::run(postgres, &self.init).await
     }
 
     async fn started(&self, postgres: &Postgres) -> Result<(), BoxError> {

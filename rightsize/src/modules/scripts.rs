@@ -1,4 +1,4 @@
-//! Init scripts: finding them, hashing them, and running them through the image's `psql`.
+//! Init scripts: finding them, ordering them and hashing them.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -6,8 +6,7 @@ use std::{fs, io};
 
 use rightsize_backends::host::sha256;
 
-use super::Postgres;
-use crate::{BoxError, Error, Exec, Result};
+use crate::{Error, Result};
 
 /// Far deeper than any layout of migrations, so only a loop of links gets there.
 const DEPTH_LIMIT: usize = 16;
@@ -18,37 +17,17 @@ pub(super) enum Init {
     Path(PathBuf),
 }
 
-struct Script {
+pub(super) struct Script {
     /// What errors call it.
-    origin: String,
-    sql: Vec<u8>,
+    pub(super) origin: String,
+    pub(super) sql: Vec<u8>,
 }
 
 pub(super) fn digest(init: &[Init]) -> Result<String> {
     Ok(sha256(load(init)?.iter().map(|script| sha256(&script.sql)).collect::<String>()))
 }
 
-/// `psql` takes dumps, and statements that cannot run in a transaction.
-pub(super) async fn run(postgres: &Postgres, init: &[Init]) -> Result<(), BoxError> {
-    let login = postgres.login();
-    for Script { origin, sql } in load(init)? {
-        let psql =
-            Exec::new(["psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--file=-"])
-                .with_env("PGUSER", &login.user)
-                .with_env("PGPASSWORD", &login.password)
-                .with_env("PGDATABASE", &login.database)
-                .with_env("PGCLIENTENCODING", "UTF8")
-                .with_env("PGOPTIONS", "-c client_min_messages=error");
-        let output = postgres.exec_with(psql.with_stdin(sql)).await?;
-        if output.exit_code() != 0 {
-            let reason = output.stderr().trim().replace("psql:<stdin>:", "line ");
-            return Err(format!("{origin} failed: {reason}").into());
-        }
-    }
-    Ok(())
-}
-
-fn load(init: &[Init]) -> Result<Vec<Script>> {
+pub(super) fn load(init: &[Init]) -> Result<Vec<Script>> {
     let mut scripts = Vec::new();
     for (index, init) in init.iter().enumerate() {
         match init {

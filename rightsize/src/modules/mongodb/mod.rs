@@ -1,0 +1,86 @@
+mod election;
+
+use std::ops::Deref;
+
+use super::support::{address, answering, cache_if_seeded};
+use crate::{Checkpoint, Container, ContainerBuilder, Module, Result};
+
+const IMAGE: &str = "mongo:8.0";
+const PORT: u16 = 27017;
+
+const COMMAND: [&str; 4] = [
+    "mongod",
+    "--replSet=rs0",
+    // It would go on serving for 15 s after its stop signal.
+    "--setParameter=shutdownTimeoutMillisForSignaledShutdown=0",
+    // It would begin with 200 MB of empty journal.
+    "--wiredTigerEngineConfigString=log=(file_max=8MB,prealloc=false)",
+];
+
+/// A MongoDB server. It is ready once it says that it takes writes.
+///
+/// It is a replica set of one, so transactions and change streams work.
+#[derive(Clone, Debug)]
+#[doc(alias = "Mongo")]
+pub struct MongoDb(Container);
+
+/// Describes a [`MongoDb`] server.
+pub type MongoDbBuilder = ContainerBuilder<MongoDbModule>;
+
+/// The [`Module`] behind [`MongoDbBuilder`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MongoDbModule;
+
+impl MongoDb {
+    /// Describes a server of `mongo:8.0`.
+    pub fn builder() -> MongoDbBuilder {
+        MongoDbBuilder::default()
+    }
+
+    /// Describes a server with a checkpointed one's data.
+    pub fn builder_from(checkpoint: &Checkpoint) -> MongoDbBuilder {
+        Self::builder().with_checkpoint(checkpoint)
+    }
+
+    /// The URL for the test: `mongodb://host:port/test?directConnection=true`.
+    #[doc(alias = "connection_string")]
+    pub fn url(&self) -> String {
+        url_at(&address(self, PORT))
+    }
+
+    /// The URL for other members of its network.
+    pub fn internal_url(&self) -> Result<String> {
+        Ok(url_at(&self.internal_addr(PORT)?))
+    }
+}
+
+impl Deref for MongoDb {
+    type Target = Container;
+
+    fn deref(&self) -> &Container {
+        &self.0
+    }
+}
+
+impl Module for MongoDbModule {
+    type Handle = MongoDb;
+
+    fn defaults(&self) -> ContainerBuilder {
+        let mut builder = Container::builder(IMAGE)
+            .with_command(COMMAND)
+            .with_exposed_port(PORT)
+            .waiting_for(answering("MongoDB to take writes", PORT, election::ensure_primary));
+        builder.blueprint.adjust = Some(|it| cache_if_seeded(it, &COMMAND, "/data/db"));
+        builder
+    }
+
+    fn handle(&self, container: Container) -> MongoDb {
+        MongoDb(container)
+    }
+}
+
+/// A client that is not told to connect directly goes to the name that the member has for itself.
+fn url_at(address: &str) -> String {
+    format!("mongodb://{address}/test?directConnection=true")
+}

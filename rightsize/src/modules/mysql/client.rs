@@ -1,0 +1,80 @@
+//! Running the image's own programs against the server. They know `DELIMITER`, dumps and logins.
+
+use std::io;
+
+use super::server::{DATABASE, Flavor, PASSWORD, ROOT_PASSWORD, USER};
+use crate::modules::support::variable;
+use crate::{Container, Exec};
+
+#[derive(Clone, Debug)]
+pub(super) struct Client {
+    pub(super) container: Container,
+    program: &'static str,
+}
+
+impl Client {
+    pub(super) fn of<Server: Flavor>(container: &Container) -> Self {
+        Self { container: container.clone(), program: Server::CLIENT }
+    }
+
+    /// The user and the password.
+    pub(super) fn login(&self) -> (&str, &str) {
+        match variable(&self.container, USER) {
+            "" => self.root(),
+            user => (user, variable(&self.container, PASSWORD)),
+        }
+    }
+
+    pub(super) fn database(&self) -> &str {
+        variable(&self.container, DATABASE)
+    }
+
+    /// The image gives the user one database, but tests and their forks need more.
+    pub(super) async fn empower_user(&self) -> io::Result<()> {
+        let grant = format!("grant all on *.* to '{}'@'%' with grant option", self.login().0);
+        self.exec(as_user(self.root(), &[self.program]).with_stdin(grant)).await.map(drop)
+    }
+
+    /// Runs a script in the database up to its first error, and gives its rows, a line for each.
+    pub(super) async fn run(&self, sql: impl Into<Vec<u8>>) -> io::Result<String> {
+        self.exec(self.session(&[], &[]).with_stdin(sql)).await
+    }
+
+    /// Like [`run`](Self::run), but goes on after an error.
+    pub(super) async fn force(&self, sql: String) -> io::Result<String> {
+        self.exec(self.session(&[], &["--force"]).with_stdin(sql)).await
+    }
+
+    /// Runs `prelude`, then a script that is in the container.
+    pub(super) async fn load(&self, prelude: &str, path: &str) -> io::Result<String> {
+        let redirection = ["sh", "-c", r#"exec "$@" <"$0""#, path];
+        self.exec(self.session(&redirection, &[&format!("--init-command={prelude}")])).await
+    }
+
+    /// Gives what the command has printed, or fails with its complaint.
+    pub(super) async fn exec(&self, command: Exec) -> io::Result<String> {
+        let output = self.container.exec_with(command).await.map_err(io::Error::other)?;
+        if output.exit_code() == 0 {
+            return Ok(output.stdout().to_owned());
+        }
+        // MariaDB repeats the whole statement first.
+        let complaint = output.stderr().trim();
+        let error = complaint.find("\nERROR ").map_or(complaint, |at| &complaint[at + 1..]);
+        Err(io::Error::other(error))
+    }
+
+    fn session(&self, launcher: &[&str], options: &[&str]) -> Exec {
+        let database = format!("--database={}", self.database());
+        let client = [self.program, "--batch", "--skip-column-names", "--comments", &database];
+        as_user(self.login(), &[launcher, &client, options].concat())
+    }
+
+    fn root(&self) -> (&str, &str) {
+        ("root", variable(&self.container, ROOT_PASSWORD))
+    }
+}
+
+pub(super) fn as_user((user, password): (&str, &str), command: &[&str]) -> Exec {
+    let options = [&format!("--user={user}"), "--default-character-set=utf8mb4"];
+    Exec::new(command.iter().chain(&options)).with_env("MYSQL_PWD", password)
+}

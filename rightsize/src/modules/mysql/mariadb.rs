@@ -1,0 +1,62 @@
+use std::ops::Deref;
+
+use super::server::Flavor;
+use super::{MySql, MySqlModule};
+use crate::modules::Fork;
+use crate::{Checkpoint, Container, ContainerBuilder, Result};
+
+/// A MariaDB server. It is ready once it greets a client.
+///
+/// Its user, password and database are all `test` unless they are set. The user may do anything.
+#[derive(Clone, Debug)]
+pub struct MariaDb(MySql);
+
+/// Describes a [`MariaDb`] server.
+pub type MariaDbBuilder = ContainerBuilder<MySqlModule<MariaDb>>;
+
+impl MariaDb {
+    /// Describes a server of `mariadb:11.8`.
+    pub fn builder() -> MariaDbBuilder {
+        MariaDbBuilder::default()
+    }
+
+    /// Describes a server with a checkpointed one's data and login.
+    pub fn builder_from(checkpoint: &Checkpoint) -> MariaDbBuilder {
+        Self::builder().with_checkpoint(checkpoint)
+    }
+
+    /// The URL for the test: `mysql://user:password@host:port/database`.
+    #[doc(alias = "connection_string")]
+    pub fn url(&self) -> String {
+        self.0.url()
+    }
+
+    /// The URL for other members of its network.
+    pub fn internal_url(&self) -> Result<String> {
+        self.0.internal_url()
+    }
+
+    /// A private copy of the database, as it was after its init scripts and seeds.
+    pub fn fork(&self) -> Fork {
+        self.0.fork()
+    }
+}
+
+impl Flavor for MariaDb {
+    const IMAGE: &str = "mariadb:11.8";
+    const CLIENT: &str = "mariadb";
+    const SETTINGS: &[&str] = &["--innodb-log-file-size=16M", "--debug-no-sync"];
+    const DUMP: &[&str] = &["mariadb-dump"];
+
+    fn wrap(server: MySql) -> Self {
+        Self(server)
+    }
+}
+
+impl Deref for MariaDb {
+    type Target = Container;
+
+    fn deref(&self) -> &Container {
+        &self.0
+    }
+}

@@ -1,0 +1,176 @@
+//! MySQL and MariaDB, and private copies of their database.
+
+mod client;
+mod forks;
+#[cfg(feature = "mariadb")]
+pub(super) mod mariadb;
+mod server;
+
+use std::fmt::{self, Debug};
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::path::Path;
+
+use futures_util::FutureExt;
+
+use self::client::Client;
+use self::server::{DATABASE, Flavor, PASSWORD, PORT, USER};
+use super::database::{Copying, Fork, Forkable};
+use super::scripts::{self, Init, Script};
+use super::support::escaped;
+use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
+
+/// A MySQL server. It is ready once it greets a client.
+///
+/// Its user, password and database are all `test` unless they are set. The user may do anything.
+#[derive(Clone, Debug)]
+pub struct MySql(Client);
+
+/// Describes a [`MySql`] server.
+pub type MySqlBuilder = ContainerBuilder<MySqlModule>;
+
+/// The [`Module`] behind [`MySqlBuilder`], and behind MariaDB's builder.
+#[derive(Clone)]
+pub struct MySqlModule<Server = MySql> {
+    init: Vec<Init>,
+    server: PhantomData<Server>,
+}
+
+impl MySql {
+    /// Describes a server of `mysql:8.4`.
+    pub fn builder() -> MySqlBuilder {
+        MySqlBuilder::default()
+    }
+
+    /// Describes a server with a checkpointed one's data and login.
+    pub fn builder_from(checkpoint: &Checkpoint) -> MySqlBuilder {
+        Self::builder().with_checkpoint(checkpoint)
+    }
+
+    /// The URL for the test: `mysql://user:password@host:port/database`.
+    #[doc(alias = "connection_string")]
+    pub fn url(&self) -> String {
+        self.url_of(self.0.database())
+    }
+
+    /// The URL for other members of its network.
+    pub fn internal_url(&self) -> Result<String> {
+        self.internal_url_of(self.0.database())
+    }
+
+    /// A private copy of the database, as it was after its init scripts and seeds.
+    pub fn fork(&self) -> Fork {
+        Fork::of(self.clone())
+    }
+}
+
+impl<Server> ContainerBuilder<MySqlModule<Server>>
+where
+    MySqlModule<Server>: Module,
+{
+    /// Adds SQL that the image's client runs in the database before any seed. The first error fails
+    /// the start.
+    pub fn with_init_sql(mut self, sql: impl AsRef<str>) -> Self {
+        self.module_mut().init.push(Init::Sql(sql.as_ref().to_owned()));
+        self
+    }
+
+    /// Like [`with_init_sql`](Self::with_init_sql), for a file or a folder of migrations.
+    ///
+    /// A folder's `.sql` files run in the order of their paths, with numbers compared by value.
+    /// `down.sql` and `*.down.sql` are left out.
+    pub fn with_init_path(mut self, path: impl AsRef<Path>) -> Self {
+        self.module_mut().init.push(Init::Path(path.as_ref().to_owned()));
+        self
+    }
+
+    /// Names the user, who may be `root`.
+    pub fn with_username(self, username: impl AsRef<str>) -> Self {
+        self.with_env(USER, username)
+    }
+
+    /// Sets the password of the user and of `root`.
+    pub fn with_password(self, password: impl AsRef<str>) -> Self {
+        self.with_env(PASSWORD, password)
+    }
+
+    /// Names the database.
+    pub fn with_database(self, database: impl AsRef<str>) -> Self {
+        self.with_env(DATABASE, database)
+    }
+}
+
+impl Flavor for MySql {
+    const IMAGE: &str = "mysql:8.4";
+    const CLIENT: &str = "mysql";
+    const SETTINGS: &[&str] = &["--loose-innodb-redo-log-capacity=16M", "--loose-mysqlx=OFF"];
+    const DUMP: &[&str] = &["mysqldump", "--set-gtid-purged=OFF"];
+
+    fn wrap(server: MySql) -> Self {
+        server
+    }
+}
+
+impl<Server: Flavor> Module for MySqlModule<Server> {
+    type Handle = Server;
+
+    fn defaults(&self) -> ContainerBuilder {
+        server::defaults::<Server>()
+    }
+
+    fn handle(&self, container: Container) -> Server {
+        Server::wrap(MySql(Client::of::<Server>(&container)))
+    }
+
+    fn identity(&self) -> Result<Option<String>> {
+        Ok(Some(format!("mysql {} {}", forks::FORMAT, scripts::digest(&self.init)?)))
+    }
+
+    async fn initialize(&self, server: &Server) -> Result<(), BoxError> {
+        let client = Client::of::<Server>(server);
+        client.empower_user().await?;
+        for Script { origin, sql } in scripts::load(&self.init)? {
+            client.run(sql).await.map_err(|error| format!("{origin} failed: {error}"))?;
+        }
+        Ok(())
+    }
+
+    async fn finish(&self, server: &Server) -> Result<(), BoxError> {
+        Ok(forks::freeze(&Client::of::<Server>(server), Server::DUMP).await?)
+    }
+}
+
+impl Forkable for MySql {
+    fn port(&self) -> u16 {
+        PORT
+    }
+
+    fn url_at(&self, address: &str, database: &str) -> String {
+        let (user, password) = self.0.login();
+        format!("mysql://{}:{}@{address}/{}", escaped(user), escaped(password), escaped(database))
+    }
+
+    fn copy(&self) -> Copying {
+        forks::create(self.0.clone()).boxed()
+    }
+}
+
+impl Deref for MySql {
+    type Target = Container;
+
+    fn deref(&self) -> &Container {
+        &self.0.container
+    }
+}
+
+impl<Server> Default for MySqlModule<Server> {
+    fn default() -> Self {
+        Self { init: Vec::new(), server: PhantomData }
+    }
+}
+
+impl<Server> Debug for MySqlModule<Server> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("MySqlModule").finish_non_exhaustive()
+    }
+}

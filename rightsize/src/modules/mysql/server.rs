@@ -1,0 +1,125 @@
+//! How the server is set up: for speed, since no test needs it to survive a power cut.
+
+use std::io;
+use std::ops::Deref;
+
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
+
+use super::MySql;
+use super::client::Client;
+use crate::builder::{Blueprint, strings};
+use crate::modules::support::answering;
+use crate::{Container, ContainerBuilder, Error, Result};
+
+pub(super) const PORT: u16 = 3306;
+const DATA: &str = "/var/lib/mysql";
+pub(super) const USER: &str = "MYSQL_USER";
+pub(super) const PASSWORD: &str = "MYSQL_PASSWORD";
+pub(super) const ROOT_PASSWORD: &str = "MYSQL_ROOT_PASSWORD";
+pub(super) const DATABASE: &str = "MYSQL_DATABASE";
+
+const SETTINGS: [&str; 7] = [
+    "--innodb-flush-method=nosync",
+    "--innodb-flush-log-at-trx-commit=2",
+    "--innodb-doublewrite=OFF",
+    "--skip-log-bin",
+    // It takes more memory than all the rest.
+    "--performance-schema=OFF",
+    // Some twenty servers would use up the kernel's contexts.
+    "--innodb-use-native-aio=OFF",
+    // Parallel tests each bring a pool.
+    "--max-connections=500",
+];
+
+/// A handle, and what sets its server apart from the other kind.
+pub(super) trait Flavor: Deref<Target = Container> + Clone + Send + Sync + 'static {
+    const IMAGE: &str;
+    const CLIENT: &str;
+    const SETTINGS: &[&str];
+    const DUMP: &[&str];
+
+    fn wrap(server: MySql) -> Self;
+}
+
+pub(super) fn defaults<Server: Flavor>() -> ContainerBuilder {
+    let mut builder = Container::builder(Server::IMAGE)
+        .with_exposed_port(PORT)
+        .with_env(USER, "test")
+        .with_env(PASSWORD, "test")
+        .with_env(DATABASE, "test")
+        .waiting_for(answering("the server's greeting", PORT, probe::<Server>));
+    builder.blueprint.adjust = Some(|blueprint| {
+        settle_login(blueprint);
+        tune(blueprint, Server::SETTINGS);
+    });
+    builder.blueprint.check = Some(check_login);
+    builder
+}
+
+/// Leaves the login in the variables that both images read.
+fn settle_login(Blueprint { env, .. }: &mut Blueprint) {
+    for name in [USER, PASSWORD, ROOT_PASSWORD, DATABASE] {
+        if let Some(value) = env.remove(&name.replace("MYSQL", "MARIADB")) {
+            env.insert(name.to_owned(), value);
+        }
+    }
+    let password = env[PASSWORD].clone();
+    env.entry(ROOT_PASSWORD.to_owned()).or_insert(password);
+    // The images make `root` anyway, and fail if they are asked to.
+    if env[USER] == "root" {
+        env.insert(USER.to_owned(), String::new());
+    }
+}
+
+/// MySQL's image puts these into SQL as they are.
+fn check_login(Blueprint { env, .. }: &Blueprint) -> Result<()> {
+    let is_plain = |it: char| it.is_alphanumeric() || "_-".contains(it);
+    let database = &env[DATABASE];
+    if database.is_empty() || database.starts_with('-') || !database.chars().all(is_plain) {
+        let problem = format!("`{}` cannot name the database", database.escape_debug());
+        return Err(Error::invalid(problem, "use letters, digits and `_`, with `-` between them"));
+    }
+    if env[PASSWORD].is_empty() || env[ROOT_PASSWORD].is_empty() {
+        return Err(Error::invalid("the password is empty", "leave it unset, and it is `test`"));
+    }
+    let breaks_sql = |it: char| it.is_control() || r#"'"\"#.contains(it);
+    if [USER, PASSWORD, ROOT_PASSWORD].iter().any(|&name| env[name].contains(breaks_sql)) {
+        let problem = "the user or password has a quote, a backslash or a control character";
+        return Err(Error::invalid(problem, "leave those out, since the image cannot take them"));
+    }
+    Ok(())
+}
+
+fn tune(blueprint: &mut Blueprint, own_settings: &[&str]) {
+    let mut command = blueprint.command.clone().unwrap_or_default();
+    let first = command.first().map_or("-", String::as_str);
+    let names_server = matches!(first, "mysqld" | "mariadbd");
+    if blueprint.entrypoint.is_some() || !(names_server || first.starts_with('-')) {
+        return;
+    }
+    if !command.iter().any(|word| word.starts_with("--datadir")) {
+        blueprint.warm_directories.push(DATA.to_owned());
+    }
+    // Ours go before the user's, so that those win, and after the ones that have to be first.
+    let leads = |word: &&String| word.starts_with("--defaults-") || *word == "--no-defaults";
+    let at = usize::from(names_server);
+    let at = at + command[at..].iter().take_while(leads).count();
+    let settings = strings(SETTINGS.iter().chain(own_settings));
+    command.splice(at..at, settings.into_iter().chain([format!("--datadir={DATA}")]));
+    blueprint.command = Some(command);
+}
+
+/// During its set-up the server does not listen on TCP at all.
+async fn probe<Server: Flavor>(container: Container, mut stream: TcpStream) -> io::Result<()> {
+    let mut packet = [0; 5];
+    stream.read_exact(&mut packet).await?;
+    // Its length, its number, and the protocol's version where a refusal has 255.
+    if !matches!(packet, [_, _, _, 0, 10]) {
+        return Err(io::Error::other("the answer is no greeting"));
+    }
+    // MySQL wants TLS or RSA for a user's first login, unless that comes over its Unix socket. A
+    // test may have changed the password since, so a failure means nothing.
+    let _ = Client::of::<Server>(&container).run("").await;
+    Ok(())
+}
