@@ -26,6 +26,8 @@ pub struct Capabilities {
     pub host_access: bool,
     /// UDP ports can be published.
     pub udp: bool,
+    /// A member of one network cannot reach another's by its address. Names are always kept apart.
+    pub network_isolation: bool,
     /// A memory limit is enforced.
     pub memory_limit: bool,
     /// A disk limit is enforced. Without this it is accepted and has no effect.
@@ -134,6 +136,11 @@ pub trait Backend: Send + Sync + 'static {
 
     /// A limit of this backend that may be why the container did not become ready.
     fn readiness_hint(&self, _spec: &ContainerSpec) -> Option<String> {
+        None
+    }
+
+    /// What the backend has recorded about a workload that it has killed.
+    async fn post_mortem(&self, _name: &str) -> Option<String> {
         None
     }
 

@@ -17,11 +17,17 @@ inventory::collect!(Driver);
 
 /// In the order in which they are tried. A plain list, because the keeper runs before `inventory`
 /// has registered anything.
-static BUILT_IN: &[Driver] = &[
+static AUTOMATIC: &[Driver] = &[
     #[cfg(feature = "docker")]
     crate::__driver!("docker", crate::docker::connect),
     #[cfg(feature = "native")]
     Driver::new("native", || Box::pin(crate::native::connect())),
+];
+
+/// A kubeconfig may point at production.
+static ON_REQUEST: &[Driver] = &[
+    #[cfg(feature = "kubernetes")]
+    crate::__driver!("kubernetes", crate::kubernetes::connect),
 ];
 
 impl Driver {
@@ -32,12 +38,12 @@ impl Driver {
 
     /// The drivers that are tried, in this order, when none is named.
     pub fn automatic() -> impl Iterator<Item = &'static Self> {
-        BUILT_IN.iter()
+        AUTOMATIC.iter()
     }
 
     /// The built-in drivers, then the registered ones.
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        BUILT_IN.iter().chain(inventory::iter::<Self>)
+        AUTOMATIC.iter().chain(ON_REQUEST).chain(inventory::iter::<Self>)
     }
 
     /// The value of `RIGHTSIZE_BACKEND` that selects this driver.

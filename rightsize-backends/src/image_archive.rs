@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::ops::Range;
 use std::path::{Component, Path};
 
 use serde::{Deserialize, Serialize};
@@ -41,6 +42,24 @@ pub fn images(archive: &File) -> Result<Vec<(Manifest, Vec<u8>)>> {
         Ok((image, configuration))
     };
     documents.images()?.into_iter().map(configured).collect()
+}
+
+/// Where a file of an uncompressed archive lies, following links.
+pub fn locate(mut archive: &File, path: &str) -> Result<Range<u64>> {
+    archive.rewind()?;
+    let mut files = HashMap::new();
+    for entry in Archive::new(archive).entries_with_seek()? {
+        let entry = entry?;
+        let (name, start) = (entry.path()?, entry.raw_file_position());
+        // `docker save` links to a layer that it has already written, as `../DIRECTORY/layer.tar`.
+        let target = entry.link_name()?.map(|to| normalised(to.strip_prefix("..").unwrap_or(&to)));
+        files.insert(normalised(&name), (start..start + entry.size(), target));
+    }
+    let found = match files.get(&normalised(Path::new(path))) {
+        Some((_, Some(target))) => files.get(target),
+        found => found,
+    };
+    found.map(|(range, _)| range.clone()).ok_or_else(|| malformed(format!("it has no `{path}`")))
 }
 
 /// Rewrites an archive of one image into `docker save`'s form, with `tag` as its only name.

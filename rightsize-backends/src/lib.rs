@@ -4,6 +4,8 @@
 //! and hand it to [`register_driver!`].
 
 mod backend;
+#[doc(hidden)]
+pub mod detached;
 #[cfg(feature = "docker")]
 mod docker;
 mod driver;
@@ -11,6 +13,8 @@ mod failure;
 pub mod file_archive;
 pub mod host;
 pub mod image_archive;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 #[cfg(feature = "native")]
 #[cfg_attr(
     not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
@@ -19,6 +23,15 @@ pub mod image_archive;
 mod native;
 mod output;
 mod reference;
+#[cfg(any(
+    feature = "kubernetes",
+    all(
+        feature = "native",
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )
+))]
+mod registry;
 mod spec;
 mod status;
 #[cfg(all(
@@ -27,6 +40,15 @@ mod status;
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
 mod supervised;
+#[cfg(any(
+    feature = "kubernetes",
+    all(
+        feature = "native",
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )
+))]
+mod user;
 
 pub use async_trait::async_trait;
 pub use backend::{Backend, Capabilities};

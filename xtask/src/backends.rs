@@ -3,7 +3,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use rightsize_backends::{Backend, Driver};
 
-use crate::shell;
+use crate::{cluster, shell};
 
 #[derive(Clone)]
 pub(crate) struct Usable {
@@ -14,29 +14,37 @@ pub(crate) struct Usable {
 #[derive(Default)]
 pub(crate) struct Backends {
     pub(crate) usable: Vec<Usable>,
+    /// Whether a Kubernetes cluster can be started.
+    pub(crate) has_cluster: bool,
     /// Each as `name: reason`.
     pub(crate) unusable: Vec<String>,
 }
 
 /// Tries every built-in backend, or only the one named.
 pub(crate) async fn survey(only: Option<&str>) -> Result<Backends> {
-    let is_wanted =
-        |driver: &&Driver| only.is_none_or(|name| driver.name().eq_ignore_ascii_case(name));
+    let is_wanted = |name: &str| only.is_none_or(|only| name.eq_ignore_ascii_case(only));
+    let names: Vec<_> = Driver::automatic().map(Driver::name).chain([cluster::BACKEND]).collect();
     ensure!(
-        Driver::all().any(|driver| is_wanted(&driver)),
+        names.iter().any(|name| is_wanted(name)),
         "there is no backend `{}`\nhint: the backends are `{}`",
         only.unwrap_or_default(),
-        Driver::all().map(Driver::name).collect::<Vec<_>>().join("`, `")
+        names.join("`, `")
     );
     let mut backends = Backends::default();
-    for driver in Driver::all().filter(is_wanted) {
+    for driver in Driver::automatic().filter(|driver| is_wanted(driver.name())) {
         match driver.connect().await {
             Ok(backend) => backends.usable.push(Usable { name: driver.name(), backend }),
             Err(failure) => backends.unusable.push(format!("{}: {failure}", driver.name())),
         }
     }
+    if is_wanted(cluster::BACKEND) {
+        match cluster::obstacle() {
+            None => backends.has_cluster = true,
+            Some(reason) => backends.unusable.push(format!("{}: {reason}", cluster::BACKEND)),
+        }
+    }
     let reasons = backends.unusable.join("\n");
-    ensure!(!backends.usable.is_empty(), "no backend is usable\n{reasons}");
+    ensure!(!backends.usable.is_empty() || backends.has_cluster, "no backend is usable\n{reasons}");
     ensure!(reasons.is_empty() || !shell::in_ci(), "CI needs every backend\n{reasons}");
     Ok(backends)
 }

@@ -1,6 +1,7 @@
 //! Gives each backend the images that the tests use. One that is there already is never replaced.
 
 use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -62,12 +63,19 @@ pub(crate) async fn provide(backends: &[Usable], set: &Set, source: Source) -> R
 }
 
 async fn load_stand_in(backend: &dyn Backend, set: &Set, image: &str) -> Result<()> {
-    let name = image.rsplit(['/', ':']).nth(1).expect("each image has a tag");
+    Ok(backend.load_images(File::open(archive(&stand_ins(set)?, image))?).await?)
+}
+
+fn archive(dir: &Path, image: &str) -> PathBuf {
+    dir.join(image.rsplit(['/', ':']).nth(1).expect("each image has a tag")).with_extension("tar")
+}
+
+/// The directory of the stand-ins' archives, which are built if one of this set is missing.
+pub(crate) fn stand_ins(set: &Set) -> Result<PathBuf> {
     let dir = shell::target_dir().join("stand-ins");
-    let archive = dir.join(name).with_extension("tar");
-    if !archive.exists() {
+    if set.images.iter().any(|image| !archive(&dir, image).exists()) {
         let script = shell::workspace_root().join("tests/images").join(set.script);
         shell::run(Command::new("bash").arg(script).arg(&dir))?;
     }
-    Ok(backend.load_images(File::open(archive)?).await?)
+    Ok(dir)
 }

@@ -2,6 +2,7 @@
 
 mod backends;
 mod bench;
+mod cluster;
 mod images;
 mod passes;
 mod services;
@@ -25,7 +26,7 @@ usage: cargo xtask test [--official] [--backend NAME] [-- ARGUMENTS OF CARGO TES
   test      runs every test on every usable backend
   services  runs only the tests of the optional modules
   bench     measures rightsize beside testcontainers and bare bollard; the sections are
-            cycle, exec, port, crowd, overlap, suite, scale and build
+            cycle, exec, port, crowd, overlap, suite, scale, build and pods
   images    only gives the backends the images that they lack
 
   --official  pulls missing images instead of building stand-ins for them

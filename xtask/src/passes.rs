@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::process::Command;
 
+use anyhow::Result;
 use serde_json::json;
 
 use crate::backends::Backends;
-use crate::shell;
+use crate::{cluster, shell};
 
 /// One `cargo test`, on one backend in one setting.
 pub(crate) struct Pass {
@@ -38,6 +39,7 @@ impl Passes {
                 passes.add_ordinary_users();
             }
         }
+        passes.runnable.extend(backends.has_cluster.then(Pass::on_cluster));
         passes
     }
 
@@ -49,7 +51,7 @@ impl Passes {
     }
 
     fn add_ordinary_users(&mut self) {
-        let is_root = shell::output(Command::new("id").arg("-u")).is_ok_and(|id| id.trim() == "0");
+        let is_root = shell::is_root();
         for (ids, setting) in [("subordinate", "subordinate ids"), ("single", "one id")] {
             let home = shell::target_dir().join("users").join(ids);
             let pass = Pass {
@@ -86,12 +88,33 @@ impl Pass {
         Self { name: format!("services on {backend}"), packages, ..Self::whole(backend) }
     }
 
+    fn on_cluster() -> Self {
+        Self {
+            binaries: &["contract", "kubernetes", "modules", "quickstart"],
+            filters: &[
+                // Most of a pod's start is spent waiting for the node.
+                "--test-threads=6",
+                // These restart a container, or need the warm starts that rest on that.
+                "--skip=restarts::",
+                "--skip=forks_survive_a_restart",
+                "--skip=starts_from_the_cached_state",
+                "--skip=a_keyed_seed_runs_once",
+            ],
+            ..Self::whole(cluster::BACKEND)
+        }
+    }
+
     /// Whether it leaves the choice of tests to the arguments of `cargo xtask test`.
     pub(crate) fn is_whole(&self) -> bool {
         self.binaries.is_empty()
     }
 
-    pub(crate) fn command(&self, arguments: &[String]) -> Command {
+    pub(crate) fn command(&self, arguments: &[String]) -> Result<Command> {
+        if self.backend == cluster::BACKEND {
+            let mut cargo = cluster::cargo_test(self.binaries)?;
+            cargo.args(["--no-fail-fast", "--"]).args(self.filters);
+            return Ok(cargo);
+        }
         let mut cargo = shell::cargo();
         cargo.args(["test", "--no-fail-fast"]).args(&self.packages);
         cargo.env("RIGHTSIZE_BACKEND", self.backend);
@@ -104,7 +127,7 @@ impl Pass {
         } else {
             cargo.arg("--").args(self.filters);
         }
-        cargo
+        Ok(cargo)
     }
 }
 

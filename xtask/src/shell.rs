@@ -1,4 +1,5 @@
 use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -16,8 +17,17 @@ pub(crate) fn in_ci() -> bool {
     env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()))
 }
 
+pub(crate) fn is_root() -> bool {
+    output(Command::new("id").arg("-u")).is_ok_and(|id| id.trim() == "0")
+}
+
 pub(crate) fn cargo() -> Command {
-    let mut command = Command::new(env!("CARGO"));
+    without_our_build(env!("CARGO"))
+}
+
+/// A program that is or runs cargo, in the workspace.
+pub(crate) fn without_our_build(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
     command.current_dir(workspace_root());
     // Build scripts watch some of these, and would run again for each cargo that sees other values.
     for (name, _) in env::vars_os() {

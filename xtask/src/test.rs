@@ -19,7 +19,7 @@ pub(crate) fn run(passes: Passes, arguments: &[String]) -> Result<()> {
         eprintln!("\n== {name} ==");
         let skip_log = NamedTempFile::new()?;
         let began = Instant::now();
-        let outcome = shell::run(pass.command(arguments).env("XTASK_SKIP_LOG", skip_log.path()));
+        let outcome = shell::run(pass.command(arguments)?.env("XTASK_SKIP_LOG", skip_log.path()));
         passed &= outcome.is_ok();
         summary.push(match outcome {
             Ok(()) => format!("passed   {name} in {} s", began.elapsed().as_secs()),

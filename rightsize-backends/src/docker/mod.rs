@@ -40,6 +40,7 @@ impl Backend for Docker {
             host_mounts: true,
             host_access: true,
             udp: true,
+            network_isolation: true,
             memory_limit: true,
             ..Capabilities::default()
         }

@@ -10,7 +10,7 @@ mod helper;
 mod ids;
 mod machine;
 mod net;
-mod registry;
+mod pull;
 mod store;
 mod supervisor;
 mod sys;

@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::Mutex;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
-use rightsize_backends::Driver;
 use rightsize_backends::host::{self, Lock};
+use rightsize_backends::{Driver, detached};
 use serde::{Deserialize, Serialize};
 
 use super::reap::{self, Absent, Remover};
@@ -59,16 +59,10 @@ pub(super) fn ensure(ledger: &str, owner: &Process, connection: &Connection) -> 
 }
 
 fn spawn(orders: &Orders, stderr: Stdio) -> Result<()> {
-    // This path leads to the running program even once it has been deleted or relinked.
-    let program = if cfg!(target_os = "linux") {
-        PathBuf::from("/proc/self/exe")
-    } else {
-        env::current_exe().unwrap_or_default()
-    };
-    let mut command = Command::new(&program);
+    let mut command = detached::command("rightsize-keeper");
     command.env(startup::ORDERS, json::text(orders)).env("RIGHTSIZE_CACHE_DIR", host::cache_dir());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr);
-    startup::detach(&mut command);
+    let program = PathBuf::from(command.get_program());
     // It ends after this process, so there is nothing to wait for.
     command.spawn().map(drop).map_err(Error::io("start the keeper from", &program))
 }
@@ -103,7 +97,9 @@ pub(super) fn main(orders: &str) -> Option<()> {
 async fn clean_up(orders: &Orders, ledger: &Ledger) -> Option<Vec<(String, Duration)>> {
     let remover = match Driver::all().find(|driver| driver.name() == orders.backend) {
         Some(driver) if orders.cleanup_command.is_none() => {
-            Remover::Backend(driver.connect().await.ok()?)
+            let backend = driver.connect().await.ok()?;
+            // The user may have switched to another engine or cluster during the run.
+            Remover::Backend((backend.endpoint() == ledger.record()?.endpoint).then_some(backend)?)
         }
         _ => Remover::Command(orders.cleanup_command.clone()?),
     };

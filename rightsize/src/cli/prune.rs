@@ -21,6 +21,10 @@ struct Report {
 pub(super) async fn prune(reused: bool, keep_images: bool) -> Outcome {
     let mut report = Report::default();
     for name in Driver::all().map(Driver::name).filter(|name| backends::is_selected(name)) {
+        // A backend that tests use only on request is not contacted on the off chance.
+        if Driver::automatic().all(|driver| driver.name() != name) && !is_needed(name, reused) {
+            continue;
+        }
         let connection = match backends::connect(name).await {
             Ok(connection) => connection,
             Err(error) => {

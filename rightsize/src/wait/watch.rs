@@ -142,6 +142,8 @@ impl Watch {
             true => Some("it ran out of memory; raise `with_memory_limit_mb`".to_owned()),
             false => instance.backend().readiness_hint(&instance.spec),
         };
+        let post_mortem = instance.backend().post_mortem(&instance.spec.name).await;
+        let hint = hint.into_iter().chain(post_mortem).reduce(|hint, more| hint + "\n" + &more);
         Error::Exited {
             container: instance.label(),
             image: instance.image.as_str().into(),

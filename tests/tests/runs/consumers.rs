@@ -125,7 +125,8 @@ fn it_brings_fewer_crates_than_testcontainers_and_no_tls_provider() {
     let ours = Project::new(&by_path()).crates();
     let theirs = Project::new("testcontainers = '0.28'").crates();
     assert!(ours.len() < theirs.len(), "{} against {}", ours.len(), theirs.len());
-    let features = Project::new(&by_path()).cargo("tree --edges normal,dev --format {p}:{f}");
+    let with_kubernetes = by_path().replace(" }", ", features = ['kubernetes'] }");
+    let features = Project::new(&with_kubernetes).cargo("tree --edges normal,dev --format {p}:{f}");
     for rustls in features.lines().filter(|line| line.contains(" rustls v")) {
         assert!(!rustls.contains("ring") && !rustls.contains("aws"), "{rustls}");
     }

@@ -3,6 +3,7 @@
 mod build;
 mod chart;
 mod containers;
+mod pods;
 mod programs;
 mod report;
 mod sampling;
@@ -21,7 +22,7 @@ use crate::shell;
 
 type Section = fn(&Bench) -> Result<Table>;
 
-const SECTIONS: [(&str, Section); 8] = [
+const SECTIONS: [(&str, Section); 9] = [
     ("cycle", containers::cycle),
     ("exec", containers::exec),
     ("port", containers::port),
@@ -30,6 +31,7 @@ const SECTIONS: [(&str, Section); 8] = [
     ("suite", suite::against_peers),
     ("scale", suite::scale),
     ("build", build::cold),
+    ("pods", pods::pods),
 ];
 
 #[derive(Default)]
@@ -42,6 +44,7 @@ pub(crate) struct Options {
 struct Bench<'a> {
     /// Those on which rightsize is measured.
     backends: Vec<&'static str>,
+    has_cluster: bool,
     options: &'a Options,
     programs: programs::Programs,
 }
@@ -74,8 +77,9 @@ pub(crate) fn run(backends: &Backends, sections: &[String], options: &Options) -
     ensure!(!(options.write && options.no_peers), "`--write` needs the peers' figures");
     let bench = Bench {
         backends: backends.usable.iter().map(|usable| usable.name).collect(),
+        has_cluster: backends.has_cluster,
         options,
-        programs: programs::Programs::build()?,
+        programs: programs::Programs::default(),
     };
     for (name, measure) in SECTIONS {
         if sections.is_empty() || sections.iter().any(|wanted| wanted == name) {

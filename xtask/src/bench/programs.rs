@@ -1,20 +1,23 @@
 //! The contenders' programs and test binaries, built in `tests/bench` as users build theirs.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::{cache_dir, directory};
 use crate::shell;
 
-pub(super) struct Programs(HashMap<String, PathBuf>);
+/// They are built when the first is asked for.
+#[derive(Default)]
+pub(super) struct Programs(OnceCell<Result<HashMap<String, PathBuf>>>);
 
 impl Programs {
-    pub(super) fn build() -> Result<Self> {
+    fn build() -> Result<HashMap<String, PathBuf>> {
         let messages = shell::output(
             cargo()
                 .args(["build", "--bins", "--test", "*"])
@@ -25,11 +28,13 @@ impl Programs {
             let name = message["target"]["name"].as_str()?;
             Some((name.to_owned(), message["executable"].as_str()?.into()))
         };
-        Ok(Self(messages.lines().flat_map(serde_json::from_str).filter_map(program).collect()))
+        Ok(messages.lines().flat_map(serde_json::from_str).filter_map(program).collect())
     }
 
     pub(super) fn command(&self, name: &str, backend: &str) -> Result<Command> {
-        let path = self.0.get(name).with_context(|| format!("cargo built no `{name}`"))?;
+        let built =
+            self.0.get_or_init(Self::build).as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let path = built.get(name).with_context(|| format!("cargo built no `{name}`"))?;
         Ok(on_backend(Command::new(path), backend))
     }
 }

@@ -14,6 +14,7 @@ pub(super) enum Unit {
     Milliseconds,
     Megabytes,
     Crates,
+    Calls,
 }
 
 impl Unit {
@@ -22,6 +23,7 @@ impl Unit {
             Self::Milliseconds if value >= 1e3 => format!("{} s", rounded(value / 1e3)),
             Self::Milliseconds => format!("{} ms", rounded(value)),
             Self::Megabytes => format!("{} MB", rounded(value)),
+            Self::Calls => rounded(value),
             Self::Crates => value.to_string(),
         }
     }

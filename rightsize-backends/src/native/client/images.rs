@@ -3,7 +3,7 @@ use std::pin::pin;
 use tokio::sync::watch;
 
 use super::Native;
-use crate::native::registry;
+use crate::native::pull::pull;
 use crate::native::store::{Image, Store};
 use crate::{Failure, FailureKind, ImageInfo, PullProgress, Reference, Result};
 
@@ -28,7 +28,7 @@ impl Native {
         let (image, (progress, mut updates)) =
             (image.clone(), watch::channel(PullProgress::default()));
         let mut pulling = pin!(self.with_store(move |store| {
-            registry::pull(store, &image, &progress).and_then(|()| store.collect())
+            pull(store, &image, &progress).and_then(|()| store.collect())
         }));
         loop {
             tokio::select! {

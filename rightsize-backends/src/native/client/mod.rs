@@ -71,6 +71,7 @@ impl Backend for Native {
             host_mounts: true,
             host_access: true,
             udp: true,
+            network_isolation: true,
             memory_limit: self.machine.cgroups.is_some(),
             network_disabled: true,
             ..Capabilities::default()

@@ -11,7 +11,6 @@ use super::init::Init;
 use super::life::{Now, Run};
 use super::process::{self, Confinement};
 use super::single_id::StepDown;
-use super::user::User;
 use super::{Supervisor, system_mounts};
 use crate::native::cgroup::Cgroup;
 use crate::native::context::Context;
@@ -19,6 +18,7 @@ use crate::native::ids::Ids;
 use crate::native::net::GuestNetwork;
 use crate::native::wire::Caller;
 use crate::native::{journal, sys};
+use crate::user::User;
 use crate::{Exit, Failure, Result, State};
 
 /// What the thread holds while the workload runs.

@@ -9,9 +9,9 @@ use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
 use super::Supervisor;
 use super::process::{self, Confinement};
-use super::user::User;
 use crate::native::context::Context;
 use crate::native::wire::Caller;
+use crate::user::User;
 use crate::{ExecSpec, Failure, FailureKind, Result, State};
 
 const NOT_EXECUTABLE: i32 = 126;

@@ -13,7 +13,6 @@ mod process;
 mod rootfs;
 mod single_id;
 mod system_mounts;
-mod user;
 
 use std::fs::File;
 use std::path::PathBuf;

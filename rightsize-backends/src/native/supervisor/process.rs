@@ -14,12 +14,12 @@ use rustix::fs::{Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
 use rustix::thread::{self, CapabilitySet as Caps, CapabilitySets, UnshareFlags};
 
-use super::user::User;
 use super::{Plan, Supervisor, single_id};
 use crate::native::cgroup::Cgroup;
 use crate::native::context::Context;
 use crate::native::ids::Ids;
 use crate::native::sys;
+use crate::user::User;
 use crate::{Failure, Result};
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";

@@ -39,6 +39,7 @@ pub(super) async fn an_alias_resolves_from_the_first_instruction() -> Outcome {
 }
 
 pub(super) async fn separate_networks_are_isolated() -> Outcome {
+    require!(network_isolation);
     let (ours, theirs) = (Network::new(), Network::new());
     let (client, server) =
         try_join!(idle().with_network(&ours).start(), member(&theirs, "server", "secret").start())?;

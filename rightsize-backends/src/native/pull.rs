@@ -1,8 +1,5 @@
 //! Pulls images by the OCI distribution protocol. All of it blocks.
 
-mod auth;
-mod session;
-
 use std::io::{Read, Write};
 use std::sync::Mutex;
 use std::{panic, thread};
@@ -10,11 +7,11 @@ use std::{panic, thread};
 use serde::Deserialize;
 use tokio::sync::watch;
 
-use self::session::Session;
 use super::context::Context;
 use super::store::{Image, Origin, Store, decompress, digest_hex};
 use super::tree::Slice;
 use crate::image_archive::oci_architecture;
+use crate::registry::{Access, Session};
 use crate::{Failure, FailureKind, PullProgress, Reference, Result, host};
 
 const PARALLEL_DOWNLOADS: usize = 3;
@@ -47,7 +44,7 @@ pub(super) fn pull(
     name: &Reference,
     progress: &watch::Sender<PullProgress>,
 ) -> Result<()> {
-    let session = Session::open(name)?;
+    let session = Session::open(name, Access::Pull)?;
     let mut manifest = fetch_manifest(&session, name.version())?;
     if let Some(index) = manifest.manifests {
         manifest = fetch_manifest(&session, &for_this_platform(name, &index)?.digest)?;

@@ -1,25 +1,25 @@
 //! Turns `user[:group]` into ids, by the guest's `/etc/passwd` and `/etc/group`.
 
-use std::fs;
-
 use crate::{Failure, Result};
 
 #[derive(Debug, PartialEq)]
-pub(super) struct User {
-    pub(super) uid: u32,
-    pub(super) gid: u32,
-    pub(super) groups: Vec<u32>,
-    pub(super) home: String,
+pub(crate) struct User {
+    pub(crate) uid: u32,
+    pub(crate) gid: u32,
+    pub(crate) groups: Vec<u32>,
+    pub(crate) home: String,
 }
 
 impl User {
     /// For a thread whose root is the guest's.
-    pub(super) fn find(name: &str) -> Result<Self> {
-        let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
-        Self::resolve(name, &read("/etc/passwd"), &read("/etc/group"))
+    #[cfg(feature = "native")]
+    pub(crate) fn find(name: &str) -> Result<Self> {
+        let [passwd, group] = ["/etc/passwd", "/etc/group"].map(std::fs::read);
+        let [passwd, group] = [passwd, group].map(Result::unwrap_or_default);
+        Self::resolve(name, &String::from_utf8_lossy(&passwd), &String::from_utf8_lossy(&group))
     }
 
-    fn resolve(name: &str, passwd: &str, group_file: &str) -> Result<Self> {
+    pub(crate) fn resolve(name: &str, passwd: &str, group_file: &str) -> Result<Self> {
         let (user, group) = name.split_once(':').unwrap_or((name, ""));
         let user = if user.is_empty() { "0" } else { user };
         let account = find(passwd, user);

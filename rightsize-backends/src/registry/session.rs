@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use ureq::http::{Response, StatusCode, Uri, header};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
-use ureq::{Agent, Body};
+use ureq::{Agent, Body, RequestBuilder};
 
-use super::auth;
+use super::{Access, auth};
 use crate::{Failure, FailureKind, Reference, Result};
 
 const ACCEPTED: &str = "application/vnd.oci.image.index.v1+json, \
@@ -22,15 +22,17 @@ const RESPONSE_TIMEOUT: Duration = Duration::from_secs(60);
 /// A body that comes slower than this, in bytes a second, has stalled.
 const SLOWEST_RATE: u64 = 50_000;
 
-pub(super) struct Session {
-    agent: Agent,
-    name: Reference,
-    base: String,
+pub(crate) struct Session {
+    pub(super) agent: Agent,
+    pub(super) name: Reference,
+    /// Ends with `/v2/`.
+    pub(super) base: String,
+    access: Access,
     authorization: Mutex<Option<String>>,
 }
 
 impl Session {
-    pub(super) fn open(name: &Reference) -> Result<Self> {
+    pub(crate) fn open(name: &Reference, access: Access) -> Result<Self> {
         let host = match name.registry() {
             "docker.io" => "registry-1.docker.io",
             host => host,
@@ -46,33 +48,48 @@ impl Session {
                 .call()
                 .is_ok_and(|reply| reply.status() != StatusCode::BAD_REQUEST);
         let base = if is_plain { plain } else { format!("https://{host}/v2/") };
-        Ok(Self { agent, name: name.clone(), base, authorization: Mutex::default() })
+        Ok(Self { agent, name: name.clone(), base, access, authorization: Mutex::default() })
     }
 
     /// Fetches a path of the repository that has about `size` bytes.
-    pub(super) fn get(&self, path: &str, size: u64) -> Result<impl Read + use<>> {
-        let mut response = self.request(path, size)?;
-        // Also when a token has expired during a long pull.
-        if response.status() == StatusCode::UNAUTHORIZED {
-            let challenge = response.headers().get(header::WWW_AUTHENTICATE);
-            let challenge = challenge.and_then(|value| value.to_str().ok()).unwrap_or_default();
-            let answer = auth::answer(&self.agent, &self.name, challenge)?;
-            *self.authorization.lock().unwrap_or_else(PoisonError::into_inner) = Some(answer);
-            response = self.request(path, size)?;
-        }
-        Ok(accepted(&self.name, response)?.into_reader())
+    pub(crate) fn get(&self, path: &str, size: u64) -> Result<impl Read + use<>> {
+        let patience = RESPONSE_TIMEOUT + Duration::from_secs(size / SLOWEST_RATE);
+        let response = self.call(|| {
+            let request = self.authorized(self.agent.get(self.url(path)));
+            let request = request.header(header::ACCEPT, ACCEPTED);
+            request.config().timeout_recv_body(Some(patience)).build().call()
+        });
+        Ok(accepted(&self.name, response?)?.into_reader())
     }
 
-    /// A redirect, which usually leads to another host, drops the authorization.
-    fn request(&self, path: &str, size: u64) -> Result<Response<Body>> {
-        let url = format!("{}{}/{path}", self.base, self.name.repository());
-        let mut request = self.agent.get(url).header(header::ACCEPT, ACCEPTED);
-        if let Some(value) = &*self.authorization.lock().unwrap_or_else(PoisonError::into_inner) {
-            request = request.header(header::AUTHORIZATION, value);
+    pub(super) fn url(&self, path: &str) -> String {
+        format!("{}{}/{path}", self.base, self.name.repository())
+    }
+
+    /// Sends a request, and again after a challenge, which also comes when a token has expired.
+    pub(super) fn call(
+        &self,
+        send: impl Fn() -> Result<Response<Body>, ureq::Error>,
+    ) -> Result<Response<Body>> {
+        let send = || send().map_err(|error| unreachable(&self.name, &error));
+        let response = send()?;
+        if response.status() != StatusCode::UNAUTHORIZED {
+            return Ok(response);
         }
-        let patience = RESPONSE_TIMEOUT + Duration::from_secs(size / SLOWEST_RATE);
-        let request = request.config().timeout_recv_body(Some(patience)).build();
-        request.call().map_err(|error| unreachable(&self.name, &error))
+        let challenge = response.headers().get(header::WWW_AUTHENTICATE);
+        let challenge = challenge.and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let answer = auth::answer(&self.agent, &self.name, self.access, challenge)?;
+        *self.authorization.lock().unwrap_or_else(PoisonError::into_inner) = Some(answer);
+        send()
+    }
+
+    /// A login goes to its own registry alone. A redirect drops it too.
+    pub(super) fn authorized<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        let is_ours = request.uri_ref().is_some_and(|uri| uri.to_string().starts_with(&self.base));
+        match &*self.authorization.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(value) if is_ours => request.header(header::AUTHORIZATION, value),
+            _ => request,
+        }
     }
 }
 
@@ -104,7 +121,7 @@ pub(super) fn accepted(name: &Reference, response: Response<Body>) -> Result<Bod
     let (status, registry) = (response.status(), name.registry());
     let answered = format!("`{registry}` answered {status} for `{name}`");
     Err(match status.as_u16() {
-        200 => return Ok(response.into_body()),
+        200..300 => return Ok(response.into_body()),
         401 | 403 => denied(name),
         404 => Failure::new(FailureKind::NotFound, format!("the registry has no image `{name}`"))
             .with_hint("check the name and the tag"),

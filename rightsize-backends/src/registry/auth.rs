@@ -8,6 +8,7 @@ use serde::Deserialize;
 use ureq::Agent;
 use ureq::http::header;
 
+use super::Access;
 use super::session::{accepted, denied, is_loopback, unreachable};
 use crate::{Failure, Reference, Result};
 
@@ -18,7 +19,12 @@ struct Grant {
 }
 
 /// The value of the `Authorization` header that `challenge` asks for.
-pub(super) fn answer(agent: &Agent, name: &Reference, challenge: &str) -> Result<String> {
+pub(super) fn answer(
+    agent: &Agent,
+    name: &Reference,
+    access: Access,
+    challenge: &str,
+) -> Result<String> {
     // Public images must still come when a credential helper is broken.
     let login = get_credential(match name.registry() {
         "docker.io" => "https://index.docker.io/v1/",
@@ -26,7 +32,7 @@ pub(super) fn answer(agent: &Agent, name: &Reference, challenge: &str) -> Result
     });
     let (scheme, parameters) = parse(challenge);
     let answer = match (scheme.as_str(), &login) {
-        ("bearer", login) => fetch_token(agent, name, &parameters, login.as_ref().ok()),
+        ("bearer", login) => fetch_token(agent, name, access, &parameters, login.as_ref().ok()),
         ("basic", Ok(DockerCredential::UsernamePassword(user, password))) => {
             Ok(basic(user, password))
         }
@@ -44,6 +50,7 @@ pub(super) fn answer(agent: &Agent, name: &Reference, challenge: &str) -> Result
 fn fetch_token(
     agent: &Agent,
     name: &Reference,
+    access: Access,
     parameters: &HashMap<String, String>,
     login: Option<&DockerCredential>,
 ) -> Result<String> {
@@ -52,7 +59,11 @@ fn fetch_token(
     let realm = parameters.get("realm").filter(is_safe).ok_or_else(|| {
         Failure::other(format!("`{}` names no token service with TLS", name.registry()))
     })?;
-    let scope = format!("repository:{}:pull", name.repository());
+    let actions = match access {
+        Access::Pull => "pull",
+        Access::Push => "pull,push",
+    };
+    let scope = format!("repository:{}:{actions}", name.repository());
     let mut fields = vec![("scope", scope.as_str())];
     fields.extend(parameters.get("service").map(|service| ("service", service.as_str())));
     let response = match login {

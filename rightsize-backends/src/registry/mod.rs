@@ -1,0 +1,17 @@
+//! A client of the OCI distribution protocol, with the user's Docker logins. All of it blocks.
+
+mod auth;
+#[cfg(feature = "kubernetes")]
+mod push;
+mod session;
+
+pub(crate) use self::session::Session;
+
+/// What a session asks to be allowed.
+#[derive(Clone, Copy)]
+pub(crate) enum Access {
+    #[cfg_attr(not(feature = "native"), expect(dead_code))]
+    Pull,
+    #[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
+    Push,
+}
