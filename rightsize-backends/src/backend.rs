@@ -4,8 +4,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::{
-    Captured, Chunks, ContainerSpec, ExecSpec, Exit, Failure, ImageInfo, Labels, LogRange,
-    PullProgress, Reference, Result, Signal, Socket, State,
+    BuildSpec, Captured, Chunks, ContainerSpec, ExecSpec, Exit, Failure, ImageInfo, Labels,
+    LogRange, Platform, PullProgress, Reference, Result, Signal, Socket, State,
 };
 
 /// What a backend can do. A request for anything else is refused before any work.
@@ -36,6 +36,8 @@ pub struct Capabilities {
     pub tmpfs_root: bool,
     /// Outgoing traffic can be cut off. Without this the setting has no effect.
     pub network_disabled: bool,
+    /// Dockerfiles can be built. Without this, another backend builds them for this one.
+    pub image_builds: bool,
 }
 
 /// One way of running containers.
@@ -66,6 +68,11 @@ pub trait Backend: Send + Sync + 'static {
         None
     }
 
+    /// What `rightsize doctor` says of this backend, a line each: what was found, and how.
+    fn details(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The processor architecture that containers run on, as `std::env::consts::ARCH` spells it.
     async fn architecture(&self) -> Result<String> {
         Ok(std::env::consts::ARCH.to_owned())
@@ -89,6 +96,36 @@ pub trait Backend: Send + Sync + 'static {
         image: &Reference,
         progress: &(dyn Fn(PullProgress) + Send + Sync),
     ) -> Result<()>;
+
+    /// Like [`pull_image`](Self::pull_image), for a platform that need not be the backend's own.
+    async fn pull_image_for(
+        &self,
+        image: &Reference,
+        platform: &Platform,
+        progress: &(dyn Fn(PullProgress) + Send + Sync),
+    ) -> Result<()> {
+        let own = Platform::new(&self.architecture().await?, None);
+        if !platform.accepts(&own) {
+            return Err(Failure::unsupported(format!("images for {platform} on {own}"))
+                .with_hint("use `RIGHTSIZE_BACKEND=docker`, whose engine may emulate it"));
+        }
+        self.pull_image(image, progress).await
+    }
+
+    /// Builds an image, and reports the name of each step. A failure shows its step's output.
+    async fn build_image(
+        &self,
+        _spec: &BuildSpec,
+        _context: File,
+        _progress: &(dyn for<'a> Fn(&'a str) + Send + Sync),
+    ) -> Result<()> {
+        Err(Failure::unsupported("building images"))
+    }
+
+    /// Packs an image that this backend has built, as `docker save` does.
+    async fn export_image(&self, _image: &Reference) -> Result<File> {
+        Err(Failure::unsupported("building images"))
+    }
 
     /// Adds the images of an archive as `docker save` writes it, under the archive's tags.
     async fn load_images(&self, archive: File) -> Result<()>;

@@ -69,6 +69,19 @@ impl<W: Write> Packer<W> {
         }
     }
 
+    /// Adds a file, a link or a whole directory, with the modes that it has.
+    pub fn tree(&mut self, path: &str, source: &Path) -> io::Result<()> {
+        let metadata = source.symlink_metadata()?;
+        self.entry(path, mode_of(&metadata), source)?;
+        if metadata.is_dir() {
+            for child in fs::read_dir(source)? {
+                let child = child?;
+                self.tree(&format!("{path}/{}", child.file_name().display()), &child.path())?;
+            }
+        }
+        Ok(())
+    }
+
     /// Adds what `copy_out` gave for `guest_path`, at that path, without what is in `omitted`.
     pub fn copied(&mut self, guest_path: &str, archive: File, omitted: &[&str]) -> io::Result<()> {
         let is_omitted = |path: &Path| omitted.iter().any(|it| path.starts_with(relative(it)));
@@ -83,16 +96,22 @@ impl<W: Write> Packer<W> {
         is_omitted: impl Fn(&Path) -> bool,
     ) -> io::Result<()> {
         let parent = relative(guest_path).parent().unwrap_or(Path::new(""));
+        self.renamed(&archive, |path| Some(parent.join(path)).filter(|path| !is_omitted(path)))
+    }
+
+    /// Adds those entries of another archive to which `rename` gives a path.
+    pub fn renamed(
+        &mut self,
+        archive: &File,
+        rename: impl Fn(&Path) -> Option<PathBuf>,
+    ) -> io::Result<()> {
         for entry in Archive::new(BufReader::with_capacity(BUFFER, archive)).entries()? {
             let entry = entry?;
-            let path = parent.join(entry.path()?);
-            if is_omitted(&path) {
-                continue;
-            }
+            let Some(path) = rename(&entry.path()?) else { continue };
             let mut header = entry.header().clone();
             match (header.entry_type(), entry.link_name()?.map(PathBuf::from)) {
                 (EntryType::Link, Some(to)) => {
-                    self.0.append_link(&mut header, path, parent.join(to))
+                    self.0.append_link(&mut header, path, rename(&to).unwrap_or(to))
                 }
                 (EntryType::Symlink, Some(to)) => self.0.append_link(&mut header, path, to),
                 _ => {

@@ -98,6 +98,8 @@ pub fn single_layer(
         "architecture": oci_architecture(architecture),
         "os": "linux",
         "config": config,
+        // Podman cannot build on an image whose history omits a layer.
+        "history": [{ "created": "1970-01-01T00:00:00Z" }],
         "rootfs": { "type": "layers", "diff_ids": [format!("sha256:{layer_digest}")] },
     }))?;
     let manifest = Manifest {

@@ -8,6 +8,12 @@ mod backend;
 pub mod detached;
 #[cfg(feature = "docker")]
 mod docker;
+#[cfg(any(
+    feature = "docker",
+    feature = "kubernetes",
+    all(feature = "native", target_os = "linux")
+))]
+mod docker_config;
 mod driver;
 mod failure;
 pub mod file_archive;
@@ -22,6 +28,7 @@ mod kubernetes;
 )]
 mod native;
 mod output;
+mod platform;
 mod reference;
 #[cfg(any(
     feature = "kubernetes",
@@ -57,8 +64,10 @@ pub use failure::{Failure, FailureKind, Result};
 #[doc(hidden)]
 pub use inventory;
 pub use output::{Captured, Chunk, Chunks, LogRange, Stream};
+pub use platform::Platform;
 pub use reference::Reference;
 pub use spec::{
-    ContainerSpec, ExecSpec, HOST_ALIAS, Labels, Mount, Port, Protocol, ReadOnlyCopy, Signal, Tmpfs,
+    BuildSpec, ContainerSpec, ExecSpec, HOST_ALIAS, Labels, Mount, Port, Protocol, ReadOnlyCopy,
+    Signal, Tmpfs,
 };
 pub use status::{Exit, ImageInfo, PullProgress, Socket, State};

@@ -36,6 +36,22 @@ impl Reference {
     pub fn digest(&self) -> Option<&str> {
         self.version.contains(':').then_some(&self.version)
     }
+
+    /// The shortest name that means the same to Docker, such as `redis:7`.
+    pub fn familiar(&self) -> String {
+        let full = self.to_string();
+        let shortened =
+            ["docker.io/library/", "docker.io/"].map(|prefix| full.strip_prefix(prefix));
+        let same =
+            shortened.into_iter().flatten().find(|it| it.parse().is_ok_and(|it: Self| it == *self));
+        same.unwrap_or(&full).to_owned()
+    }
+
+    /// The same image under `mirror`, a registry with an optional path, if it is one of Docker Hub's.
+    pub fn mirrored(&self, mirror: &str) -> Option<Self> {
+        let name = format!("{mirror}/{}", self.to_string().strip_prefix("docker.io/")?);
+        name.parse().ok().filter(|mirrored: &Self| mirrored.registry != DOCKER_HUB)
+    }
 }
 
 impl FromStr for Reference {
@@ -140,6 +156,16 @@ mod tests {
     }
 
     #[test]
+    fn a_mirror_takes_the_hubs_images_and_no_others() {
+        let mirrored = |text: &str| {
+            Some(text.parse::<Reference>().ok()?.mirrored("m.example/hub")?.to_string())
+        };
+        assert_eq!(mirrored("redis:7").unwrap(), "m.example/hub/library/redis:7");
+        assert_eq!(mirrored("index.docker.io/a/b").unwrap(), "m.example/hub/a/b:latest");
+        assert_eq!(mirrored("docker.io.example/a"), None);
+    }
+
+    #[test]
     fn a_digest_decides_over_a_tag() {
         let digest = format!("sha256:{}", "ab".repeat(32));
         assert_eq!(full(&format!("r.io:1/a:7@{digest}")), format!("r.io:1/a@{digest}"));
@@ -165,6 +191,7 @@ mod tests {
             parsed += 1;
             let shown = reference.to_string();
             assert_eq!(shown.parse::<Reference>().unwrap(), reference);
+            assert_eq!(reference.familiar().parse::<Reference>().unwrap(), reference);
             assert!(!shown.contains(['?', ' ', 'é']) && !shown.contains("/.."), "{shown}");
         }
         assert!(parsed > 100);

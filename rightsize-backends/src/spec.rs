@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Platform;
+
 /// The name under which a container reaches [`ContainerSpec::host_access`].
 pub const HOST_ALIAS: &str = "host.rightsize.internal";
 
@@ -23,6 +25,8 @@ pub struct ContainerSpec {
     pub image: String,
     /// Whether `image` names a checkpoint.
     pub restores: bool,
+    /// The platform that the user has asked for, if any.
+    pub platform: Option<Platform>,
     /// Says whose container this is.
     pub labels: Labels,
     /// Added to the image's environment.
@@ -126,6 +130,26 @@ pub struct ExecSpec {
     pub stdin: Vec<u8>,
     /// When to kill the command and fail with [`TimedOut`](crate::FailureKind::TimedOut).
     pub timeout: Option<Duration>,
+}
+
+/// How to build an image from an archive of its context. The images that it needs are present.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct BuildSpec {
+    /// The name that the image gets.
+    pub tag: String,
+    /// The Dockerfile's path in the archive.
+    pub dockerfile: String,
+    /// Values for its `ARG` instructions.
+    pub arguments: BTreeMap<String, String>,
+    /// The stage to build, if not the last.
+    pub target: Option<String>,
+    /// What to build for, if not the backend's own platform.
+    pub platform: Option<Platform>,
+    /// Whether to run every step, even one whose result is cached.
+    pub no_cache: bool,
+    /// Whether the Dockerfile uses anything that Docker's classic builder lacks.
+    pub needs_buildkit: bool,
 }
 
 /// A signal for a container's workload. The discriminants are Linux's numbers.

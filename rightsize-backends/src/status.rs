@@ -4,6 +4,8 @@ use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Platform;
+
 /// Where a container is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum State {
@@ -85,6 +87,8 @@ pub struct ImageInfo {
     pub id: String,
     /// The `Test` of its `HEALTHCHECK` as the image's configuration has it, or empty.
     pub healthcheck: Vec<String>,
+    /// What it is for. A backend that only ever has images for its own platform need not say.
+    pub platform: Option<Platform>,
 }
 
 /// How far a pull has come, in bytes.

@@ -154,6 +154,11 @@ impl Error {
         Self::InvalidInput { problem: problem.to_string(), hint: hint.to_string() }
     }
 
+    /// For a parser's failure.
+    pub(crate) fn refused(failure: Failure) -> Self {
+        Self::invalid(failure.message, failure.hint.unwrap_or_default())
+    }
+
     /// For `map_err`.
     pub(crate) fn io(operation: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { operation, path: path.to_owned(), cause }

@@ -62,7 +62,7 @@ pub use diagnostics::diagnostics;
 pub use engine::block_on;
 pub use error::{BoxError, Error, Result};
 pub use files::Files;
-pub use image::Image;
+pub use image::{Image, PullPolicy};
 pub use network::Network;
 pub use resource::Resource;
 pub use rightsize_backends::{Capabilities, Signal};

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use rightsize_backends::host;
 
+use crate::cleanup::process_id;
 use crate::connection::Connection;
 use crate::process::Process;
 use crate::settings::{Reaper, settings};
@@ -16,6 +17,11 @@ pub(crate) fn runner() -> Option<&'static Process> {
         current.ancestors().find(|it| matches!(&*it.name, "cargo" | "cargo-nextest"))
     });
     RUNNER.as_ref()
+}
+
+/// The same in every process of this run, and in no other run.
+pub(crate) fn mark() -> String {
+    runner().map_or_else(|| process_id().to_owned(), |it| format!("{:?}", (it.pid, &it.stamp)))
 }
 
 /// A run that spans processes, and has a keeper to end it.

@@ -4,7 +4,9 @@ use std::env;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use crate::{Error, Result};
+use rightsize_backends::Reference;
+
+use crate::{Error, PullPolicy, Result};
 
 const DEFAULT_WARM_LIMIT_MB: u64 = 2048;
 
@@ -22,6 +24,8 @@ pub(crate) enum Reaper {
 #[derive(Debug)]
 pub(crate) struct Settings {
     pub(crate) backend: Option<String>,
+    pub(crate) mirror: Option<String>,
+    pub(crate) pull: PullPolicy,
     pub(crate) reuse: bool,
     pub(crate) reaper: Reaper,
     pub(crate) keep_failed: bool,
@@ -50,6 +54,14 @@ impl Settings {
         let run = |text: &str| matches!(text, "process" | "runner").then(|| text == "process");
         Self {
             backend: variables.text("RIGHTSIZE_BACKEND"),
+            mirror: variables.parse(
+                "RIGHTSIZE_MIRROR",
+                "a registry such as `mirror.example/hub`",
+                mirror,
+            ),
+            pull: variables
+                .parse("RIGHTSIZE_PULL", "`missing`, `always` or `never`", pull)
+                .unwrap_or_default(),
             // Exactly these, as in every rightsize library.
             reuse: matches!((variables.lookup)("RIGHTSIZE_REUSE").as_deref(), Some("true" | "1")),
             reaper: match variables.text("RIGHTSIZE_REAPER").as_deref() {
@@ -103,9 +115,26 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
     ) -> Option<T> {
         let text = self.text(name)?;
         parse(&text).or_else(|| {
-            self.mistake.get_or_insert((format!("`{name}={text}` is not understood"), expected));
+            // A URL may hold a login.
+            let shown = text.rsplit_once('@').map_or(text.clone(), |(_, rest)| format!("…@{rest}"));
+            self.mistake.get_or_insert((format!("`{name}={shown}` is not understood"), expected));
             None
         })
+    }
+}
+
+fn mirror(text: &str) -> Option<String> {
+    let prefix =
+        text.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/');
+    "redis".parse::<Reference>().ok()?.mirrored(prefix).map(|_| prefix.to_owned())
+}
+
+fn pull(text: &str) -> Option<PullPolicy> {
+    match text {
+        "missing" => Some(PullPolicy::Missing),
+        "always" => Some(PullPolicy::Always),
+        "never" => Some(PullPolicy::Never),
+        _ => None,
     }
 }
 
@@ -132,6 +161,9 @@ mod tests {
         assert_eq!(with("RIGHTSIZE_REAPER", "SWEEP").reaper, Reaper::Sweep);
         assert!(with("RIGHTSIZE_KEEP", "Failed\r").keep_failed);
         assert!(!with("RIGHTSIZE_WARM", "OFF").warm);
+        assert_eq!(with("RIGHTSIZE_PULL", "Never ").pull, PullPolicy::Never);
+        let mirror = with("RIGHTSIZE_MIRROR", "https://Mirror.example:5000/hub/\r").mirror;
+        assert_eq!(mirror.as_deref(), Some("mirror.example:5000/hub"));
     }
 
     #[test]
@@ -142,10 +174,18 @@ mod tests {
             ("RIGHTSIZE_TIMEOUT_SCALE", "nan"),
             ("RIGHTSIZE_KEEP", "true"),
             ("RIGHTSIZE_WARM_LIMIT_MB", "2g"),
+            ("RIGHTSIZE_PULL", "sometimes"),
+            ("RIGHTSIZE_MIRROR", "no-registry"),
         ] {
             let error = with(name, value).check().unwrap_err().to_string();
             assert!(error.contains(&format!("`{name}={value}`")), "{error}");
         }
+    }
+
+    #[test]
+    fn a_login_in_a_value_is_not_shown() {
+        let error = with("RIGHTSIZE_MIRROR", "https://u:secret@m.example").check().unwrap_err();
+        assert!(!error.to_string().contains("secret"), "{error}");
     }
 
     #[test]

@@ -70,7 +70,7 @@ finish() {
   mkdir "$pack"
   tar -C "$root" --numeric-owner --sort=name -cf "$pack/layer.tar" .
   layer=$(sha256sum <"$pack/layer.tar" | cut -c-64)
-  printf '{"architecture":"%s","os":"linux","config":%s,"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
+  printf '{"architecture":"%s","os":"linux","config":%s,"history":[{"created":"1970-01-01T00:00:00Z"}],"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
     "$(dpkg --print-architecture)" "$2" "$layer" >"$pack/config"
   config=$(sha256sum <"$pack/config" | cut -c-64).json
   mv "$pack/config" "$pack/$config"

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{BUSYBOX, Registry};
 
+const INDEX: &str = "application/vnd.docker.distribution.manifest.list.v2+json";
 const MANIFEST: &str = "application/vnd.docker.distribution.manifest.v2+json";
 
 /// BusyBox with what `script` has left in `/tmp`, as a layer: plain, then compressed.
@@ -26,23 +27,50 @@ pub fn busybox_layer(script: &str) -> [Vec<u8>; 2] {
 impl Registry {
     /// Pushes a [`busybox_layer`] as `repository:1`, and gives the layer's digest.
     pub fn push_busybox(&self, repository: &str, script: &str) -> String {
+        let manifest = self.push_layer(repository, std::env::consts::ARCH, script);
+        self.push_manifest(repository, "1", &manifest);
+        manifest["layers"][0]["digest"].as_str().unwrap().to_owned()
+    }
+
+    /// Pushes a [`busybox_layer`] for each architecture and script, all as `repository:1`, and gives
+    /// the digest of that name. Whatever an image claims, its programs are this machine's.
+    pub fn push_index(&self, repository: &str, images: &[(&str, &str)]) -> String {
+        let image = |&(architecture, script): &(&str, &str)| {
+            let manifest = self.push_layer(repository, architecture, script);
+            let mut descriptor = self.push_manifest(repository, architecture, &manifest);
+            let architecture = image_archive::oci_architecture(architecture);
+            descriptor["platform"] = json!({ "os": "linux", "architecture": architecture });
+            descriptor
+        };
+        let manifests: Vec<_> = images.iter().map(image).collect();
+        let index = json!({ "schemaVersion": 2, "mediaType": INDEX, "manifests": manifests });
+        self.push_manifest(repository, "1", &index)["digest"].as_str().unwrap().to_owned()
+    }
+
+    fn push_manifest(&self, repository: &str, tag: &str, manifest: &Value) -> Value {
+        let (media_type, text) = (manifest["mediaType"].as_str().unwrap(), manifest.to_string());
+        self.request(&format!("PUT /v2/{repository}/manifests/{tag}"), media_type, text.as_bytes());
+        let digest = format!("sha256:{}", host::sha256(&text));
+        json!({ "mediaType": media_type, "digest": digest, "size": text.len() })
+    }
+
+    /// Gives the manifest of an image of it.
+    fn push_layer(&self, repository: &str, architecture: &str, script: &str) -> Value {
         let [tar, gzip] = busybox_layer(script);
         let config = json!({
-            "architecture": image_archive::oci_architecture(std::env::consts::ARCH),
+            "architecture": image_archive::oci_architecture(architecture),
             "os": "linux",
             "config": { "Env": ["PATH=/bin"] },
+            "history": [{ "created": "1970-01-01T00:00:00Z" }],
             "rootfs": { "type": "layers", "diff_ids": [format!("sha256:{}", host::sha256(tar))] },
         });
         let config = config.to_string().into_bytes();
-        let manifest = json!({
+        json!({
             "schemaVersion": 2,
             "mediaType": MANIFEST,
             "config": self.push_blob(repository, "container.image.v1+json", &config),
             "layers": [self.push_blob(repository, "image.rootfs.diff.tar.gzip", &gzip)],
-        });
-        let line = format!("PUT /v2/{repository}/manifests/1");
-        self.request(&line, MANIFEST, manifest.to_string().as_bytes());
-        manifest["layers"][0]["digest"].as_str().unwrap().to_owned()
+        })
     }
 
     fn push_blob(&self, repository: &str, kind: &str, blob: &[u8]) -> Value {
@@ -58,6 +86,7 @@ impl Registry {
     fn request(&self, line: &str, media_type: &str, body: &[u8]) -> String {
         let mut stream = TcpStream::connect(self.address()).unwrap();
         let headers = format!("Content-Type: {media_type}\r\nContent-Length: {}", body.len());
+        let headers = format!("{headers}\r\nAuthorization: Basic {}", Self::LOGIN);
         write!(stream, "{line} HTTP/1.0\r\nHost: {}\r\n{headers}\r\n\r\n", self.address()).unwrap();
         stream.write_all(body).unwrap();
         let answer = io::read_to_string(stream).unwrap();

@@ -2,7 +2,7 @@ use std::fs::{self, File};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::{eventually, has_program};
 
@@ -12,9 +12,28 @@ pub struct Registry {
     server: Child,
     address: String,
     dir: TempDir,
+    accounts: Option<NamedTempFile>,
 }
 
 impl Registry {
+    /// The user that [`start_private`](Self::start_private) admits.
+    pub const USER: &str = "tester";
+    /// Its password, whose base64 differs between the two alphabets.
+    pub const PASSWORD: &str = "a:???>>>~~~";
+    /// Both, as `docker login` stores them.
+    pub const LOGIN: &str = "dGVzdGVyOmE6Pz8/Pj4+fn5+";
+    const ACCOUNT: &str = "tester:$2y$04$5V6gGTyO.tsFol945LaOQ.M5iftgRlYKHRqD8WMHhDOWioxh4MZd.";
+
+    /// Like [`start`](Self::start), but it asks for a password.
+    pub fn start_private() -> Option<Self> {
+        let accounts = NamedTempFile::new().unwrap();
+        fs::write(&accounts, Self::ACCOUNT).unwrap();
+        let auth = format!("auth: {{htpasswd: {{realm: test, path: {:?}}}}}", accounts.path());
+        let mut registry = Self::start_with(&auth)?;
+        registry.accounts = Some(accounts);
+        Some(registry)
+    }
+
     /// Starts one, or records the calling test as skipped if the program is missing.
     pub fn start() -> Option<Self> {
         Self::start_with("")
@@ -43,7 +62,7 @@ impl Registry {
             .stderr(log)
             .spawn()
             .unwrap();
-        let mut registry = Self { server, address: String::new(), dir };
+        let mut registry = Self { server, address: String::new(), dir, accounts: None };
         registry.address = eventually(Duration::from_secs(60), || {
             let log = registry.log();
             let announced = log.split_once("listening on ").and_then(|(_, to)| to.split_once('"'));

@@ -1,5 +1,6 @@
 //! Which tests run where.
 
+use std::env;
 use std::path::Path;
 use std::process::Command;
 
@@ -35,8 +36,10 @@ impl Passes {
         let mut passes = Self { skipped: backends.unusable.clone(), ..Self::default() };
         for backend in backends.usable.iter().map(|usable| usable.name) {
             passes.runnable.push(Pass::whole(backend));
-            if backend == "native" {
-                passes.add_ordinary_users();
+            match backend {
+                "docker" => passes.add_other_engines(),
+                "native" => passes.add_ordinary_users(),
+                _ => {}
             }
         }
         passes.runnable.extend(backends.has_cluster.then(Pass::on_cluster));
@@ -50,8 +53,22 @@ impl Passes {
         }
     }
 
+    fn add_other_engines(&mut self) {
+        let contract = |name: &str, runner| Pass {
+            name: name.to_owned(),
+            binaries: &["contract"],
+            filters: &["--skip=gigabyte", "--skip=never_stops_writing"],
+            runner: vec![script(runner)],
+            ..Pass::whole("docker")
+        };
+        let for_tls = first_missing(&["docker", "openssl", "socat"]);
+        self.add(contract("docker, over TLS", "with-tls"), for_tls.as_deref());
+        let for_podman = first_missing(&["docker", "ip", "podman"]);
+        let for_podman = for_podman.as_deref().or((!shell::is_root()).then_some("it needs root"));
+        self.add(contract("docker, on Podman", "with-podman"), for_podman);
+    }
+
     fn add_ordinary_users(&mut self) {
-        let is_root = shell::is_root();
         for (ids, setting) in [("subordinate", "subordinate ids"), ("single", "one id")] {
             let home = shell::target_dir().join("users").join(ids);
             let pass = Pass {
@@ -61,7 +78,7 @@ impl Passes {
                 runner: vec![script("as-user"), ids.to_owned(), text(&home)],
                 ..Pass::whole("native")
             };
-            self.add(pass, (!is_root).then_some("only root can become another user"));
+            self.add(pass, (!shell::is_root()).then_some("only root can become another user"));
         }
     }
 }
@@ -129,6 +146,12 @@ impl Pass {
         }
         Ok(cargo)
     }
+}
+
+fn first_missing(programs: &[&str]) -> Option<String> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let is_missing = |name: &&&str| !env::split_paths(&path).any(|dir| dir.join(name).is_file());
+    programs.iter().find(is_missing).map(|name| format!("`{name}` is not installed"))
 }
 
 fn script(name: &str) -> String {

@@ -1,13 +1,8 @@
-use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::time::Duration;
 
 use bollard::errors::Error;
-use bollard::models::{
-    ContainerCreateBody, ContainerStateStatusEnum as Status, EndpointSettings, HostConfig,
-    HostConfigLogConfig, Mount, MountType, MountVolumeOptions, MountVolumeOptionsDriverConfig,
-    NetworkingConfig, PortBinding,
-};
+use bollard::models::{ContainerCreateBody, ContainerStateStatusEnum as Status};
 use bollard::query_parameters::{
     CreateContainerOptionsBuilder, KillContainerOptionsBuilder, RemoveContainerOptionsBuilder,
     StopContainerOptionsBuilder, WaitContainerOptionsBuilder,
@@ -16,25 +11,27 @@ use futures_util::StreamExt;
 
 use super::Docker;
 use super::errors::found;
-use super::files::bind;
-use crate::{
-    ContainerSpec, Exit, Failure, FailureKind, Port, Protocol, Result, Signal, Socket, State,
-    Tmpfs, host,
-};
+use crate::{ContainerSpec, Exit, Failure, FailureKind, Result, Signal, Socket, State, host};
 
 impl Docker {
     pub(super) async fn create_container(&self, spec: &ContainerSpec) -> Result<()> {
         let copies = self.plan_copies(spec).await?;
         let extra_host = self.open_host_access(spec).await?;
-        self.create_named(&spec.name, body(spec, copies.mounts, extra_host)).await?;
+        self.create_named(spec, self.body(spec, copies.mounts, extra_host)).await?;
         match copies.links {
             Some(links) => self.upload(&spec.name, links).await,
             None => Ok(()),
         }
     }
 
-    pub(super) async fn create_named(&self, name: &str, body: ContainerCreateBody) -> Result<()> {
-        let options = CreateContainerOptionsBuilder::new().name(name).build();
+    pub(super) async fn create_named(
+        &self,
+        spec: &ContainerSpec,
+        body: ContainerCreateBody,
+    ) -> Result<()> {
+        let platform = spec.platform.as_ref().map(ToString::to_string).unwrap_or_default();
+        let options =
+            CreateContainerOptionsBuilder::new().name(&spec.name).platform(&platform).build();
         self.api.create_container(Some(options), body).await?;
         Ok(())
     }
@@ -71,6 +68,9 @@ impl Docker {
 
     /// Reads the container's socket table, where the engine shares this machine's processes.
     pub(super) async fn look_up_socket(&self, name: &str, port: u16) -> Result<Socket> {
+        if !self.vantage.shares_files {
+            return Ok(Socket::Unknown);
+        }
         let container = self.api.inspect_container(name, None).await?;
         let (Some(id), Some(pid)) = (container.id, container.state.and_then(|state| state.pid))
         else {
@@ -115,80 +115,4 @@ impl Docker {
             Err(failure) => Err(failure),
         }
     }
-}
-
-pub(super) fn assignments(env: &BTreeMap<String, String>) -> Vec<String> {
-    env.iter().map(|(key, value)| format!("{key}={value}")).collect()
-}
-
-fn body(spec: &ContainerSpec, mut mounts: Vec<Mount>, host: Option<String>) -> ContainerCreateBody {
-    mounts.extend(spec.mounts.iter().map(|mount| bind(&mount.host_path, &mount.guest_path, false)));
-    mounts.extend(spec.tmpfs.iter().map(tmpfs));
-    let memory = spec.memory_limit_mb.map(|megabytes| (megabytes << 20) as i64);
-    let bindings = spec.ports.iter().map(|port| {
-        let host_ip = Some("127.0.0.1".to_owned());
-        (
-            port_key(port),
-            Some(vec![PortBinding { host_ip, host_port: Some(port.host.to_string()) }]),
-        )
-    });
-    let endpoint = EndpointSettings { aliases: Some(spec.aliases.clone()), ..Default::default() };
-    ContainerCreateBody {
-        image: Some(spec.image.clone()),
-        hostname: Some(spec.name.clone()),
-        labels: Some(spec.labels.clone().into_iter().collect()),
-        env: Some(assignments(&spec.env)),
-        // The engine spells "no entrypoint" as one empty word.
-        entrypoint: (spec.entrypoint.clone())
-            .map(|words| if words.is_empty() { vec![String::new()] } else { words }),
-        cmd: spec.command.clone(),
-        user: spec.user.clone(),
-        working_dir: spec.workdir.clone(),
-        exposed_ports: Some(spec.ports.iter().map(port_key).collect()),
-        networking_config: spec.network.clone().map(|network| NetworkingConfig {
-            endpoints_config: Some(HashMap::from([(network, endpoint)])),
-        }),
-        host_config: Some(HostConfig {
-            network_mode: spec.network.clone(),
-            port_bindings: Some(bindings.collect()),
-            extra_hosts: host.map(|host| vec![host]),
-            mounts: Some(mounts),
-            memory,
-            memory_swap: memory,
-            // The engine's own default may be unreadable, or rotate after a few megabytes.
-            log_config: Some(HostConfigLogConfig {
-                typ: Some("json-file".to_owned()),
-                config: Some(options([("max-size", "2g"), ("max-file", "2")])),
-            }),
-            ..Default::default()
-        }),
-        ..Default::default()
-    }
-}
-
-fn port_key(port: &Port) -> String {
-    format!("{}/{}", port.guest, if port.protocol == Protocol::Udp { "udp" } else { "tcp" })
-}
-
-/// An anonymous volume in memory, because the engine's copy calls cannot see a plain tmpfs mount.
-fn tmpfs(tmpfs: &Tmpfs) -> Mount {
-    let size = tmpfs.size_mb.map(|megabytes| format!(",size={megabytes}m")).unwrap_or_default();
-    let flags = format!("mode=1777{size}");
-    Mount {
-        typ: Some(MountType::VOLUME),
-        target: Some(tmpfs.guest_path.clone()),
-        volume_options: Some(MountVolumeOptions {
-            no_copy: Some(true),
-            driver_config: Some(MountVolumeOptionsDriverConfig {
-                name: Some("local".to_owned()),
-                options: Some(options([("type", "tmpfs"), ("device", "tmpfs"), ("o", &flags)])),
-            }),
-            ..Default::default()
-        }),
-        ..Default::default()
-    }
-}
-
-fn options<const N: usize>(pairs: [(&str, &str); N]) -> HashMap<String, String> {
-    pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
 }

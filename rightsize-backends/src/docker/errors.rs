@@ -2,7 +2,6 @@
 
 use bollard::errors::Error;
 
-use super::connection::root_cause;
 use crate::{Failure, FailureKind, Result};
 
 const SIGNATURES: &[(&str, FailureKind)] = &[
@@ -10,7 +9,9 @@ const SIGNATURES: &[(&str, FailureKind)] = &[
     ("port is already allocated", FailureKind::PortInUse),
     ("ports are not available", FailureKind::PortInUse),
     ("is already in use by container", FailureKind::AlreadyExists),
+    ("that name is already in use", FailureKind::AlreadyExists),
     ("is not running", FailureKind::NotRunning),
+    ("container state improper", FailureKind::NotRunning),
     ("is paused", FailureKind::NotRunning),
     ("holding the xtables lock", FailureKind::Transient),
     ("resource temporarily unavailable", FailureKind::Transient),
@@ -39,4 +40,8 @@ pub(super) fn found<T>(result: Result<T, impl Into<Failure>>) -> Result<Option<T
         Err(failure) if failure.kind == FailureKind::NotFound => Ok(None),
         result => result.map(Some),
     }
+}
+
+pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }

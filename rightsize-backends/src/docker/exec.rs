@@ -6,7 +6,7 @@ use bollard::models::ExecConfig;
 use futures_util::TryStreamExt;
 use tokio::io::AsyncWriteExt;
 
-use super::containers::assignments;
+use super::body::assignments;
 use super::{Docker, logs};
 use crate::{Captured, ExecSpec, Failure, FailureKind, Result};
 

@@ -1,96 +1,55 @@
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
 use std::pin::pin;
 
 use bollard::errors::Error;
-use bollard::models::{ContainerCreateBody, Mount, MountType};
+use bollard::models::{Mount, MountType};
 use bollard::query_parameters::{
-    ContainerArchiveInfoOptionsBuilder, DownloadFromContainerOptionsBuilder,
-    UploadToContainerOptionsBuilder,
+    DownloadFromContainerOptionsBuilder, UploadToContainerOptionsBuilder,
 };
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use tokio::io::{AsyncSeekExt, AsyncWriteExt, BufWriter};
 use tokio_util::io::ReaderStream;
 
-use super::Docker;
-use super::errors::found;
-use crate::file_archive::Packer;
-use crate::{ContainerSpec, Result, host};
+use super::{Docker, podman};
+use crate::{Result, host};
 
 const BUFFER: usize = 1 << 20;
 
-/// How start-time copies get in. Only a mount stops root from writing.
-#[derive(Default)]
-pub(super) struct CopyPlan {
-    pub(super) mounts: Vec<Mount>,
-    /// Links that go into the image's own directories, since a link cannot be mounted.
-    pub(super) links: Option<File>,
-}
-
 impl Docker {
-    pub(super) async fn plan_copies(&self, spec: &ContainerSpec) -> Result<CopyPlan> {
-        // A mounted directory would hide the image's, so first look at what the image has.
-        let has_trees = spec.copies.iter().any(|copy| copy.staged.is_dir());
-        if has_trees {
-            let bare = ContainerCreateBody {
-                image: Some(spec.image.clone()),
-                labels: Some(spec.labels.clone().into_iter().collect()),
-                cmd: Some(vec!["never-run".to_owned()]),
-                ..Default::default()
-            };
-            self.create_named(&spec.name, bare).await?;
-        }
-        let (mut plan, mut links) = (CopyPlan::default(), None);
-        let mut pending: Vec<(PathBuf, String)> =
-            spec.copies.iter().map(|copy| (copy.staged.clone(), copy.guest_path.clone())).collect();
-        while let Some((staged, guest_path)) = pending.pop() {
-            let metadata = staged.symlink_metadata()?;
-            if metadata.is_symlink() {
-                let mut packer = links.take().map_or_else(Packer::new, Ok)?;
-                packer.entry(&guest_path, 0o777, &staged)?;
-                links = Some(packer);
-            } else if metadata.is_dir() && self.exists(&spec.name, &guest_path).await? {
-                for child in fs::read_dir(&staged)? {
-                    let name = child?.file_name();
-                    pending.push((staged.join(&name), format!("{guest_path}/{}", name.display())));
-                }
-            } else {
-                plan.mounts.push(bind(&staged, &guest_path, true));
-            }
-        }
-        if has_trees {
-            self.remove_container(&spec.name).await?;
-        }
-        plan.links = links.map(Packer::finish).transpose()?;
-        Ok(plan)
-    }
-
-    async fn exists(&self, name: &str, guest_path: &str) -> Result<bool> {
-        let options = ContainerArchiveInfoOptionsBuilder::new().path(guest_path).build();
-        Ok(found(self.api.get_container_archive_info(name, Some(options)).await)?.is_some())
-    }
-
     pub(super) async fn upload(&self, name: &str, archive: File) -> Result<()> {
-        let options = UploadToContainerOptionsBuilder::new()
-            .path("/")
-            .no_overwrite_dir_non_dir("true")
-            .build();
-        let body = bollard::body_try_stream(read(archive));
-        Ok(self.api.upload_to_container(name, Some(options), body).await?)
+        let parts = match self.is_podman {
+            true => self.split_by_mount(name, archive).await?,
+            false => vec![("/".to_owned(), archive)],
+        };
+        for (directory, archive) in parts {
+            let options = UploadToContainerOptionsBuilder::new()
+                .path(&directory)
+                .no_overwrite_dir_non_dir("true")
+                .copy_uidgid("false")
+                .build();
+            let body = bollard::body_try_stream(read(archive));
+            self.api.upload_to_container(name, Some(options), body).await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn download(&self, name: &str, guest_path: &str) -> Result<File> {
         let options = DownloadFromContainerOptionsBuilder::new().path(guest_path).build();
-        receive(self.api.download_from_container(name, Some(options))).await
+        let archive = receive(self.api.download_from_container(name, Some(options))).await?;
+        if !self.is_podman {
+            return Ok(archive);
+        }
+        let guest_path = guest_path.to_owned();
+        Ok(host::blocking(move || podman::name_root(archive, &guest_path)).await?)
     }
 }
 
-pub(super) fn bind(host_path: &Path, guest_path: &str, read_only: bool) -> Mount {
+pub(super) fn bind(source: String, guest_path: &str, read_only: bool) -> Mount {
     Mount {
         typ: Some(MountType::BIND),
-        source: Some(host_path.display().to_string()),
+        source: Some(source),
         target: Some(guest_path.to_owned()),
         read_only: Some(read_only),
         ..Default::default()

@@ -41,8 +41,10 @@ impl Docker {
         let Some(gateway) = self.gateway(spec.network.as_deref()).await? else {
             return Ok(forwarded);
         };
+        // Podman makes a network's bridge only when its first member starts.
+        let early = self.is_podman;
         for &port in &spec.host_access {
-            match self.relays.open(&spec.name, SocketAddrV4::new(gateway, port)) {
+            match self.relays.open(&spec.name, SocketAddrV4::new(gateway, port), early) {
                 Err(error) if error.kind() == ErrorKind::AddrNotAvailable => return Ok(forwarded),
                 // The server listens on every address, the gateway included.
                 Err(error) if error.kind() == ErrorKind::AddrInUse => {}
@@ -54,12 +56,12 @@ impl Docker {
 }
 
 impl Relays {
-    fn open(&self, container: &str, address: SocketAddrV4) -> io::Result<()> {
+    fn open(&self, container: &str, address: SocketAddrV4, early: bool) -> io::Result<()> {
         let mut table = self.table();
         let relay = match table.by_address.get(&address).and_then(Weak::upgrade) {
             Some(relay) => relay,
             None => Arc::new(Relay(
-                tokio::spawn(serve(listen(address)?, address.port())).abort_handle(),
+                tokio::spawn(serve(listen(address, early)?, address.port())).abort_handle(),
             )),
         };
         table.by_address.insert(address, Arc::downgrade(&relay));
@@ -78,12 +80,16 @@ impl Relays {
     }
 }
 
-fn listen(address: SocketAddrV4) -> io::Result<TcpListener> {
+/// With `early`, this machine need not have the address yet.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+fn listen(address: SocketAddrV4, early: bool) -> io::Result<TcpListener> {
     let socket = TcpSocket::new_v4()?;
     socket.set_reuseaddr(true)?;
     // Every process that shares the container relays, since any of them may be the last.
     #[cfg(target_os = "linux")]
     socket.set_reuseport(true)?;
+    #[cfg(target_os = "linux")]
+    socket2::SockRef::from(&socket).set_freebind_v4(early)?;
     socket.bind(address.into())?;
     socket.listen(1024)
 }

@@ -1,52 +1,25 @@
-use std::collections::HashMap;
 use std::fs::File;
 
-use bollard::query_parameters::{
-    CreateImageOptionsBuilder, ImportImageOptions, ListImagesOptionsBuilder,
-    RemoveImageOptionsBuilder,
-};
+use bollard::query_parameters::{ImportImageOptions, ListImagesOptions, RemoveImageOptionsBuilder};
 use futures_util::TryStreamExt;
 
 use super::errors::found;
 use super::{Docker, checkpoints, files};
-use crate::{ImageInfo, PullProgress, Reference, Result};
+use crate::{ImageInfo, Platform, Reference, Result};
 
 impl Docker {
     pub(crate) async fn image_info(&self, reference: &str) -> Result<Option<ImageInfo>> {
-        Ok(found(self.api.inspect_image(reference).await)?.map(|image| ImageInfo {
-            id: image.id.unwrap_or_default(),
-            healthcheck: (image.config.and_then(|config| config.healthcheck?.test))
-                .unwrap_or_default(),
-        }))
-    }
-
-    pub(super) async fn pull(
-        &self,
-        image: &Reference,
-        report: &(dyn Fn(PullProgress) + Send + Sync),
-    ) -> Result<()> {
-        let options = CreateImageOptionsBuilder::new()
-            .from_image(&format!("{}/{}", image.registry(), image.repository()))
-            .tag(image.version())
-            .build();
-        let mut events = self.api.create_image(Some(options), None, None);
-        let mut layers: HashMap<String, PullProgress> = HashMap::new();
-        while let Some(event) = events.try_next().await? {
-            let layer = layers.entry(event.id.unwrap_or_default()).or_default();
-            match (event.status.as_deref(), event.progress_detail) {
-                (Some("Downloading"), Some(detail)) => {
-                    layer.done = detail.current.unwrap_or_default().max(0) as u64;
-                    layer.total = detail.total.unwrap_or_default().max(0) as u64;
-                }
-                (Some("Download complete"), _) => layer.done = layer.total,
-                _ => {}
-            }
-            report(PullProgress {
-                done: layers.values().map(|layer| layer.done).sum(),
-                total: layers.values().map(|layer| layer.total).sum(),
-            });
-        }
-        Ok(())
+        // Podman files a loaded `redis:7` under `localhost/`, and finds it by the short name alone.
+        let name = reference.parse().map_or(reference.to_owned(), |it: Reference| it.familiar());
+        let name = if reference.starts_with("sha256:") { reference } else { &name };
+        let Some(image) = found(self.api.inspect_image(name).await)? else { return Ok(None) };
+        let id = image.id.unwrap_or_default();
+        let healthcheck = match image.config.and_then(|config| config.healthcheck?.test) {
+            None if self.is_podman => self.podman_healthcheck(&id).await?,
+            test => test.unwrap_or_default(),
+        };
+        let platform = image.architecture.map(|it| Platform::new(&it, image.variant.as_deref()));
+        Ok(Some(ImageInfo { id, healthcheck, platform }))
     }
 
     pub(super) async fn load(&self, archive: File) -> Result<()> {
@@ -68,18 +41,14 @@ impl Docker {
 
     /// Pulled images are the engine's, and stay.
     pub(super) async fn prune(&self) -> Result<u64> {
-        let made = HashMap::from([("reference", vec!["rightsize/binary", "rightsize/archive"])]);
-        let replaced =
-            HashMap::from([("dangling", vec!["true"]), ("label", vec![checkpoints::LABEL])]);
         let mut freed = 0;
-        for filters in [made, replaced] {
-            let options = ListImagesOptionsBuilder::new().filters(&filters).build();
-            for image in self.api.list_images(Some(options)).await? {
-                let is_ours = |tag: &&String| tag.starts_with("rightsize/");
-                let mut names: Vec<&String> = image.repo_tags.iter().filter(is_ours).collect();
-                if names.is_empty() {
-                    names.push(&image.id);
-                }
+        for image in self.api.list_images(None::<ListImagesOptions>).await? {
+            let mut names: Vec<_> = image.repo_tags.iter().filter(|tag| is_made(tag)).collect();
+            let is_nameless = image.repo_tags.iter().all(|tag| tag == "<none>:<none>");
+            if is_nameless && image.labels.contains_key(checkpoints::LABEL) {
+                names.push(&image.id);
+            }
+            if !names.is_empty() {
                 for name in names {
                     // One that is in use is refused, and stays.
                     let _ = self.untag(name, false).await;
@@ -91,4 +60,11 @@ impl Docker {
         }
         Ok(freed)
     }
+}
+
+fn is_made(tag: &str) -> bool {
+    let tag = tag.trim_start_matches("localhost/").trim_start_matches("docker.io/");
+    ["rightsize/binary:", "rightsize/archive:", "rightsize/built:"]
+        .iter()
+        .any(|it| tag.starts_with(it))
 }

@@ -6,7 +6,7 @@ use bollard::container::LogOutput;
 use bollard::query_parameters::LogsOptionsBuilder;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::{Chunk, Chunks, Failure, LogRange, Stream};
+use crate::{Chunk, Chunks, Failure, LogRange, Result, Stream};
 
 pub(super) fn stream(api: &bollard::Docker, name: &str, range: LogRange) -> Chunks {
     match range {
@@ -29,23 +29,34 @@ fn follow(api: &bollard::Docker, name: &str) -> Chunks {
     let (api, name) = (api.clone(), name.to_owned());
     let rest = stream::once(async move { request(&api, &name, LogsOptionsBuilder::new()) })
         .flatten()
-        .take_while(|chunk| ready(!chunk.as_ref().is_err_and(is_removed)))
         .map_ok(move |(stream, bytes)| {
             let known = seen[stream as usize].load(Relaxed).min(bytes.len());
             seen[stream as usize].fetch_sub(known, Relaxed);
             (stream, bytes.slice(known..))
         })
         .try_filter(|(_, bytes)| ready(!bytes.is_empty()));
-    live.chain(rest).boxed()
+    live.chain(rest).take_while(|chunk| ready(!chunk.as_ref().is_err_and(is_removed))).boxed()
 }
 
 fn is_removed(failure: &Failure) -> bool {
-    failure.kind == crate::FailureKind::NotFound || failure.message.contains("marked for removal")
+    let signatures = ["marked for removal", "no such container", "has already been removed"];
+    failure.kind == crate::FailureKind::NotFound
+        || signatures.iter().any(|it| failure.message.contains(it))
 }
 
 fn request(api: &bollard::Docker, name: &str, options: LogsOptionsBuilder) -> Chunks {
     let options = options.stdout(true).stderr(true).build();
-    api.logs(name, Some(options)).map_ok(chunk).map_err(Failure::from).boxed()
+    api.logs(name, Some(options)).map(|output| framed(output?)).boxed()
+}
+
+/// Podman reports an error in the middle of a log as text between the frames.
+fn framed(output: LogOutput) -> Result<Chunk> {
+    match output {
+        LogOutput::Console { message } => {
+            Err(Failure::other(String::from_utf8_lossy(&message).trim()))
+        }
+        output => Ok(chunk(output)),
+    }
 }
 
 pub(super) fn chunk(output: LogOutput) -> Chunk {

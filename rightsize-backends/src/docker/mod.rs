@@ -1,8 +1,11 @@
 //! The Docker driver. Each file adds one job's calls to [`Docker`].
 
+mod body;
+mod build;
 mod checkpoints;
-mod connection;
 mod containers;
+mod copies;
+mod engine;
 mod errors;
 mod exec;
 mod files;
@@ -10,6 +13,8 @@ mod host_access;
 mod images;
 mod logs;
 mod networks;
+mod podman;
+mod pull;
 mod subnets;
 
 use std::fs::File;
@@ -17,16 +22,21 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-pub(crate) use self::connection::connect;
+pub(crate) use self::engine::connect;
+use self::engine::{Transport, Vantage};
 use self::host_access::Relays;
 use crate::{
-    Backend, Capabilities, Captured, Chunks, ContainerSpec, ExecSpec, Exit, ImageInfo, Labels,
-    LogRange, PullProgress, Reference, Result, Signal, Socket, State,
+    Backend, BuildSpec, Capabilities, Captured, Chunks, ContainerSpec, ExecSpec, Exit, ImageInfo,
+    Labels, LogRange, Platform, PullProgress, Reference, Result, Signal, Socket, State,
 };
 
 pub(crate) struct Docker {
     api: bollard::Docker,
+    transport: Transport,
     endpoint: String,
+    is_podman: bool,
+    vantage: Vantage,
+    details: Vec<String>,
     relays: Relays,
 }
 
@@ -34,16 +44,27 @@ pub(crate) struct Docker {
 impl Backend for Docker {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            checkpoint: true,
+            // Podman gives out a volume's files without their owners.
+            checkpoint: !self.is_podman,
             restart: true,
-            pause: true,
-            host_mounts: true,
-            host_access: true,
+            pause: self.vantage.has_cgroups,
+            host_mounts: self.vantage.shares_files,
+            host_access: self.vantage.shares_network,
             udp: true,
-            network_isolation: true,
-            memory_limit: true,
+            // Podman is asked for it, but does not always keep to it while networks come and go.
+            network_isolation: !self.is_podman,
+            memory_limit: self.vantage.has_cgroups,
+            image_builds: true,
             ..Capabilities::default()
         }
+    }
+
+    fn host(&self) -> &str {
+        &self.vantage.host
+    }
+
+    fn details(&self) -> Vec<String> {
+        self.details.clone()
     }
 
     fn endpoint(&self) -> Option<String> {
@@ -64,7 +85,29 @@ impl Backend for Docker {
         image: &Reference,
         progress: &(dyn Fn(PullProgress) + Send + Sync),
     ) -> Result<()> {
-        self.pull(image, progress).await
+        self.pull(image, None, progress).await
+    }
+
+    async fn pull_image_for(
+        &self,
+        image: &Reference,
+        platform: &Platform,
+        progress: &(dyn Fn(PullProgress) + Send + Sync),
+    ) -> Result<()> {
+        self.pull(image, Some(platform), progress).await
+    }
+
+    async fn build_image(
+        &self,
+        spec: &BuildSpec,
+        context: File,
+        progress: &(dyn for<'a> Fn(&'a str) + Send + Sync),
+    ) -> Result<()> {
+        self.build(spec, context, progress).await
+    }
+
+    async fn export_image(&self, image: &Reference) -> Result<File> {
+        self.save_image(&image.familiar()).await
     }
 
     async fn load_images(&self, archive: File) -> Result<()> {
@@ -72,7 +115,7 @@ impl Backend for Docker {
     }
 
     async fn remove_image(&self, image: &Reference) -> Result<()> {
-        self.untag(&image.to_string(), false).await
+        self.untag(&image.familiar(), false).await
     }
 
     async fn prune_images(&self) -> Result<u64> {
@@ -128,7 +171,8 @@ impl Backend for Docker {
 
     async fn remove(&self, name: &str) -> Result<bool> {
         self.relays.close(name);
-        self.remove_container(name).await
+        let existed = self.remove_container(name).await?;
+        self.remove_copies(name).await.map(|()| existed)
     }
 
     async fn logs(&self, name: &str, range: LogRange) -> Result<Chunks> {

@@ -19,6 +19,8 @@ impl Docker {
             let request = NetworkCreateRequest {
                 name: name.to_owned(),
                 labels: Some(labels.clone().into_iter().collect()),
+                // Podman routes between its networks unless it is told not to.
+                options: self.is_podman.then(|| [("isolate".to_owned(), "true".to_owned())].into()),
                 ipam: Some(Ipam { config: Some(vec![config]), ..Default::default() }),
                 ..Default::default()
             };

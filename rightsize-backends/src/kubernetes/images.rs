@@ -76,7 +76,11 @@ fn describe(image: &Reference) -> Result<ImageInfo> {
     let manifest = fetch(format!("manifests/{}", image.version()))?;
     let id = manifest["config"]["digest"].as_str().unwrap_or_default().to_owned();
     let test = fetch(format!("blobs/{id}"))?["config"]["Healthcheck"]["Test"].clone();
-    Ok(ImageInfo { id, healthcheck: serde_json::from_value(test).unwrap_or_default() })
+    Ok(ImageInfo {
+        id,
+        healthcheck: serde_json::from_value(test).unwrap_or_default(),
+        platform: None,
+    })
 }
 
 /// A registry may fail for a moment while another machine pushes the same image.

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use docker_credential::{CredentialRetrievalError, DockerCredential, get_credential};
+use docker_credential::DockerCredential;
 use serde::Deserialize;
 use ureq::Agent;
 use ureq::http::header;
 
 use super::Access;
 use super::session::{accepted, denied, is_loopback, unreachable};
+use crate::docker_config::Login;
 use crate::{Failure, Reference, Result};
 
 #[derive(Deserialize)]
@@ -25,25 +26,20 @@ pub(super) fn answer(
     access: Access,
     challenge: &str,
 ) -> Result<String> {
-    // Public images must still come when a credential helper is broken.
-    let login = get_credential(match name.registry() {
-        "docker.io" => "https://index.docker.io/v1/",
-        registry => registry,
-    });
+    let login = Login::find(name.registry());
     let (scheme, parameters) = parse(challenge);
-    let answer = match (scheme.as_str(), &login) {
-        ("bearer", login) => fetch_token(agent, name, access, &parameters, login.as_ref().ok()),
-        ("basic", Ok(DockerCredential::UsernamePassword(user, password))) => {
+    let answer = match (scheme.as_str(), &login.credential) {
+        ("bearer", credential) => {
+            fetch_token(agent, name, access, &parameters, credential.as_ref())
+        }
+        ("basic", Some(DockerCredential::UsernamePassword(user, password))) => {
             Ok(basic(user, password))
         }
         _ => Err(denied(name)),
     };
-    answer.map_err(|failure| match login {
-        // What it printed may hold a secret.
-        Err(CredentialRetrievalError::HelperCommunicationError) => {
-            failure.with_hint("Docker's credential helper could not be run; check `credsStore`")
-        }
-        _ => failure,
+    answer.map_err(|failure| match failure.message == denied(name).message {
+        true => failure.with_hint(login.remedy(name.registry())),
+        false => failure,
     })
 }
 

@@ -5,7 +5,12 @@ use std::time::Duration;
 
 use rightsize_backends::{Mount, Tmpfs};
 
-use crate::{ContainerBuilder, Error, Files, Image, MappedPorts, Network, Result, Wait};
+use crate::connection::Connection;
+use crate::image::{Demand, Resolved};
+use crate::settings::settings;
+use crate::{
+    ContainerBuilder, Error, Files, Image, MappedPorts, Network, PullPolicy, Result, Wait,
+};
 
 pub(crate) type WithPorts =
     Arc<dyn Fn(ContainerBuilder, &MappedPorts) -> ContainerBuilder + Send + Sync>;
@@ -14,6 +19,8 @@ pub(crate) type WithPorts =
 #[derive(Clone, Default)]
 pub(crate) struct Blueprint {
     pub(crate) image: Option<Image>,
+    pub(crate) platform: Option<String>,
+    pub(crate) pull_policy: Option<PullPolicy>,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) entrypoint: Option<Vec<String>>,
     pub(crate) command: Option<Vec<String>>,
@@ -53,6 +60,8 @@ impl Blueprint {
     pub(super) fn over(self, defaults: Self) -> Self {
         Self {
             image: self.image.or(defaults.image),
+            platform: self.platform.or(defaults.platform),
+            pull_policy: self.pull_policy.or(defaults.pull_policy),
             env: defaults.env.into_iter().chain(self.env).collect(),
             entrypoint: self.entrypoint.or(defaults.entrypoint),
             command: self.command.or(defaults.command),
@@ -89,6 +98,17 @@ impl Blueprint {
         self.image
             .as_ref()
             .ok_or_else(|| Error::invalid("the container has no image", "call `with_image`"))
+    }
+
+    pub(crate) fn demand(&self) -> Result<Demand> {
+        let platform =
+            self.platform.as_deref().map(str::parse).transpose().map_err(Error::refused)?;
+        Ok(Demand { platform, policy: self.pull_policy.unwrap_or(settings().pull) })
+    }
+
+    /// Pulls, builds or loads its image, unless the backend has it.
+    pub(crate) async fn resolve_image(&self, connection: &'static Connection) -> Result<Resolved> {
+        self.image()?.resolve(connection, self.demand()?).await
     }
 
     /// Whether a closure shapes its state that no key stands for.

@@ -43,6 +43,8 @@ struct Document<'a> {
     host_access: Vec<u16>,
     #[serde(skip_serializing_if = "Option::is_none")]
     module: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    platform: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -101,6 +103,7 @@ impl Blueprint {
             tmpfs: sorted(self.tmpfs.iter().map(|tmpfs| (&*tmpfs.guest_path, tmpfs.size_mb))),
             host_access: sorted(self.host_access.iter().copied()),
             module: self.module_identity.as_deref(),
+            platform: self.demand()?.platform.map(|platform| platform.to_string()),
         })))
     }
 }

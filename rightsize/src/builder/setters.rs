@@ -7,13 +7,28 @@ use std::time::Duration;
 use rightsize_backends::{Mount, Tmpfs};
 
 use super::{ContainerBuilder, strings};
-use crate::{Files, Image, MappedPorts, Network, Wait};
+use crate::{Files, Image, MappedPorts, Network, PullPolicy, Wait};
 
 impl<M> ContainerBuilder<M> {
     /// Replaces the image.
     #[doc(alias = "with_tag", alias = "with_name")]
     pub fn with_image(mut self, image: impl Into<Image>) -> Self {
         self.blueprint.image = Some(image.into());
+        self
+    }
+
+    /// Runs the image that is for this platform, such as `linux/amd64`.
+    ///
+    /// For any but its own, the backend must be an engine that emulates it.
+    pub fn with_platform(mut self, platform: impl AsRef<str>) -> Self {
+        self.blueprint.platform = Some(platform.as_ref().to_owned());
+        self
+    }
+
+    /// Says when the image is pulled, in place of `RIGHTSIZE_PULL`.
+    #[doc(alias = "with_image_pull_policy", alias = "pull_image")]
+    pub fn with_pull_policy(mut self, policy: PullPolicy) -> Self {
+        self.blueprint.pull_policy = Some(policy);
         self
     }
 

@@ -12,6 +12,7 @@ Inspect and clean up after tests that use rightsize
 Usage: rightsize <COMMAND>
 
 Commands:
+  doctor                        Show which backends are usable, and what to do about the others
   ps [--json]                   List containers, with their states and owners
   logs [OPTIONS] CONTAINER      Print a container's output
     -f, --follow                  and go on until it exits
@@ -39,6 +40,7 @@ Environment:
 pub(super) enum Command {
     Help,
     Version,
+    Doctor,
     Ps(Format),
     Logs { container: String, follow: bool, tail: Option<usize> },
     Prune { reused: bool, keep_images: bool },
@@ -70,6 +72,9 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Command, Error> {
     };
     Ok(match &*command {
         "help" => Command::Help,
+        "doctor" => {
+            parser.next()?.map_or(Ok(Command::Doctor), |surplus| Err(unexpected(surplus)))?
+        }
         "ps" => Command::Ps(format(parser)?),
         "logs" => logs(parser)?,
         "prune" => prune(parser)?,
@@ -195,7 +200,8 @@ mod tests {
 
     #[test]
     fn no_command_ignores_an_unknown_option() {
-        let words = "ps logs prune load pull checkpoint list remove export import x --json -f";
+        let words =
+            "doctor ps logs prune load pull checkpoint list remove export import x --json -f";
         let words: Vec<_> = words.split(' ').collect();
         for seed in 0..2000 {
             let mut random = fastrand::Rng::with_seed(seed);

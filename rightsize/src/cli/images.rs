@@ -22,7 +22,8 @@ pub(super) async fn load(path: &Path) -> Outcome {
 }
 
 pub(super) async fn pull(name: &str) -> Outcome {
-    let (reference, connection) = (image::parse(name)?, store().await?);
-    image::pull::fetch(&connection, name, &reference).await?;
+    let (name, connection) = (image::pull::mirrored(name)?, store().await?);
+    let pulled = image::pull::fetch(&connection, &name, None).await;
+    pulled.map_err(|failure| connection.failed(format!("pull `{name}`"), failure))?;
     Ok(say!("pulled {name} for the {} backend", connection.name)?)
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod backends;
 mod checkpoints;
+mod doctor;
 mod images;
 mod listing;
 mod logs;
@@ -54,6 +55,7 @@ async fn run(command: Command) -> Outcome {
     match command {
         Command::Help => Ok(io::stdout().write_all(arguments::HELP.as_bytes())?),
         Command::Version => Ok(say!("rightsize {}", env!("CARGO_PKG_VERSION"))?),
+        Command::Doctor => doctor::examine().await,
         Command::Ps(format) => ps::list(format).await,
         Command::Logs { container, follow, tail } => logs::print(&container, follow, tail).await,
         Command::Prune { reused, keep_images } => prune::prune(reused, keep_images).await,

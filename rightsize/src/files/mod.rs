@@ -83,6 +83,14 @@ impl Files {
         }
     }
 
+    /// What stays the same when a file of this machine is edited.
+    pub(crate) fn origin(&self) -> String {
+        match &self.source {
+            Source::Path(path) => format!("{:?}", std::path::absolute(path).ok()),
+            Source::Bytes(bytes) => host::sha256(&**bytes),
+        }
+    }
+
     /// An archive for [`copy_in`](rightsize_backends::Backend::copy_in).
     pub(crate) fn pack(&self, guest_path: &str) -> Result<File> {
         let mut packer = Packer::new().map_err(Error::io("write to", host::cache_dir()))?;

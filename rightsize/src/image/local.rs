@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rightsize_backends::{Failure, ImageInfo, host, image_archive};
 
+use super::Demand;
 use super::binary::Program;
 use crate::connection::Connection;
 use crate::{Error, Result, engine};
@@ -48,6 +49,7 @@ pub(super) async fn ensure(
     connection: &'static Connection,
     path: PathBuf,
     describe: fn(&Path) -> Result<Local>,
+    demand: &Demand,
 ) -> Result<(String, ImageInfo)> {
     let backend = &connection.backend;
     let failed =
@@ -57,7 +59,7 @@ pub(super) async fn ensure(
     let _lock = engine::lock_file(lock_path.clone()).await?;
     let Local { tag, architecture, archive } = engine::blocking(move || describe(&source)).await?;
     let reference = super::parse(&tag)?;
-    if let Some(info) = backend.find_image(&reference).await.map_err(failed)? {
+    if let Some(info) = demand.find(connection, &reference).await.map_err(failed)? {
         return Ok((tag, info));
     }
 
@@ -71,12 +73,16 @@ pub(super) async fn ensure(
     let archive = engine::blocking(move || archive(&new_tag)).await.map_err(failed)?;
     backend.load_images(archive).await.map_err(failed)?;
     remove_predecessor(connection, &lock_path.with_extension("tag"), &tag).await;
-    let info = backend.find_image(&reference).await.map_err(failed)?;
-    Ok((tag, info.ok_or_else(|| failed(Failure::other("the backend did not load it")))?))
+    let missing =
+        demand.platform.as_ref().map_or("the backend did not load it".to_owned(), |platform| {
+            format!("it is not for {platform}")
+        });
+    let info = demand.find(connection, &reference).await.map_err(failed)?;
+    Ok((tag, info.ok_or_else(|| failed(Failure::other(missing)))?))
 }
 
 /// Each rebuild gives a new image, and the old ones must not pile up.
-async fn remove_predecessor(connection: &Connection, record: &Path, tag: &str) {
+pub(super) async fn remove_predecessor(connection: &Connection, record: &Path, tag: &str) {
     let previous = fs::read_to_string(record).unwrap_or_default();
     let _ = host::write_atomically(record, tag.as_bytes());
     if previous != tag

@@ -1,22 +1,27 @@
 //! Where a container's files come from.
 
 mod binary;
+mod dockerfile;
 mod libraries;
 mod local;
+mod progress;
 pub(crate) mod pull;
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
-use rightsize_backends::{ImageInfo, Reference};
+use rightsize_backends::{Failure, ImageInfo, Platform, Reference};
 
+use self::dockerfile::Build;
+pub use self::pull::PullPolicy;
 use crate::connection::Connection;
 use crate::{Checkpoint, Error, Result, engine};
 
-/// An image: a name such as `redis:7-alpine`, or one made from a file of this machine.
+/// An image: a name such as `redis:7-alpine`, or one made from files of this machine.
 ///
 /// A named image that the backend lacks is pulled.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Image(Source);
 
 #[derive(Clone, Debug)]
@@ -24,7 +29,17 @@ enum Source {
     Name(String),
     Binary(PathBuf),
     Archive(PathBuf),
+    Dockerfile(Box<Build>),
     Checkpoint(Box<Checkpoint>),
+    /// This method was called on an image that has no Dockerfile.
+    Misused(&'static str),
+}
+
+/// What a container asks of its image.
+#[derive(Clone)]
+pub(crate) struct Demand {
+    pub(crate) platform: Option<Platform>,
+    pub(crate) policy: PullPolicy,
 }
 
 /// An image that the backend has.
@@ -34,6 +49,7 @@ pub(crate) struct Resolved {
     /// What the user calls it.
     pub(crate) shown: String,
     pub(crate) restores: bool,
+    pub(crate) platform: Option<Platform>,
     pub(crate) info: ImageInfo,
 }
 
@@ -67,7 +83,9 @@ impl Image {
             Source::Binary(path) | Source::Archive(path) => {
                 path.metadata().map(drop).map_err(Error::io("make an image from", path))
             }
+            Source::Dockerfile(build) => build.check(),
             Source::Checkpoint(_) => Ok(()),
+            Source::Misused(method) => Err(misused(method)),
         }
     }
 
@@ -77,19 +95,28 @@ impl Image {
             Source::Name(name) => Ok(name.clone()),
             Source::Binary(path) => Ok(local::Local::binary(path)?.tag),
             Source::Archive(path) => Ok(local::Local::archive(path)?.tag),
+            Source::Dockerfile(build) => build.identity(),
             Source::Checkpoint(checkpoint) => Ok(checkpoint.reference().to_owned()),
+            Source::Misused(method) => Err(misused(method)),
         }
     }
 
-    /// Pulls, builds or loads it, unless the backend has it.
-    pub(crate) async fn resolve(&self, connection: &'static Connection) -> Result<Resolved> {
-        let source = self.0.clone();
+    pub(crate) async fn resolve(
+        &self,
+        connection: &'static Connection,
+        demand: Demand,
+    ) -> Result<Resolved> {
+        let (source, platform) = (self.0.clone(), demand.platform.clone());
         let (reference, info) = engine::run(async move {
             match source {
-                Source::Name(name) => Ok((name.clone(), pull::ensure(connection, &name).await?)),
-                Source::Binary(path) => local::ensure(connection, path, local::Local::binary).await,
+                Source::Name(name) => pull::ensure(connection, &name, &demand).await,
+                Source::Dockerfile(build) => dockerfile::ensure(connection, *build, demand).await,
+                Source::Misused(method) => Err(misused(method)),
+                Source::Binary(path) => {
+                    local::ensure(connection, path, local::Local::binary, &demand).await
+                }
                 Source::Archive(path) => {
-                    local::ensure(connection, path, local::Local::archive).await
+                    local::ensure(connection, path, local::Local::archive, &demand).await
                 }
                 Source::Checkpoint(checkpoint) => {
                     checkpoint.ensure_present(connection).await?;
@@ -104,15 +131,38 @@ impl Image {
             reference,
             shown: self.to_string(),
             restores: self.checkpoint().is_some(),
+            platform,
             info,
         })
     }
 }
 
+impl Demand {
+    /// The backend's image of this name, if it has one for the right platform.
+    async fn find(
+        &self,
+        connection: &Connection,
+        image: &Reference,
+    ) -> Result<Option<ImageInfo>, Failure> {
+        let found = connection.backend.find_image(image).await?;
+        let (Some(info), Some(wanted)) = (&found, &self.platform) else { return Ok(found) };
+        let suits = match &info.platform {
+            Some(platform) => wanted.accepts(platform),
+            None => wanted.accepts(&Platform::new(&connection.backend.architecture().await?, None)),
+        };
+        Ok(found.filter(|_| suits))
+    }
+}
+
 pub(crate) fn parse(name: &str) -> Result<Reference> {
-    name.parse().map_err(|failure: rightsize_backends::Failure| {
-        Error::invalid(failure.message, failure.hint.unwrap_or_default())
-    })
+    name.parse().map_err(Error::refused)
+}
+
+fn misused(method: &str) -> Error {
+    Error::invalid(
+        format!("`{method}` is for an image that is built"),
+        "begin with `Image::from_dockerfile`",
+    )
 }
 
 impl<S: AsRef<str>> From<S> for Image {
@@ -126,6 +176,8 @@ impl Display for Image {
         match &self.0 {
             Source::Name(name) => formatter.write_str(name),
             Source::Binary(path) | Source::Archive(path) => path.display().fmt(formatter),
+            Source::Dockerfile(build) => build.fmt(formatter),
+            Source::Misused(method) => write!(formatter, "an image with a stray `{method}`"),
             Source::Checkpoint(checkpoint) => formatter.write_str(checkpoint.reference()),
         }
     }

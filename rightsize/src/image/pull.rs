@@ -1,88 +1,130 @@
-//! Pulling a missing image, once for all who need it, where the user can see it.
+//! Pulling an image, once for all who need it.
 
-use std::io::{self, Write};
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rightsize_backends::{Failure, FailureKind, ImageInfo, PullProgress, Reference, host};
+use rightsize_backends::{Failure, FailureKind, ImageInfo, Platform, PullProgress, host};
+use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use super::progress::Progress;
+use super::{Demand, parse};
 use crate::connection::Connection;
-use crate::engine::{self, lock};
+use crate::settings::settings;
+use crate::{Result, engine, json, run};
 
-const ATTEMPTS: u32 = 4;
-const REPORT_INTERVAL: Duration = Duration::from_secs(2);
+/// Between attempts.
+const PAUSE_SECONDS: [u64; 4] = [1, 2, 4, 8];
 
-pub(super) async fn ensure(connection: &'static Connection, name: &str) -> Result<ImageInfo> {
-    let (backend, image) = (&connection.backend, super::parse(name)?);
+/// When an image is pulled. For a Dockerfile, it applies to the images that that starts from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[doc(alias = "ImagePullPolicy")]
+#[non_exhaustive]
+pub enum PullPolicy {
+    /// Only if the backend lacks it.
+    #[default]
+    Missing,
+    /// Once in each run, so that a tag that has moved is followed.
+    Always,
+    /// Never: a missing image is an error.
+    Never,
+}
+
+/// How the last pull of an image ended.
+#[derive(Serialize, Deserialize)]
+struct Outcome {
+    nonce: String,
+    run: String,
+    failure: Option<Failure>,
+}
+
+/// The name under which an image is pulled.
+pub(crate) fn mirrored(name: &str) -> Result<String> {
+    let image = parse(name)?;
+    let mirrored = settings().mirror.as_ref().and_then(|mirror| image.mirrored(mirror));
+    Ok(mirrored.map_or_else(|| name.to_owned(), |image| image.to_string()))
+}
+
+/// Gives the backend's name for the image, which may be the mirror's.
+pub(super) async fn ensure(
+    connection: &Connection,
+    written: &str,
+    demand: &Demand,
+) -> Result<(String, ImageInfo)> {
+    let name = mirrored(written)?;
     let failed = |failure| connection.failed(format!("pull `{name}`"), failure);
-    if let Some(info) = backend.find_image(&image).await.map_err(failed)? {
-        return Ok(info);
+    let find = async |name: &str| {
+        let info = demand.find(connection, &parse(name)?).await.map_err(failed)?;
+        Result::<_>::Ok(info.map(|info| (name.to_owned(), info)))
+    };
+    if demand.policy != PullPolicy::Always {
+        // The mirror's comes first, since a backend whose nodes pull for themselves has every name.
+        for known in [&name, written] {
+            if let Some(found) = find(known).await? {
+                return Ok(found);
+            }
+        }
     }
-    let _lock = engine::lock_file(super::lock_path(&host::sha256(image.to_string()))).await?;
-    if let Some(info) = backend.find_image(&image).await.map_err(failed)? {
-        return Ok(info);
+    if demand.policy == PullPolicy::Never {
+        return Err(failed(
+            Failure::other("the backend lacks it, and the pull policy is `never`").with_hint(
+                "pull or load it first, or change `RIGHTSIZE_PULL` or `with_pull_policy`",
+            ),
+        ));
     }
-    fetch(connection, name, &image).await?;
-    let info = backend.find_image(&image).await.map_err(failed)?;
-    info.ok_or_else(|| failed(Failure::other("the pull ended without the image")))
+
+    let key = (connection.name, connection.backend.endpoint(), parse(&name)?, &demand.platform);
+    let lock_path = super::lock_path(&host::sha256(format!("{key:?}")));
+    let record = lock_path.with_extension("json");
+    let earlier = json::read(&record).map(|it: Outcome| it.nonce);
+    let _lock = engine::lock_file(lock_path).await?;
+    let is_current = match json::read(&record) {
+        // Those who have waited for a pull share its failure, and do not each try in their turn.
+        Some(Outcome { nonce, failure: Some(failure), .. }) if Some(&nonce) != earlier.as_ref() => {
+            return Err(failed(failure));
+        }
+        Some(Outcome { run, failure: None, .. }) if run == run::mark() => true,
+        _ => demand.policy == PullPolicy::Missing,
+    };
+    if is_current && let Some(found) = find(&name).await? {
+        return Ok(found);
+    }
+    let failure = fetch(connection, &name, demand.platform.as_ref()).await.err();
+    let outcome = Outcome { nonce: run::random_hex(16), run: run::mark(), failure };
+    json::write(&record, &outcome)?;
+    outcome.failure.map_or(Ok(()), Err).map_err(failed)?;
+    // Not by platform: an engine that keeps several under one name describes only its own.
+    let info = connection.backend.find_image(&parse(&name)?).await.map_err(failed)?;
+    let info = info.ok_or_else(|| failed(Failure::other("the pull ended without the image")))?;
+    Ok((name, info))
 }
 
 /// Pulls the image, whether or not the backend has one of that name.
-pub(crate) async fn fetch(connection: &Connection, name: &str, image: &Reference) -> Result<()> {
-    let failed = |failure| connection.failed(format!("pull `{name}`"), failure);
-    let progress = Progress::begin(name);
-    let update = |now| *lock(&progress.latest) = now;
-    for attempt in 1.. {
-        match progress.report_during(connection.backend.pull_image(image, &update)).await {
-            Ok(()) => break,
-            Err(failure) if failure.kind == FailureKind::Transient && attempt < ATTEMPTS => {
-                tokio::time::sleep(Duration::from_secs(1 << (attempt - 1))).await;
-            }
-            Err(failure) if failure.hint.is_some() => return Err(failed(failure)),
-            Err(failure) => {
-                let hint = "check the image's name and tag, and that its registry can be reached";
-                return Err(failed(failure.with_hint(hint)));
-            }
+pub(crate) async fn fetch(
+    connection: &Connection,
+    name: &str,
+    platform: Option<&Platform>,
+) -> Result<(), Failure> {
+    let (backend, image) = (&connection.backend, name.parse()?);
+    let progress = Progress::begin("pulling", name, "waiting for the registry");
+    let update = |PullProgress { done, total }| {
+        if total > 0 {
+            progress.update(&format!("{:.1} of {:.1} MB", done as f64 / 1e6, total as f64 / 1e6));
         }
+    };
+    let mut pauses = PAUSE_SECONDS.into_iter().map(Duration::from_secs);
+    loop {
+        let pull = match platform {
+            Some(platform) => backend.pull_image_for(&image, platform, &update),
+            None => backend.pull_image(&image, &update),
+        };
+        let Err(mut failure) = progress.report_during(pull).await else { break };
+        let Some(pause) = pauses.next().filter(|_| failure.kind == FailureKind::Transient) else {
+            let hint = "check the image's name and tag, and that its registry can be reached";
+            failure.hint.get_or_insert_with(|| hint.to_owned());
+            return Err(failure);
+        };
+        progress.report(&format!("{}; trying again in {pause:?}", failure.message));
+        tokio::time::sleep(pause).await;
     }
-    progress.end();
+    progress.end("pulled");
     Ok(())
-}
-
-struct Progress<'a> {
-    image: &'a str,
-    began: Instant,
-    latest: Mutex<PullProgress>,
-}
-
-impl<'a> Progress<'a> {
-    fn begin(image: &'a str) -> Self {
-        say(&format!("pulling {image}"));
-        Self { image, began: Instant::now(), latest: Mutex::default() }
-    }
-
-    /// By the clock and not by the backend's events, so that a stalled download shows as one.
-    async fn report_during<T>(&self, mut pull: impl Future<Output = T> + Unpin) -> T {
-        loop {
-            if let Ok(outcome) = tokio::time::timeout(REPORT_INTERVAL, &mut pull).await {
-                return outcome;
-            }
-            let PullProgress { done, total } = *lock(&self.latest);
-            let [done_mb, total_mb] = [done, total].map(|bytes| bytes as f64 / 1e6);
-            say(&match total {
-                0 => format!("pulling {}: waiting for the registry", self.image),
-                _ => format!("pulling {}: {done_mb:.1} of {total_mb:.1} MB", self.image),
-            });
-        }
-    }
-
-    fn end(&self) {
-        say(&format!("pulled {} in {:.1?}", self.image, self.began.elapsed()));
-    }
-}
-
-/// Goes past the test harness's capture, or a long pull would look like a hung test.
-fn say(message: &str) {
-    let _ = io::stderr().write_all(format!("rightsize: {message}\n").as_bytes());
 }

@@ -22,7 +22,10 @@ const LINE_LIMIT: u64 = 200;
 /// The `host:port` at which the test reaches a port that the module exposes.
 pub(super) fn address(container: &Container, port: u16) -> String {
     let port = container.host_port(Protocol::Tcp, port).expect("the module exposes its port");
-    format!("{}:{port}", container.host())
+    match container.host() {
+        ipv6 if ipv6.contains(':') => format!("[{ipv6}]:{port}"),
+        host => format!("{host}:{port}"),
+    }
 }
 
 /// A container's variables are the truth about its login, however they were set.

@@ -82,7 +82,7 @@ pub(super) async fn boot(
                 };
                 engine::finish(heal).await;
                 // Healing may have thrown a damaged image away.
-                plan.blueprint.image()?.resolve(plan.connection).await?;
+                plan.blueprint.resolve_image(plan.connection).await?;
             }
             _ => return Err(error),
         }
@@ -151,6 +151,7 @@ impl Plan {
         (spec.name, spec.labels) = naming.next();
         spec.image = self.image.reference.clone();
         spec.restores = self.image.restores;
+        spec.platform = self.image.platform.clone();
         spec.env = blueprint.env.clone();
         spec.entrypoint = blueprint.entrypoint.clone();
         spec.command = blueprint.command.clone();

@@ -58,7 +58,8 @@ pub(crate) async fn start(recipe: Recipe) -> Result<Container> {
     let image = blueprint.image()?;
     let fixture = Scope::current().and_then(|scope| scope.fixture);
     let account = fixture.map_or_else(|| image.to_string(), str::to_owned);
-    let image = timings::measure(&account, Phase::Pull, image.resolve(connection)).await?;
+    let image =
+        timings::measure(&account, Phase::Pull, blueprint.resolve_image(connection)).await?;
     wait::check_image(&blueprint, &image.info)?;
 
     let mut cacheable: Vec<Step> = [initialize].into_iter().chain(seeds).chain([finish]).collect();

@@ -85,7 +85,7 @@ impl Image {
     }
 
     pub(crate) fn info(self) -> ImageInfo {
-        ImageInfo { id: self.id, healthcheck: self.config.healthcheck() }
+        ImageInfo { id: self.id, healthcheck: self.config.healthcheck(), platform: None }
     }
 }
 

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use rightsize_backends::{
     Backend, Capabilities, Captured, Chunks, ContainerSpec, Driver, ExecSpec, Exit, Failure,
-    FailureKind, ImageInfo, Labels, LogRange, PullProgress, Reference, Result, Signal, Socket,
-    State, async_trait,
+    FailureKind, ImageInfo, Labels, LogRange, Platform, PullProgress, Reference, Result, Signal,
+    Socket, State, async_trait,
 };
 
 use super::{Outcome, process};
@@ -92,6 +92,7 @@ impl Backend for Spy {
         let (mut capabilities, script) = (self.0.capabilities(), script());
         capabilities.checkpoint &= !script.without_checkpoints;
         capabilities.hardware_isolated &= !script.without_isolation;
+        capabilities.image_builds = false;
         capabilities
     }
 
@@ -151,6 +152,15 @@ impl Backend for Spy {
         progress: &(dyn Fn(PullProgress) + Send + Sync),
     ) -> Result<()> {
         self.enter("pull_image")?.pull_image(image, progress).await
+    }
+
+    async fn pull_image_for(
+        &self,
+        image: &Reference,
+        platform: &Platform,
+        progress: &(dyn Fn(PullProgress) + Send + Sync),
+    ) -> Result<()> {
+        self.enter("pull_image_for")?.pull_image_for(image, platform, progress).await
     }
 
     async fn architecture(&self) -> Result<String> {

@@ -1,0 +1,14 @@
+//! Engines wherever they are, registries however they behave, and Dockerfiles.
+
+#![cfg(target_os = "linux")]
+
+mod discovery;
+mod dockerfile;
+mod dockerignore;
+mod fake;
+mod logins;
+mod pulls;
+mod remote;
+mod runs;
+mod support;
+mod versions;
