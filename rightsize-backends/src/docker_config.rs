@@ -90,16 +90,24 @@ fn sources() -> impl Iterator<Item = Result<Value>> {
     inline.into_iter().chain(files.into_iter().flatten().map(|path| read(&path)))
 }
 
-/// What a helper prints may hold a secret, so no fault quotes it.
 fn look_up(source: &Value, registry: &str) -> Result<Option<DockerCredential>, String> {
+    match under_key(source, server(registry))? {
+        // Podman stores the Hub's login under its name.
+        None if server(registry) != registry => under_key(source, registry),
+        credential => Ok(credential),
+    }
+}
+
+/// What a helper prints may hold a secret, so no fault quotes it.
+fn under_key(source: &Value, key: &str) -> Result<Option<DockerCredential>, String> {
     if source.is_null() {
         return Ok(None);
     }
-    let helper = source["credHelpers"][server(registry)].as_str().or(source["credsStore"].as_str());
+    let helper = source["credHelpers"][key].as_str().or(source["credsStore"].as_str());
     let helper =
         format!("the credential helper `docker-credential-{}`", helper.unwrap_or_default());
     let text = source.to_string();
-    match docker_credential::get_credential_from_reader(text.as_bytes(), server(registry)) {
+    match docker_credential::get_credential_from_reader(text.as_bytes(), key) {
         Ok(credential) => Ok(Some(credential)),
         Err(Refusal::NoCredentialConfigured) => Ok(None),
         Err(Refusal::HelperFailure { stdout, .. }) if stdout.contains("not found") => Ok(None),
@@ -107,7 +115,7 @@ fn look_up(source: &Value, registry: &str) -> Result<Option<DockerCredential>, S
         Err(Refusal::HelperFailure { .. } | Refusal::MalformedHelperResponse) => {
             Err(format!("{helper} failed"))
         }
-        Err(_) => Err(format!("the stored login for `{registry}` is malformed")),
+        Err(_) => Err(format!("the stored login for `{key}` is malformed")),
     }
 }
 
