@@ -230,7 +230,8 @@ pub trait Backend: Send + Sync + 'static {
         Ok(false)
     }
 
-    /// Removes a checkpoint. Containers restored from it keep running. An absent one is no failure.
+    /// Removes a checkpoint. Containers restored from it keep running. An absent one is no failure,
+    /// and neither is a reference that is no checkpoint's, which removes nothing.
     async fn remove_checkpoint(&self, _reference: &str) -> Result<()> {
         Ok(())
     }

@@ -31,8 +31,8 @@ struct State {
     created: bool,
     closed: bool,
     shared: bool,
-    /// Another ledger has taken it over, so this process never removes it.
-    spared: bool,
+    /// The ledger that has taken it over, so that this process never removes it.
+    heir: Option<Ledger>,
     /// Where processes that share it leave their locks.
     locks: Option<PathBuf>,
     members: usize,
@@ -115,16 +115,17 @@ impl Network {
 
     /// Leaves its removal to the end of the run, which other processes may then join it in.
     pub(crate) fn give_to_run(&self, connection: &Connection, run: &Run) -> Result<()> {
-        self.spare(connection, &Ledger::of_run(run))?;
+        if lock(&self.0.state).heir.is_none() {
+            self.spare(connection, &Ledger::of_run(run))?;
+        }
         lock(&self.0.state).locks = Some(run.directory());
         Ok(())
     }
 
     pub(crate) fn spare(&self, connection: &Connection, heir: &Ledger) -> Result<()> {
-        if !lock(&self.0.state).spared {
-            Ledger::of_process().hand_over(heir, connection, Kind::Network, self.name())?;
-            lock(&self.0.state).spared = true;
-        }
+        let holder = lock(&self.0.state).heir.clone().unwrap_or_else(Ledger::of_process);
+        holder.hand_over(heir, connection, Kind::Network, self.name())?;
+        lock(&self.0.state).heir = Some(heir.clone());
         Ok(())
     }
 }
@@ -134,7 +135,7 @@ impl Inner {
         let _operation = self.operation.lock().await;
         let (spared, locks) = match &*lock(&self.state) {
             state if state.created => return Ok(()),
-            state => (state.spared, state.locks.clone()),
+            state => (state.heir.is_some(), state.locks.clone()),
         };
         if !spared {
             Ledger::of_process().add(connection, Kind::Network, &self.name)?;
@@ -169,7 +170,7 @@ impl Inner {
 
 impl State {
     fn take_for_removal(&mut self) -> bool {
-        !self.spared && std::mem::take(&mut self.created)
+        self.heir.is_none() && std::mem::take(&mut self.created)
     }
 }
 
@@ -254,10 +255,9 @@ impl Resource for Network {
     }
 
     async fn adopt(self, saved: &str) -> Result<Self, BoxError> {
-        let locks = Run::current(Connection::get().await?).map(|run| run.directory());
-        Self::named(saved.to_owned(), State { spared: true, locks, ..State::default() })
-            .start()
-            .await
+        let run = Run::current(Connection::get().await?).ok_or("there is no run to share it")?;
+        let (heir, locks) = (Some(Ledger::of_run(&run)), Some(run.directory()));
+        Self::named(saved.to_owned(), State { heir, locks, ..State::default() }).start().await
     }
 }
 

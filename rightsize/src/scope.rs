@@ -45,6 +45,13 @@ impl Scope {
         lock(&self.containers).clone()
     }
 
+    /// The containers that are meant to keep running.
+    pub(crate) fn servers(&self) -> Vec<Arc<Instance>> {
+        let mut containers = self.containers();
+        containers.retain(|it| !it.is_stopped() && !it.readiness.expects_exit());
+        containers
+    }
+
     pub(crate) fn add_network(&self, network: Network) {
         lock(&self.networks).push(network);
     }

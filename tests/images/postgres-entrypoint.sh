@@ -13,6 +13,7 @@ fi
 if [[ ! -s $PGDATA/PG_VERSION ]]; then
   export POSTGRES_USER=${POSTGRES_USER:-postgres}
   export POSTGRES_DB=${POSTGRES_DB:-$POSTGRES_USER}
+  export PGPASSWORD=$POSTGRES_PASSWORD
   auth=${POSTGRES_HOST_AUTH_METHOD:-scram-sha-256}
   if [[ -z $POSTGRES_PASSWORD && $auth != trust ]]; then
     echo "Error: set POSTGRES_PASSWORD, or POSTGRES_HOST_AUTH_METHOD=trust" >&2

@@ -1,7 +1,9 @@
 //! How start-time copies get in. Only a mount stops root from writing.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use bollard::models::{ContainerCreateBody, HostConfig, Mount, MountType, VolumeCreateRequest};
 use bollard::query_parameters::{ContainerArchiveInfoOptionsBuilder, RemoveVolumeOptions};
@@ -33,6 +35,7 @@ impl Docker {
     pub(super) async fn plan_copies(&self, spec: &ContainerSpec) -> Result<CopyPlan> {
         // A mounted directory would hide the image's, so first look at what the image has.
         let has_trees = spec.copies.iter().any(|copy| copy.staged.is_dir());
+        stage_mount_points(spec)?;
         let ships = !self.vantage.shares_files && !spec.copies.is_empty();
         let shipped = if ships { Some(self.ship(spec).await?) } else { None };
         if has_trees && !ships {
@@ -46,7 +49,12 @@ impl Docker {
             ),
             guest_path: copy.guest_path.clone(),
         });
-        let plan = self.merge(&spec.name, items.collect()).await?;
+        let mut plan = self.merge(&spec.name, items.collect()).await?;
+        // Of two mounts at one path the inner copy's comes first, and the engine takes only one.
+        let others = spec.mounts.iter().map(|it| &it.guest_path);
+        let others = others.chain(spec.tmpfs.iter().map(|it| &it.guest_path));
+        let mut taken: HashSet<_> = others.cloned().map(Some).collect();
+        plan.mounts.retain(|mount| taken.insert(mount.target.clone()));
         if has_trees || ships {
             self.remove_container(&spec.name).await?;
         }
@@ -124,6 +132,27 @@ impl Docker {
         let options = ContainerArchiveInfoOptionsBuilder::new().path(guest_path).build();
         Ok(found(self.api.get_container_archive_info(name, Some(options)).await)?.is_some())
     }
+}
+
+/// The engine cannot make a mount point within a read-only mount, so the staged tree gets it.
+fn stage_mount_points(spec: &ContainerSpec) -> io::Result<()> {
+    let copies = spec.copies.iter().map(|it| (&it.guest_path, it.staged.is_dir()));
+    let mounts = spec.mounts.iter().map(|it| (&it.guest_path, it.host_path.is_dir()));
+    let tmpfs = spec.tmpfs.iter().map(|it| (&it.guest_path, true));
+    let trees: Vec<_> = spec.copies.iter().filter(|outer| outer.staged.is_dir()).collect();
+    for (inner, is_directory) in copies.chain(mounts).chain(tmpfs) {
+        for tree in &trees {
+            let Some(rest) = inner.strip_prefix(&format!("{}/", tree.guest_path)) else { continue };
+            let point = tree.staged.join(rest);
+            // A link of the tree is the guest's, and must not be followed here.
+            let mut within = point.ancestors().take_while(|path| *path != tree.staged);
+            if !within.any(Path::is_symlink) && !point.exists() {
+                host::create_parent(&point)?;
+                if is_directory { fs::create_dir(point)? } else { fs::write(point, "")? }
+            }
+        }
+    }
+    Ok(())
 }
 
 fn volume(container: &str) -> String {

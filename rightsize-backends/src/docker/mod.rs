@@ -196,10 +196,11 @@ impl Backend for Docker {
     }
 
     async fn has_checkpoint(&self, reference: &str) -> Result<bool> {
-        Ok(self.image_info(checkpoints::ours(reference)?).await?.is_some())
+        Ok(checkpoints::ours(reference).is_ok() && self.image_info(reference).await?.is_some())
     }
 
     async fn remove_checkpoint(&self, reference: &str) -> Result<()> {
+        let Ok(reference) = checkpoints::ours(reference) else { return Ok(()) };
         self.discard_image(reference).await
     }
 

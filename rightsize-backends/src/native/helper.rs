@@ -8,13 +8,15 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, panic};
+use std::time::Duration;
+use std::{env, panic, thread};
 
-use rustix::fs::Mode;
+use rustix::fs::{Mode, OFlags};
 use rustix::mount::{MountPropagationFlags, mount_change};
 use rustix::process::{self, Resource, Rlimit};
 use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space};
@@ -186,4 +188,22 @@ pub(super) fn own_mounts() -> Result<()> {
     sys::unshare(UnshareFlags::NEWNS).cannot("make a mount namespace")?;
     mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)
         .cannot("mount in a namespace of our own")
+}
+
+/// Once its socket has been deleted with the cache, nobody could ask this process to end.
+pub(crate) fn exit_once_deleted(directory: &Path) -> io::Result<()> {
+    const INTERVAL: Duration = Duration::from_secs(1);
+    let socket =
+        rustix::fs::open(directory.join("socket"), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    let socket = File::from(socket);
+    let watch = move || {
+        // A watch by inotify would be one of the 128 that a user may have.
+        while socket.metadata().is_ok_and(|it| it.nlink() > 0) {
+            thread::sleep(INTERVAL);
+        }
+        // If it has deleted the directory itself, it has yet to say so.
+        thread::sleep(INTERVAL);
+        sys::exit(0)
+    };
+    thread::Builder::new().spawn(watch).map(drop)
 }

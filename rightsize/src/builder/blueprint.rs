@@ -3,13 +3,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use rightsize_backends::{Mount, Tmpfs};
 
 use crate::connection::Connection;
 use crate::image::{Demand, Resolved};
 use crate::settings::settings;
 use crate::{
-    ContainerBuilder, Error, Files, Image, MappedPorts, Network, PullPolicy, Result, Wait,
+    Container, ContainerBuilder, Error, Files, Image, MappedPorts, Network, PullPolicy, Result,
+    Wait,
 };
 
 pub(crate) type WithPorts =
@@ -46,6 +48,8 @@ pub(crate) struct Blueprint {
     pub(crate) warm_directories: Vec<String>,
     /// Tells the files of a warm state that its server can do without.
     pub(crate) is_dispensable: Option<fn(&Path) -> bool>,
+    /// Tells whether all that the seeds have done is in the server's files.
+    pub(crate) is_all_on_disk: Option<fn(Container) -> BoxFuture<'static, bool>>,
     pub(crate) with_ports: Vec<WithPorts>,
     /// A built-in module's last word, for defaults that depend on the user's settings.
     pub(crate) adjust: Option<fn(&mut Self)>,
@@ -86,6 +90,7 @@ impl Blueprint {
             seed_key: self.seed_key.or(defaults.seed_key),
             warm_directories: [defaults.warm_directories, self.warm_directories].concat(),
             is_dispensable: defaults.is_dispensable,
+            is_all_on_disk: defaults.is_all_on_disk,
             with_ports: [defaults.with_ports, self.with_ports].concat(),
             adjust: defaults.adjust,
             check: defaults.check,

@@ -78,6 +78,11 @@ impl<M: Module> ContainerBuilder<M> {
         if let Some(adjust) = blueprint.adjust.take() {
             adjust(&mut blueprint);
         }
+        // The awaited line may be one that only a set-up writes, which a warm start would skip.
+        let Blueprint { waits, warm_directories, .. } = &self.blueprint;
+        if warm_directories.is_empty() && waits.iter().any(crate::Wait::reads_output) {
+            blueprint.warm_directories.clear();
+        }
         blueprint.check.map_or(Ok(()), |check| check(&blueprint))?;
         Ok(blueprint)
     }

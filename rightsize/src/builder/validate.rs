@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use super::Blueprint;
 use crate::files::{guest_path, is_within};
-use crate::{Error, Result};
+use crate::{Error, Files, Result};
 
 /// A pebibyte. More would overflow a count of bytes on its way to the kernel.
 const MAX_MB: u64 = 1 << 30;
@@ -74,6 +74,9 @@ impl Blueprint {
     }
 
     fn normalise_paths(&mut self) -> Result<()> {
+        for (path, files) in &self.copies {
+            files.check().and_then(|()| files.check_target(path))?;
+        }
         self.workdir = self.workdir.as_deref().map(guest_path).transpose()?;
         let targets = (self.copies.iter_mut().map(|(path, _)| path))
             .chain(self.mounts.iter_mut().map(|mount| &mut mount.guest_path))
@@ -97,14 +100,21 @@ impl Blueprint {
             }
             mount.host_path = canonical;
         }
-        for (path, files) in &self.copies {
-            files.check()?;
-            if files.writable && self.is_mounted_over(path) {
-                let problem = format!("the writable copy at `{path}` would be hidden by a mount");
-                return Err(Error::invalid(problem, "copy it after the start, with `copy_to`"));
-            }
-        }
-        Ok(())
+        self.copies.iter().try_for_each(|(path, files)| self.check_nesting(path, files))
+    }
+
+    fn check_nesting(&self, path: &str, files: &Files) -> Result<()> {
+        let is_sealed = |(outer, it): &(String, Files)| !it.writable && is_within(path, outer);
+        let (problem, hint) = if self.mounts.iter().any(|it| is_within(path, &it.guest_path)) {
+            ("would land in a mount of this machine", "put the file there yourself")
+        } else if files.writable && self.is_mounted_over(path) {
+            ("would be hidden by a tmpfs", "copy it after the start, with `copy_to`")
+        } else if files.writable && self.copies.iter().any(is_sealed) {
+            ("is writable, within a read-only copy", "make both writable")
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(format!("the copy at `{path}` {problem}"), hint))
     }
 
     pub(crate) fn is_mounted_over(&self, path: &str) -> bool {

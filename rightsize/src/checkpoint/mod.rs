@@ -42,6 +42,7 @@ async fn capture(instance: &Arc<Instance>, name: Option<String>) -> Result<Check
     engine::finish(store(connection, Record::of(&instance, name), async move |reference| {
         let _operation = instance.operation.lock().await;
         instance.ensure_present()?;
+        instance.was_captured.store(true, std::sync::atomic::Ordering::Relaxed);
         let captured = instance.backend().capture(&instance.spec, &reference).await;
         captured.map_err(|failure| instance.blame("checkpoint", failure))
     }))

@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rightsize_backends::host::{self, Lock};
-use rightsize_backends::{Driver, detached};
+use rightsize_backends::{Backend, Driver, detached};
 use serde::{Deserialize, Serialize};
+use tokio::time::sleep;
 
 use super::reap::{self, Absent, Remover};
 use super::{Kind, Ledger, process_id, startup};
@@ -22,11 +23,17 @@ use crate::{Error, Result, json, run, timings};
 /// Only a parent can await a process on every system, so the keeper looks.
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
-/// How long an engine may go on creating what a dead process asked for.
+/// How long a name that the backend does not know stays in the ledger. The engine may still be
+/// creating what the dead process asked for.
 const CREATION_GRACE: Duration = Duration::from_secs(3);
+
+/// How long an overloaded engine may take over that.
+const LATEST_CREATION: Duration = Duration::from_secs(30);
 
 /// How long to insist on a removal that fails, as a network's does while it has members.
 const PATIENCE: Duration = Duration::from_secs(15);
+
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(Serialize, Deserialize)]
 struct Orders {
@@ -83,34 +90,62 @@ pub(super) fn main(orders: &str) -> Option<()> {
     while orders.owner.is_alive() {
         thread::sleep(WATCH_INTERVAL);
     }
-    let ledger = Ledger::with_id(&orders.ledger);
-    let mut removed = Vec::new();
-    if !is_empty(&ledger) {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
-        removed = runtime.block_on(clean_up(&orders, &ledger)).unwrap_or_default();
-    }
-    timings::report_run(&run::directory(&ledger.id), &removed);
-    reap::close(&ledger);
-    Some(())
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
+    runtime.block_on(async {
+        let ledger = Ledger::with_id(&orders.ledger);
+        let remover = if is_empty(&ledger) { None } else { remover(&orders, &ledger).await };
+        let (removed, unseen) = match &remover {
+            Some(remover) => clean_up(remover, &ledger).await,
+            None => Default::default(),
+        };
+        timings::report_run(&run::directory(&ledger.id), &removed);
+        reap::close(&ledger);
+        remover?.remove_latecomers(unseen, settings().scaled(LATEST_CREATION)).await;
+        Some(())
+    })
 }
 
-async fn clean_up(orders: &Orders, ledger: &Ledger) -> Option<Vec<(String, Duration)>> {
-    let remover = match Driver::all().find(|driver| driver.name() == orders.backend) {
+async fn remover(orders: &Orders, ledger: &Ledger) -> Option<Remover> {
+    match Driver::all().find(|driver| driver.name() == orders.backend) {
         Some(driver) if orders.cleanup_command.is_none() => {
-            let backend = driver.connect().await.ok()?;
+            let backend = connect(driver).await?;
             // The user may have switched to another engine or cluster during the run.
-            Remover::Backend((backend.endpoint() == ledger.record()?.endpoint).then_some(backend)?)
+            (backend.endpoint() == ledger.record()?.endpoint).then_some(Remover::Backend(backend))
         }
-        _ => Remover::Command(orders.cleanup_command.clone()?),
-    };
+        _ => orders.cleanup_command.clone().map(Remover::Command),
+    }
+}
+
+/// Gives the containers removed with their times, and what the backend has not shown in time.
+async fn clean_up(
+    remover: &Remover,
+    ledger: &Ledger,
+) -> (Vec<(String, Duration)>, Vec<(Kind, String)>) {
     let (began, mut removed) = (Instant::now(), Vec::new());
-    loop {
-        let absent = if began.elapsed() < CREATION_GRACE { Absent::Pending } else { Absent::Gone };
-        removed.extend(remover.reap(std::slice::from_ref(ledger), absent).await);
-        if is_empty(ledger) || absent == Absent::Gone && began.elapsed() > PATIENCE {
-            return Some(removed);
+    let mut insist = async |absent, limit| {
+        loop {
+            removed.extend(remover.reap(std::slice::from_ref(ledger), absent).await);
+            if is_empty(ledger) || began.elapsed() > limit {
+                break;
+            }
+            sleep(RETRY_PAUSE).await;
         }
-        tokio::time::sleep(Duration::from_millis(200)).await;
+    };
+    insist(Absent::Pending, CREATION_GRACE).await;
+    let listed = |kind| ledger.names(kind).into_iter().map(move |name| (kind, name));
+    let unseen = Kind::ALL.into_iter().flat_map(listed).collect();
+    insist(Absent::Gone, settings().scaled(PATIENCE)).await;
+    (removed, unseen)
+}
+
+/// An engine that is busy with a dead run's requests may be slow to answer.
+async fn connect(driver: &Driver) -> Option<Arc<dyn Backend>> {
+    let began = Instant::now();
+    loop {
+        match driver.connect().await {
+            Err(_) if began.elapsed() < settings().scaled(PATIENCE) => sleep(RETRY_PAUSE).await,
+            connected => return connected.ok(),
+        }
     }
 }
 

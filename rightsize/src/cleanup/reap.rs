@@ -48,6 +48,20 @@ impl Remover {
         removed
     }
 
+    /// Removes each of these if it turns up within `limit`.
+    pub(super) async fn remove_latecomers(&self, mut names: Vec<(Kind, String)>, limit: Duration) {
+        let began = Instant::now();
+        names.retain(|(kind, name)| is_ours(*kind, name));
+        while !names.is_empty() && began.elapsed() < limit {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            for (kind, name) in std::mem::take(&mut names) {
+                if !matches!(self.remove(kind, &name).await, Ok(true)) {
+                    names.push((kind, name));
+                }
+            }
+        }
+    }
+
     async fn reap_one(
         &self,
         ledger: &Ledger,

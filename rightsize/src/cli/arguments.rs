@@ -22,6 +22,7 @@ Commands:
     --keep-images                 but no images
   load FILE                     Add a `docker save` or OCI archive to the native store
   pull IMAGE                    Fetch an image from its registry into the native store
+  unload IMAGE                  Remove an image from the native store
   checkpoint list [--json]      List named checkpoints
   checkpoint remove NAME        Remove one
   checkpoint export NAME FILE   Write one to an archive
@@ -46,6 +47,7 @@ pub(super) enum Command {
     Prune { reused: bool, keep_images: bool },
     Load(PathBuf),
     Pull(String),
+    Unload(String),
     ListCheckpoints(Format),
     RemoveCheckpoint(String),
     ExportCheckpoint { name: String, file: PathBuf },
@@ -80,6 +82,7 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Command, Error> {
         "prune" => prune(parser)?,
         "load" => Command::Load(last(parser, "FILE")?.into()),
         "pull" => Command::Pull(last(parser, "IMAGE")?.string()?),
+        "unload" => Command::Unload(last(parser, "IMAGE")?.string()?),
         "checkpoint" => checkpoint(parser)?,
         other => return Err(format!("`{other}` is not a command").into()),
     })

@@ -1,4 +1,4 @@
-//! `rightsize load` and `rightsize pull`.
+//! `rightsize load`, `pull` and `unload`.
 
 use std::fs::File;
 use std::path::Path;
@@ -26,4 +26,12 @@ pub(super) async fn pull(name: &str) -> Outcome {
     let pulled = image::pull::fetch(&connection, &name, None).await;
     pulled.map_err(|failure| connection.failed(format!("pull `{name}`"), failure))?;
     Ok(say!("pulled {name} for the {} backend", connection.name)?)
+}
+
+/// Always from the native store, since an engine's images are not ours to remove.
+pub(super) async fn unload(name: &str) -> Outcome {
+    let (reference, connection) = (image::parse(name)?, backends::connect("native").await?);
+    let removed = connection.backend.remove_image(&reference).await;
+    removed.map_err(|failure| connection.failed(format!("remove `{name}`"), failure))?;
+    Ok(say!("{name} is not in the native store now")?)
 }

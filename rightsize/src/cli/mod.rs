@@ -61,6 +61,7 @@ async fn run(command: Command) -> Outcome {
         Command::Prune { reused, keep_images } => prune::prune(reused, keep_images).await,
         Command::Load(file) => images::load(&file).await,
         Command::Pull(image) => images::pull(&image).await,
+        Command::Unload(image) => images::unload(&image).await,
         Command::ListCheckpoints(format) => checkpoints::list(format).await,
         Command::RemoveCheckpoint(name) => checkpoints::remove(&name).await,
         Command::ExportCheckpoint { name, file } => checkpoints::export(&name, &file).await,

@@ -9,7 +9,7 @@ use crate::cleanup::{Kind, Ledger, sweep};
 use crate::connection::{Connection, is_backend};
 use crate::settings::settings;
 use crate::start::{reuse, warm};
-use crate::{engine, files};
+use crate::{engine, files, json};
 
 /// One failure stops nothing else, so both are gathered.
 #[derive(Default)]
@@ -81,16 +81,16 @@ impl Report {
     }
 
     async fn remove_reused(&mut self, connection: &Connection) -> Outcome {
-        for (path, reuse::Entry { name, backend, .. }) in reuse::Entry::all() {
-            if !is_backend(&backend, connection.name) {
-                continue;
-            }
+        for (path, name) in reuse::ever_started() {
             let _lock = engine::lock_file(path.with_extension("lock")).await?;
             match connection.backend.remove(&name).await {
-                Ok(_) => {
-                    files::unstage(&name);
-                    let _ = fs::remove_file(path);
-                    self.done.push(format!("removed container {name}"));
+                Ok(existed) => {
+                    let entry: Option<reuse::Entry> = json::read(&path);
+                    if entry.is_none_or(|entry| is_backend(&entry.backend, connection.name)) {
+                        files::unstage(&name);
+                        let _ = fs::remove_file(path);
+                    }
+                    self.done.extend(existed.then(|| format!("removed container {name}")));
                 }
                 Err(why) => self.failures.push(format!("cannot remove container {name}: {why}")),
             }

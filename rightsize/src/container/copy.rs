@@ -4,9 +4,11 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
+use rightsize_backends::Captured;
+
 use super::{Container, Instance};
 use crate::files::{self, guest_path};
-use crate::{Error, Files, Result, engine};
+use crate::{Error, Exec, Files, Result, engine};
 
 /// As many as Linux follows.
 const LINK_LIMIT: usize = 40;
@@ -33,7 +35,8 @@ impl Container {
     /// Copies [`Files`] to `guest_path`, creating its parents.
     pub async fn copy_to(&self, files: Files, guest_path: impl AsRef<str>) -> Result<()> {
         self.instance().ensure_running().await?;
-        let guest_path = self::guest_path(guest_path.as_ref())?;
+        files.check_target(guest_path.as_ref())?;
+        let guest_path = outside_the_kernel(guest_path.as_ref())?;
         engine::finish(Arc::clone(self.instance()).copy_in(files, guest_path)).await
     }
 
@@ -47,9 +50,20 @@ impl Container {
         path: impl AsRef<Path>,
     ) -> Result<()> {
         self.instance().ensure_running().await?;
-        let (guest_path, path) = (self::guest_path(guest_path.as_ref())?, path.as_ref().to_owned());
+        let (guest_path, path) =
+            (outside_the_kernel(guest_path.as_ref())?, path.as_ref().to_owned());
         engine::finish(Arc::clone(self.instance()).copy_out(guest_path, path)).await
     }
+}
+
+/// An engine's copies go to the directories under these mounts, which the guest never sees.
+fn outside_the_kernel(path: &str) -> Result<String> {
+    let path = guest_path(path)?;
+    if ["/dev", "/proc", "/sys"].iter().any(|mount| files::is_within(&path, mount)) {
+        let problem = format!("`{path}` is on one of the kernel's file systems");
+        return Err(Error::invalid(problem, "read or write it with `exec`"));
+    }
+    Ok(path)
 }
 
 /// These run on the engine.
@@ -80,9 +94,22 @@ impl Instance {
             path = match files::link_target(&archive).map_err(|error| failed(error.into()))? {
                 None => return Ok((archive, path)),
                 Some(target) if target.starts_with('/') => guest_path(&target)?,
+                Some(target) if target.contains("..") => match self.real_path(&path).await {
+                    Some(real) => guest_path(&real)?,
+                    None => guest_path(&format!("{path}/../{target}"))?,
+                },
                 Some(target) => guest_path(&format!("{path}/../{target}"))?,
             };
         }
         Err(Error::invalid(format!("the links at `{path}` form a loop"), "copy another path"))
+    }
+
+    /// Where `..` leads depends on the links before it, which only the guest can follow cheaply.
+    async fn real_path(&self, path: &str) -> Option<String> {
+        let spec = Exec::new(["readlink", "-f", path]).with_user("0").validated().ok()?;
+        let mut output = Captured::default();
+        let code = self.backend().exec(&self.spec.name, &spec, &mut output).await.ok()?;
+        let real = String::from_utf8(output.stdout).ok().filter(|_| code == 0)?;
+        real.strip_suffix('\n').map(str::to_owned)
     }
 }

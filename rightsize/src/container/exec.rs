@@ -1,6 +1,7 @@
 //! Commands beside the workload.
 
 use std::fmt::{self, Debug};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -26,7 +27,16 @@ impl Container {
         engine::finish(async move {
             let mut captured = Captured::default();
             let program = &spec.command[0];
-            match instance.backend().exec(&instance.spec.name, &spec, &mut captured).await {
+            let (backend, name) = (instance.backend(), &instance.spec.name);
+            let mut outcome = backend.exec(name, &spec, &mut captured).await;
+            // A command that met the pause of a checkpoint has not begun.
+            if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::NotRunning)
+                && instance.was_captured.load(Relaxed)
+                && instance.ensure_running().await.is_ok()
+            {
+                outcome = backend.exec(name, &spec, &mut captured).await;
+            }
+            match outcome {
                 Ok(exit_code) => Ok(ExecOutput { exit_code, captured, lossy: Default::default() }),
                 Err(failure) if failure.kind == FailureKind::TimedOut => Err(Error::ExecTimeout {
                     container: instance.label(),

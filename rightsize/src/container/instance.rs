@@ -47,6 +47,7 @@ pub(crate) struct Instance {
     pub(crate) membership: Mutex<Option<Membership>>,
     pub(crate) tenure: Mutex<Tenure>,
     pub(crate) shared: AtomicBool,
+    pub(crate) was_captured: AtomicBool,
     fixture: Option<&'static str>,
     stopped: AtomicBool,
     /// Set for a container that a test's body started, which is gone before the test's result is
@@ -72,6 +73,7 @@ impl Instance {
             membership: Mutex::default(),
             tenure: Mutex::new(tenure),
             shared: AtomicBool::new(false),
+            was_captured: AtomicBool::new(false),
             fixture: Scope::current().and_then(|scope| scope.fixture),
             stopped: AtomicBool::new(false),
             last_words: OnceLock::new(),
@@ -124,8 +126,16 @@ impl Instance {
         state.await.map_err(|failure| self.failed("inspect", failure))
     }
 
+    /// Lets a checkpoint end first, for which a backend may have paused it.
     pub(crate) async fn ensure_running(self: &Arc<Self>) -> Result<()> {
-        if self.state().await? == Some(State::Running) { Ok(()) } else { Err(self.not_running()) }
+        self.ensure_present()?;
+        let instance = Arc::clone(self);
+        // On the engine, so that a caller who stops polling does not keep the lock.
+        let state = engine::run(async move {
+            let _operation = instance.operation.lock().await;
+            instance.state().await
+        });
+        if state.await? == Some(State::Running) { Ok(()) } else { Err(self.not_running()) }
     }
 
     pub(crate) fn ensure_exclusive(&self, operation: &'static str) -> Result<()> {

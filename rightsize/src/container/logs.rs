@@ -31,8 +31,10 @@ impl Container {
             let mut lines = LineReader::new(instance.output(LogRange::All).await?);
             let mut kept = VecDeque::new();
             while let Some(line) = lines.next().await? {
-                kept.drain(..(kept.len() + line.len()).saturating_sub(LOGS_LIMIT));
-                kept.extend(&line);
+                // Repaired first, since that can treble its size.
+                let line = String::from_utf8_lossy(&line);
+                kept.drain(..(kept.len() + line.len()).saturating_sub(LOGS_LIMIT).min(kept.len()));
+                kept.extend(line.as_bytes());
             }
             Ok(String::from_utf8_lossy(kept.make_contiguous()).into_owned())
         });
@@ -105,7 +107,9 @@ impl Instance {
             }
             Ok(tail.into())
         };
-        let read = engine::run(async { tokio::time::timeout(TAIL_TIMEOUT, read).await });
+        let read = engine::run(async {
+            tokio::time::timeout(crate::settings::settings().scaled(TAIL_TIMEOUT), read).await
+        });
         read.await.unwrap_or_else(|_| Err(Failure::other("the backend does not answer")))
     }
 

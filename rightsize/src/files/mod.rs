@@ -91,6 +91,15 @@ impl Files {
         }
     }
 
+    /// A final `/` asks for a copy into a directory, which would become a file of that name.
+    pub(crate) fn check_target(&self, guest_path: &str) -> Result<()> {
+        if guest_path.ends_with('/') && !matches!(&self.source, Source::Path(it) if it.is_dir()) {
+            let problem = format!("`{guest_path}` names a directory, and the copy is one file");
+            return Err(Error::invalid(problem, "add the file's name"));
+        }
+        Ok(())
+    }
+
     /// An archive for [`copy_in`](rightsize_backends::Backend::copy_in).
     pub(crate) fn pack(&self, guest_path: &str) -> Result<File> {
         let mut packer = Packer::new().map_err(Error::io("write to", host::cache_dir()))?;
@@ -101,7 +110,6 @@ impl Files {
                 // Left implicit, so that a directory that is already there keeps its owner and mode.
                 Content::Path(source, kind)
                     if kind.is_dir()
-                        && entry.suffix.is_empty()
                         && !self.writable
                         && fs::read_dir(source)?.next().is_some() =>
                 {

@@ -33,8 +33,7 @@ impl Local {
     pub(super) fn archive(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(Error::io("read", path))?;
         let digest = image_archive::identify(&file).map_err(|failure| {
-            let problem =
-                format!("`{}` is not an image archive: {}", path.display(), failure.message);
+            let problem = format!("`{}`: {}", path.display(), failure.message);
             Error::invalid(problem, failure.hint.unwrap_or("write it with `docker save`".into()))
         })?;
         Ok(Self {

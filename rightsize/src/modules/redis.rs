@@ -1,7 +1,10 @@
+use std::io;
 use std::ops::Deref;
 
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
 use super::support::{address, answering, ask, cache_if_seeded};
-use crate::{Checkpoint, Container, ContainerBuilder, Module, Result};
+use crate::{Checkpoint, Container, ContainerBuilder, Module, Result, wait};
 
 const IMAGE: &str = "redis:7-alpine";
 pub(super) const PORT: u16 = 6379;
@@ -58,10 +61,30 @@ impl Module for RedisModule {
         });
         let mut builder = Container::builder(IMAGE).with_exposed_port(PORT).waiting_for(wait);
         builder.blueprint.adjust = Some(|it| cache_if_seeded(it, &[], "/data"));
+        builder.blueprint.is_all_on_disk = Some(|redis| {
+            Box::pin(async move { info(&redis).await.is_ok_and(|info| has_only_keys(&info)) })
+        });
         builder
     }
 
     fn handle(&self, container: Container) -> Redis {
         Redis(container)
     }
+}
+
+async fn info(redis: &Container) -> io::Result<String> {
+    let (mut stream, mut info) = (wait::connect(redis, PORT).await?, String::new());
+    stream.write_all(b"INFO commandstats\r\nINFO keyspace\r\nQUIT\r\n").await?;
+    stream.read_to_string(&mut info).await.map(|_| info)
+}
+
+/// Settings, users and scripts are not saved, and a key that expires would be gone in a later run.
+fn has_only_keys(info: &str) -> bool {
+    let is_lost = |line: &str| {
+        ["-", "cmdstat_config", "cmdstat_acl", "cmdstat_script", "cmdstat_module"]
+            .iter()
+            .any(|start| line.starts_with(start))
+            || line.starts_with("db") && !line.contains(",expires=0,")
+    };
+    !info.lines().any(is_lost)
 }

@@ -49,7 +49,25 @@ fn script(origin: String, sql: &[u8]) -> Result<Script> {
     if sql.contains(&0) {
         return Err(Error::invalid(format!("{origin} is not UTF-8 text"), "save it as UTF-8 SQL"));
     }
-    Ok(Script { origin, sql: sql.strip_prefix("\u{feff}".as_bytes()).unwrap_or(sql).to_vec() })
+    Ok(Script { origin, sql: upward_part(sql.strip_prefix("\u{feff}".as_bytes()).unwrap_or(sql)) })
+}
+
+/// dbmate, goose and sql-migrate keep the way down in the same file, under a comment.
+fn upward_part(sql: &[u8]) -> Vec<u8> {
+    let (mut kept, mut is_down) = (Vec::new(), false);
+    for line in sql.split_inclusive(|&byte| byte == b'\n' || byte == b'\r') {
+        if let Some(comment) = line.trim_ascii().strip_prefix(b"--") {
+            let comment = String::from_utf8_lossy(comment).to_lowercase();
+            match comment.split_whitespace().collect::<Vec<_>>()[..] {
+                ["migrate:up", ..] | ["+goose" | "+migrate", "up", ..] => is_down = false,
+                ["migrate:down", ..] | ["+goose" | "+migrate", "down", ..] => is_down = true,
+                _ => {}
+            }
+        }
+        // Its end stays, so that errors give the file's line numbers.
+        kept.extend(line.iter().filter(|&&byte| !is_down || byte == b'\n'));
+    }
+    kept
 }
 
 fn files(path: &Path) -> Result<Vec<PathBuf>> {
@@ -58,6 +76,10 @@ fn files(path: &Path) -> Result<Vec<PathBuf>> {
     }
     let mut files = Vec::new();
     collect(path, 0, &mut files).map_err(Error::io("read", path))?;
+    // Flyway's repeatable migrations come after all the versioned ones.
+    files.sort_by_key(|it| {
+        it.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"R__"))
+    });
     if files.is_empty() {
         let problem = format!("`{}` holds no `.sql` file", path.display());
         return Err(Error::invalid(problem, "name the folder of migrations"));
@@ -74,15 +96,22 @@ fn collect(directory: &Path, depth: usize, files: &mut Vec<PathBuf>) -> io::Resu
     names.sort_by_cached_key(|name| (natural_order(name), name.clone()));
     for name in names {
         let (path, name) = (directory.join(&name), name.to_string_lossy().to_lowercase());
-        let undoes = name == "down.sql" || name.ends_with(".down.sql");
         match () {
-            () if name.starts_with('.') || undoes => {}
+            () if name.starts_with('.') || undoes(&name) => {}
             () if path.is_dir() => collect(&path, depth + 1, files)?,
             () if name.ends_with(".sql") => files.push(path),
             () => {}
         }
     }
     Ok(())
+}
+
+/// As diesel, sqlx and Flyway name the way down.
+fn undoes(name: &str) -> bool {
+    let version = name.strip_prefix('u').and_then(|rest| rest.split_once("__"));
+    name == "down.sql"
+        || name.ends_with(".down.sql")
+        || version.is_some_and(|(version, _)| version.starts_with(|it: char| it.is_ascii_digit()))
 }
 
 /// A key that puts `2_b` before `10_a`: each number is preceded by its length.
@@ -120,12 +149,27 @@ mod tests {
     }
 
     #[test]
+    fn the_way_down_within_a_file_is_left_out() {
+        for [up, down] in
+            [["-- migrate:up", "--migrate:down x"], ["-- +goose Up", " -- +goose DOWN"]]
+        {
+            let sql = format!("{up}\r\ncreate;\r\n{down}\r\ndrop;\r\n{up}\nagain;");
+            let expected = format!("{up}\r\ncreate;\r\n\n\n{up}\nagain;");
+            assert_eq!(String::from_utf8(upward_part(sql.as_bytes())).unwrap(), expected);
+        }
+    }
+
+    #[test]
     fn a_folder_gives_only_the_scripts_that_go_up() {
         let dir = tempfile::tempdir().unwrap();
         let names = [
             "1_a/up.sql",
             "2_b.up.sql",
             "10_c.SQL",
+            "users__all.sql",
+            "V1__d.sql",
+            "R__views.sql",
+            "U1__d.sql",
             "1_a/down.sql",
             "2_b.down.sql",
             "._x.sql",
@@ -135,7 +179,7 @@ mod tests {
         names.iter().for_each(|name| fs::write(dir.path().join(name), "").unwrap());
         assert_eq!(
             files(dir.path()).unwrap(),
-            names[..3].iter().map(|it| dir.path().join(it)).collect::<Vec<_>>()
+            names[..6].iter().map(|it| dir.path().join(it)).collect::<Vec<_>>()
         );
     }
 }

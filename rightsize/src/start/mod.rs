@@ -116,7 +116,9 @@ impl Plan {
         if warmth.state().is_none() {
             run_steps(container, cacheable).await?;
         }
-        if let Warmth::Wanted(vacancy) = warmth {
+        if let Warmth::Wanted(vacancy) = warmth
+            && warm::is_all_on_disk(&self.blueprint, container).await
+        {
             vacancy.fill(container).await?;
         }
         run_steps(container, each_time).await

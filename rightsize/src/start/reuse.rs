@@ -44,6 +44,19 @@ impl Entry {
     }
 }
 
+/// The path of the entry and the name of each container that was ever started for reuse. One whose
+/// starter died has no entry, and an entry names only the last backend that was used.
+#[cfg(feature = "cli")]
+pub(crate) fn ever_started() -> BTreeMap<std::path::PathBuf, String> {
+    let files = std::fs::read_dir(host::cache_dir().join("reuse")).into_iter().flatten().flatten();
+    let started = |path: std::path::PathBuf| {
+        let hash = path.file_stem()?.to_str()?.get(..12)?.to_owned();
+        let is_hash = hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_hash.then(|| (path.with_extension("json"), Naming::Reuse(hash).next().0))
+    };
+    files.filter_map(|file| started(file.path())).collect()
+}
+
 pub(super) fn is_active(blueprint: &Blueprint) -> Result<bool> {
     static NOTED: Once = Once::new();
     if !blueprint.reuse {

@@ -11,15 +11,18 @@ use rightsize_backends::file_archive::Packer;
 use rightsize_backends::host::{self, Lock};
 
 use super::Plan;
+use crate::builder::Blueprint;
 use crate::container::Instance;
 use crate::settings::settings;
-use crate::{Container, Error, Result, engine, files};
+use crate::{Container, Error, Result, Signal, engine, files};
 
 /// Part of each key. A release that stores something else changes it, and starts cold once.
 const FORMAT: u32 = 1;
 
 /// A state is only as good as the shutdown before it.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+
+const KILLED: i32 = 128 + Signal::Kill as i32;
 
 pub(super) enum Warmth {
     Unwanted,
@@ -58,10 +61,8 @@ impl Warmth {
             return Ok(Self::Unwanted);
         }
         let steps = plan.steps.0.len();
-        let origin = format!(
-            "{:?}",
-            (FORMAT, plan.connection.name, &plan.image.info.id, &directories, steps)
-        );
+        let backend = (plan.connection.name, plan.connection.backend.endpoint());
+        let origin = format!("{:?}", (FORMAT, backend, &plan.image.info.id, &directories, steps));
         let is_dispensable = blueprint.is_dispensable.unwrap_or(|_| false);
         let blueprint = blueprint.clone();
         let key = engine::blocking(move || blueprint.hash_with(&origin)).await?;
@@ -101,6 +102,13 @@ impl State {
     }
 }
 
+pub(super) async fn is_all_on_disk(blueprint: &Blueprint, container: &Container) -> bool {
+    match blueprint.is_all_on_disk {
+        Some(ask) => engine::run(ask(container.clone())).await,
+        None => true,
+    }
+}
+
 pub(super) fn may_have_caused(error: &Error) -> bool {
     match error {
         Error::Backend { failure, .. } => failure.kind == FailureKind::Other,
@@ -113,6 +121,11 @@ impl Vacancy {
     pub(super) async fn fill(self, container: &Container) -> Result<()> {
         let instance = container.instance();
         instance.halt(SHUTDOWN_GRACE).await?;
+        if container.wait_for_exit().await? == KILLED {
+            let name = instance.label();
+            eprintln!("rightsize: `{name}` did not end on its stop signal, so it is not cached");
+            return container.resume().await;
+        }
         let parts =
             engine::finish(copy_out(Arc::clone(instance), self.directories.clone())).await?;
         let stored = engine::blocking(move || {

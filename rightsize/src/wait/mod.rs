@@ -147,6 +147,10 @@ impl Wait {
         self
     }
 
+    pub(crate) fn reads_output(&self) -> bool {
+        matches!(self.kind, Kind::Log(_))
+    }
+
     pub(crate) fn check(&self, exposed: &[u16]) -> Result<()> {
         let is_http = matches!(self.kind, Kind::Http(_));
         for (set, fits, modifier, kinds) in [

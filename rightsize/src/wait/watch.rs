@@ -16,6 +16,9 @@ use crate::{Container, Error, Exec, Result};
 /// However short the timeout, the first probe gets this long.
 const FIRST_PROBE: Duration = Duration::from_secs(1);
 
+/// A command that hangs once must not use up the whole wait. This is Docker's limit for a check.
+const COMMAND_LIMIT: Duration = Duration::from_secs(30);
+
 /// Pauses are a twentieth of the time waited so far, so a late answer costs at most 5% more.
 const PAUSE_RANGE: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(100));
 
@@ -157,6 +160,10 @@ impl Watch {
     async fn timed_out(&self, timeout: Duration) -> Error {
         let instance = self.instance();
         let reason = lock(&self.reason).take();
+        let unanswered = match self.wait.kind {
+            Kind::Log(_) => "there is none so far",
+            _ => "the first attempt has not ended",
+        };
         let hint = (port::hint(instance, self.wait.port).await)
             .or_else(|| instance.backend().readiness_hint(&instance.spec))
             .unwrap_or_else(|| {
@@ -168,7 +175,7 @@ impl Watch {
             image: instance.image.as_str().into(),
             condition: self.wait.to_string().into(),
             timeout,
-            reason: reason.as_deref().unwrap_or("there is none so far").into(),
+            reason: reason.as_deref().unwrap_or(unanswered).into(),
             logs: instance.tail().await.unwrap_or_default().into(),
             hint: hint.into(),
         }
@@ -176,8 +183,8 @@ impl Watch {
 }
 
 async fn succeeds(container: &Container, command: &[String]) -> Verdict {
-    let output =
-        container.exec_with(Exec::new(command)).await.map_err(|error| error.to_string())?;
+    let exec = Exec::new(command).with_timeout(COMMAND_LIMIT);
+    let output = container.exec_with(exec).await.map_err(|error| error.to_string())?;
     if output.exit_code() == 0 {
         return Ok(());
     }

@@ -2,15 +2,29 @@
 
 use std::process;
 
-use rightsize::{Container, Image, Network, Wait, containers};
+use rightsize::{Container, ContainerBuilder, Image, Network, Wait, containers};
 use scenarios::{cue, note};
+
+fn idle_on(net: &Network) -> ContainerBuilder {
+    Container::builder(Image::from_binary(env!("CARGO_BIN_EXE_idle")))
+        .with_network(net)
+        .waiting_for(Wait::for_log_message("idle"))
+}
 
 containers! {
     Net: Network = Network::new();
+    Idle(net: &Net): Container = idle_on(net);
 
-    Idle(net: &Net): Container = Container::builder(Image::from_binary(env!("CARGO_BIN_EXE_idle")))
-        .with_network(net)
-        .waiting_for(Wait::for_log_message("idle"));
+    #[shared]
+    RunNet: Network = Network::new();
+    Member(net: &RunNet): Container = idle_on(net);
+}
+
+#[rightsize::test]
+fn breaks_on_a_shared_network(net: &RunNet, member: &Member) {
+    note("networks", net.name());
+    note("containers", member.name());
+    panic!("as planned");
 }
 
 #[rightsize::test]

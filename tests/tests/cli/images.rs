@@ -26,7 +26,7 @@ fn by_default(mut command: Command) -> Command {
 }
 
 #[test]
-fn a_loaded_image_runs_and_is_not_pruned() {
+fn a_loaded_image_runs_and_stays_until_it_is_unloaded() {
     let (cache, [tar, _]) = (Cache::new(), busybox_layer(MARK));
     let (image, mut layer) =
         (format!("127.0.0.1:1/{}:1", unique("loaded")), tempfile::tempfile().unwrap());
@@ -42,6 +42,9 @@ fn a_loaded_image_runs_and_is_not_pruned() {
     );
     assert_eq!(native(cache.marker_of(&image)).answer(), "marked");
     assert_eq!(native(cache.rightsize("prune")).succeeds(), "nothing to remove\n");
+    assert_eq!(native(cache.marker_of(&image)).answer(), "marked");
+    cache.rightsize(&format!("unload {image}")).succeeds();
+    native(cache.marker_of(&image)).exits_with(101);
 }
 
 #[test]

@@ -67,3 +67,13 @@ fn leftovers_on_an_engine_that_does_not_answer_are_an_error() {
     assert_mentions(&prune.exits_with(1), ["absent.sock"]);
     assert!(cache.path("runs/0000abcd.sandboxes").exists());
 }
+
+#[test]
+fn a_reused_container_that_has_no_entry_is_removed_too() {
+    let cache = Cache::new();
+    let name = cache.reuse();
+    for file in std::fs::read_dir(cache.path("reuse")).unwrap() {
+        let _ = std::fs::remove_file(file.unwrap().path().with_extension("json"));
+    }
+    assert_mentions(&cache.rightsize("prune --reused --keep-images").succeeds(), [&*name]);
+}

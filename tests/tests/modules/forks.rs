@@ -95,3 +95,15 @@ fn a_thousand_forks_64_at_a_time_neither_fail_nor_pile_up() -> Outcome {
     });
     Ok(())
 }
+
+#[rightsize::test]
+async fn a_fork_has_its_databases_owner_and_grants() -> Outcome {
+    let init = "create role app; alter database test owner to app;
+                revoke connect on database test from public";
+    let postgres = Postgres::builder().with_init_sql(init).start().await?;
+    let rights = "select datdba::regrole || ' ' || datacl::text from pg_database
+                  where datname = current_database()";
+    let of_fork = sql(&postgres.fork().start().await?.url(), rights).await?;
+    assert_eq!(of_fork, "app {=T/app,app=CTc/app}");
+    Ok(())
+}

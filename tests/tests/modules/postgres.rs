@@ -104,3 +104,15 @@ async fn members_of_its_network_reach_a_fork_by_its_internal_url() -> Outcome {
     assert_eq!(client.start().await?.logs().await?.trim(), fork.name());
     Ok(())
 }
+
+#[rightsize::test]
+async fn a_wait_for_a_line_of_the_set_up_passes_each_time() -> Outcome {
+    let wait = rightsize::Wait::for_log_message("ready to accept connections").times(2);
+    for _ in 0..2 {
+        let builder = Postgres::builder().with_env("POSTGRES_INITDB_ARGS", "--auth=scram-sha-256");
+        let builder = builder.with_database("postgres").with_init_sql("select 1");
+        let postgres = builder.waiting_for(wait.clone()).start().await?;
+        assert_eq!(sql(&postgres.url(), "select 1").await?, "1");
+    }
+    Ok(())
+}

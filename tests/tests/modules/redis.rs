@@ -1,3 +1,6 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
 use rightsize::modules::Redis;
 use rightsize::{Container, Network, Wait};
 use rightsize_tests::{REDIS, unique};
@@ -44,6 +47,26 @@ async fn a_keyed_seed_runs_once() -> Outcome {
         };
         let redis = Redis::builder().seed(seed).with_seed_key(&key).start().await?;
         assert_eq!(ask(&redis, "incr n").await?, ":11");
+    }
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_keyed_seed_that_files_cannot_hold_runs_each_time() -> Outcome {
+    for (command, question, answer) in
+        [("acl setuser app on >x +ping", "auth app x", "+OK"), ("setex k 100 v", "persist k", ":1")]
+    {
+        let runs = Arc::new(AtomicU8::new(0));
+        let counter = Arc::clone(&runs);
+        let seed = move |redis: Redis| async move {
+            counter.fetch_add(1, Relaxed);
+            ask(&redis, command).await.map(drop)
+        };
+        let builder = Redis::builder().seed(seed).with_seed_key(unique("seed"));
+        for _ in 0..2 {
+            assert_eq!(ask(&builder.clone().start().await?, question).await?, answer);
+        }
+        assert_eq!(runs.load(Relaxed), 2);
     }
     Ok(())
 }

@@ -132,3 +132,21 @@ fn restarts_and_commands_leak_nothing_in_the_supervisor() {
         Ok(())
     });
 }
+
+#[test]
+fn deleting_the_cache_ends_containers_and_networks() {
+    crate::support::isolated(async |_| {
+        if crate::support::has_busybox().await? {
+            let network = rightsize::Network::new();
+            let container = idle().with_network(&network).start().await?;
+            for kind in ["containers", "networks"] {
+                // An ordinary user may not be able to delete the rest.
+                let directory = crate::support::stored(kind).pop().unwrap();
+                std::fs::remove_file(directory.join("socket"))?;
+            }
+            wait_until_none_has(container.name());
+            wait_until_none_has(network.name());
+        }
+        Ok(())
+    });
+}

@@ -1,6 +1,8 @@
+use rightsize_tests::eventually;
 use tempfile::TempDir;
 
 use crate::assert_mentions;
+use crate::leftovers::CLEANUP;
 use crate::run::{Runner, scenario};
 
 #[test]
@@ -32,4 +34,19 @@ fn a_failed_tests_containers_are_kept_until_the_next_run() {
         scenario("single", "passes").cache(&cache).passes();
         run.assert_leaves_nothing();
     }
+}
+
+#[test]
+fn a_kept_container_keeps_its_shared_network() {
+    let cache = TempDir::new().unwrap();
+    let plan = scenario("single", "breaks_on_a_shared_network").cache(&cache);
+    let run = plan.env("RIGHTSIZE_KEEP", "failed").fails();
+    eventually(CLEANUP, || match cache.path().join("shared").read_dir().unwrap().count() {
+        0 => Ok(()),
+        _ => Err("the run's keeper is not done".into()),
+    });
+    assert_eq!(run.existing("networks", &run.notes("networks")).len(), 1);
+
+    scenario("single", "passes").cache(&cache).passes();
+    run.assert_leaves_nothing();
 }

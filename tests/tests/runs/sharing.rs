@@ -100,16 +100,22 @@ fn tests_after_a_shared_container_has_died_fail_with_its_logs() {
 }
 
 #[test]
+fn the_death_of_a_container_within_a_users_resource_reaches_every_process() {
+    let run = Runner::Cargo.plan(BOTH, &["needs_the_dead_broker"]).fails();
+    assert_eq!(run.output().matches("shared fixture `DeadBroker` has died").count(), 2);
+    run.assert_leaves_nothing();
+}
+
+#[test]
 fn a_failed_start_is_tried_once_and_reported_to_every_test() {
     for runner in Runner::all() {
         let run = runner.plan(BOTH, &["needs_the_broken_one"]).threads(3).fails();
         let output = run.output();
-        let errors = output.lines().filter(|line| line.contains("exited with code 3"));
-        let errors: Vec<String> = errors.map(|line| line.trim().to_owned()).collect();
-        assert_eq!(census(&errors), (6, 1), "each names the container");
-        assert_eq!(output.matches("no licence found").count(), 6);
-        let name = errors[0].split('`').find(|word| word.starts_with("rz-")).unwrap();
-        eventually(CLEANUP, || match run.existing("containers", &[name.to_owned()]).pop() {
+        assert_eq!(output.matches("exited with code 3").count(), 6);
+        let names = output.lines().filter_map(|line| line.trim().strip_prefix("I was "));
+        let names: Vec<String> = names.map(str::to_owned).collect();
+        assert_eq!(census(&names), (6, 1));
+        eventually(CLEANUP, || match run.existing("containers", &names[..1]).pop() {
             Some(name) => Err(format!("`{name}` is left")),
             None => Ok(()),
         });

@@ -26,8 +26,8 @@ fn one_table_covers_every_process_of_the_run() {
         let [starts, _, start, _, seed, teardown] = row(&run, "Web");
         assert_eq!(starts, 1);
         assert!(start > 0 && seed > 0 && teardown > 0);
-        let [starts, _, start, _, seed, teardown] = row(&run, "Visitor");
-        assert_eq!((starts, seed), (2, 0));
+        let [starts, _, start, _, _, teardown] = row(&run, "Visitor");
+        assert_eq!(starts, 2);
         assert!(start > 0 && teardown > 0);
         assert_eq!(run.output().matches(TITLE).count(), 1);
     }

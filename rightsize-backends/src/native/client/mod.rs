@@ -187,11 +187,12 @@ impl Backend for Native {
     }
 
     async fn has_checkpoint(&self, reference: &str) -> Result<bool> {
-        Ok(self.store.find(&checkpoints::ours(reference)?).is_some())
+        Ok(checkpoints::ours(reference).is_ok_and(|name| self.store.find(&name).is_some()))
     }
 
     async fn remove_checkpoint(&self, reference: &str) -> Result<()> {
-        self.untag(checkpoints::ours(reference)?).await
+        let Ok(name) = checkpoints::ours(reference) else { return Ok(()) };
+        self.untag(name).await
     }
 
     async fn export_checkpoint(&self, reference: &str) -> Result<File> {

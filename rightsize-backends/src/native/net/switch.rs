@@ -77,6 +77,7 @@ pub(crate) fn serve(directory: &Path, creator: &mut Caller) -> Result<()> {
     let (next_port, next_host) = (1000, fastrand::u16(..));
     let switch = Mutex::new(Switch { netlink, bridge, members: Vec::new(), next_port, next_host });
     let switch = || switch.lock().unwrap_or_else(PoisonError::into_inner);
+    crate::native::helper::exit_once_deleted(directory)?;
     creator.reply(Ok(()));
     wire::serve(&listener, |request, mut caller: Caller| match request {
         Request::ProcessId => caller.reply(Ok(std::process::id())),

@@ -85,6 +85,7 @@ struct Supervisor {
 pub(super) fn serve(plan: Plan, creator: &mut Caller) -> Result<()> {
     let listener = creator.file()?;
     let supervisor = Supervisor::new(plan)?;
+    helper::exit_once_deleted(&supervisor.plan.directory)?;
     creator.reply(Ok(()));
     wire::serve(&listener, |request, caller| supervisor.answer(request, caller))
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::client::{Client, Login, identifier, literal};
 use super::{DATABASE, PASSWORD, PORT, Postgres, USER};
 use crate::builder::{Blueprint, strings};
+use crate::settings::settings;
 use crate::wait::Verdict;
 use crate::{Container, ContainerBuilder, Files, Wait};
 
@@ -81,7 +82,8 @@ fn adjust(blueprint: &mut Blueprint) {
 }
 
 async fn probe(container: Container) -> Verdict {
-    let verdict = tokio::time::timeout(ANSWER_LIMIT, Login::of(&container).probe()).await;
+    let verdict =
+        tokio::time::timeout(settings().scaled(ANSWER_LIMIT), Login::of(&container).probe()).await;
     verdict.unwrap_or_else(|_| Err("it does not answer".to_owned()))
 }
 
@@ -102,7 +104,10 @@ pub(super) async fn prepare(postgres: &Postgres) -> io::Result<()> {
         client.query(&format!("create database {control}")).await?;
     }
     // Checking a password against a SCRAM secret takes the server milliseconds too.
-    if postgres.instance().spec.env[AUTH_METHOD] == "password" {
+    let scram_rules = "select 1 from pg_hba_file_rules where auth_method = 'scram-sha-256'";
+    if postgres.instance().spec.env[AUTH_METHOD] == "password"
+        && client.query(scram_rules).await?.is_empty()
+    {
         let (user, password) = (identifier(&login.user), literal(&login.password));
         client.query("set log_statement = none; set log_min_error_statement = panic").await?;
         client

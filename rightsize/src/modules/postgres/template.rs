@@ -40,8 +40,12 @@ pub(super) async fn freeze(login: &Login) -> io::Result<()> {
     }
     client.query(&copy(&client, &login.database, TEMPLATE)).await?;
     client.query(&format!("alter database {source} allow_connections true")).await?;
-    let template = format!("(select oid from pg_database where datname = '{TEMPLATE}') as copy");
-    client.query(&copy_settings(&login.database, &template)).await.map(drop)
+    let (rights, settings) = (rights_of(&login.database), copy_settings(&login.database));
+    let inherit = format!(
+        "with copy as (update pg_database set {rights} where datname = '{TEMPLATE}' returning oid)
+         {settings}"
+    );
+    client.query(&inherit).await.map(drop)
 }
 
 pub(super) fn create_spare(client: &Client) -> String {
@@ -50,10 +54,10 @@ pub(super) fn create_spare(client: &Client) -> String {
 
 /// Gives the name of a spare that is now ours, if there was one.
 pub(super) fn claim_spare() -> String {
-    let settings = copy_settings(TEMPLATE, "copy");
+    let (rights, settings) = (rights_of(TEMPLATE), copy_settings(TEMPLATE));
     format!(
         "with copy as (
-             update pg_database set datallowconn = true
+             update pg_database set datallowconn = true, {rights}
              where oid = (select oid from pg_database where {SPARES} limit 1 for update skip locked)
              returning oid, datname
          ), settings as ({settings})
@@ -75,11 +79,17 @@ fn copy(client: &Client, source: &str, name: &str) -> String {
     )
 }
 
-/// `create database` leaves out what `alter database … set` has set, such as a search path.
-fn copy_settings(source: &str, copy: &str) -> String {
+/// `create database` leaves out the source's owner and grants.
+fn rights_of(source: &str) -> String {
+    let source = literal(source);
+    format!("(datdba, datacl) = (select datdba, datacl from pg_database where datname = {source})")
+}
+
+/// It also leaves out what `alter database … set` has set, such as a search path.
+fn copy_settings(source: &str) -> String {
     format!(
         "insert into pg_db_role_setting select copy.oid, setrole, setconfig
-         from {copy}, pg_db_role_setting join pg_database source on source.oid = setdatabase
+         from copy, pg_db_role_setting join pg_database source on source.oid = setdatabase
          where source.datname = {}",
         literal(source)
     )

@@ -36,6 +36,34 @@ impl Resource for Ticket {
     }
 }
 
+/// A resource of the user's own that starts a container, which dies, and adopts only its name.
+struct Broker;
+
+impl Resource for Broker {
+    type Handle = String;
+
+    async fn start(self) -> Result<String, BoxError> {
+        let container = script("echo done; exit 3").start().await?;
+        note("containers", container.name());
+        container.wait_for_exit().await?;
+        let name = container.name().to_owned();
+        std::mem::forget(container);
+        Ok(name)
+    }
+
+    fn identity(&self) -> Result<Option<String>, BoxError> {
+        Ok(Some("broker".to_owned()))
+    }
+
+    async fn save(name: &String) -> Result<String, BoxError> {
+        Ok(name.clone())
+    }
+
+    async fn adopt(self, saved: &str) -> Result<String, BoxError> {
+        Ok(saved.to_owned())
+    }
+}
+
 async fn write_page(web: Container) -> Result<(), BoxError> {
     note("containers", web.name());
     note("starters", process::id());
@@ -85,7 +113,10 @@ containers! {
     ProcessTicket: u32 = Ticket { is_adoptable: false };
 
     #[shared]
-    Broken: Container = crashing();
+    DeadBroker: String = Broker;
+
+    #[shared]
+    Broken: Container = crashing().with_command(["sh", "-c", "echo I was $(hostname); exit 3"]);
 
     #[shared]
     Same: Container = script("");
@@ -148,6 +179,9 @@ async fn assassinates(web: &Web) -> Result<(), BoxError> {
     web.wait_for_exit().await?;
     Ok(())
 }
+
+#[rightsize::test]
+fn needs_the_dead_broker(_: &DeadBroker) {}
 
 /// Has no fixture, and runs between the `awaits_` and the `browses_` tests, by its name.
 #[test]
