@@ -25,7 +25,7 @@ impl Front {
         let mut script = Command::new(workspace_root().join("tests/with-tls"));
         script.args(["sh", "-c", "echo $DOCKER_HOST $DOCKER_CERT_PATH; cat"]);
         let mut script = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let line = BufReader::new(script.stdout.as_mut()?).lines().next().unwrap().unwrap();
+        let line = BufReader::new(script.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let (address, certificates) = line.split_once(' ').unwrap();
         Some(Self { script, address: address.to_owned(), certificates: certificates.into() })
     }
