@@ -28,7 +28,7 @@ pub(super) fn answer(
 ) -> Result<String> {
     let login = Login::find(name.registry());
     let (scheme, parameters) = parse(challenge);
-    let answer = match (scheme.as_str(), &login.credential) {
+    match (scheme.as_str(), &login.credential) {
         ("bearer", credential) => {
             fetch_token(agent, name, access, &parameters, credential.as_ref())
         }
@@ -36,11 +36,7 @@ pub(super) fn answer(
             Ok(basic(user, password))
         }
         _ => Err(denied(name)),
-    };
-    answer.map_err(|failure| match failure.message == denied(name).message {
-        true => failure.with_hint(login.remedy(name.registry())),
-        false => failure,
-    })
+    }
 }
 
 fn fetch_token(

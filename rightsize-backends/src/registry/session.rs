@@ -10,6 +10,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body, RequestBuilder};
 
 use super::{Access, auth};
+use crate::docker_config::Login;
 use crate::{Failure, FailureKind, Reference, Result};
 
 const ACCEPTED: &str = "application/vnd.oci.image.index.v1+json, \
@@ -134,7 +135,7 @@ pub(super) fn accepted(name: &Reference, response: Response<Body>) -> Result<Bod
 
 pub(super) fn denied(name: &Reference) -> Failure {
     Failure::other(format!("the registry denied access to `{name}`"))
-        .with_hint(format!("check the name, or log in with `docker login {}`", name.registry()))
+        .with_hint(Login::find(name.registry()).remedy(name.registry()))
 }
 
 pub(super) fn unreachable(name: &Reference, error: &ureq::Error) -> Failure {
