@@ -116,6 +116,8 @@ impl Pass {
                 "--skip=forks_survive_a_restart",
                 "--skip=starts_from_the_cached_state",
                 "--skip=a_keyed_seed_runs_once",
+                // Each of its connections would be a port forward, for minutes in all.
+                "--skip=a_thousand_forks",
             ],
             ..Self::whole(cluster::BACKEND)
         }

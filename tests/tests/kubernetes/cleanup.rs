@@ -4,7 +4,6 @@ use std::io::stdin;
 use std::net::TcpStream;
 
 use rightsize::Network;
-use rightsize_backends::Driver;
 use rightsize_tests::{eventually, unique};
 
 use crate::cluster::Namespace;
@@ -45,8 +44,7 @@ async fn objects_without_our_label_are_neither_seen_nor_deleted() -> Outcome {
     let (namespace, name) = (Namespace::usual(), unique("rz"));
     namespace.kubectl(&format!("run {name} --image {BUSYBOX} --restart Never -- true"));
     namespace.kubectl(&format!("create service clusterip {name} --tcp 80"));
-    let driver = Driver::all().find(|driver| driver.name() == "kubernetes").unwrap();
-    let backend = driver.connect().await?;
+    let backend = backend().await?;
     assert_eq!(backend.state(&name).await?, None);
     assert!(!backend.remove(&name).await? && !backend.remove_network(&name).await?);
     assert_mentions(namespace.objects(), &[&format!("pod/{name}"), &format!("service/{name}")]);

@@ -12,15 +12,22 @@ mod rights;
 mod sharing;
 
 use std::fmt::{Debug, Display};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rightsize::{Container, ContainerBuilder};
+use rightsize_backends::{Backend, Driver};
 use rightsize_tests::BUSYBOX;
 
 type Outcome<T = ()> = anyhow::Result<T>;
 
 /// For what is promised no deadline. It only keeps a hang from lasting.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The driver itself, with none of the policy above it.
+async fn backend() -> Outcome<Arc<dyn Backend>> {
+    Ok(Driver::all().find(|driver| driver.name() == "kubernetes").unwrap().connect().await?)
+}
 
 fn shell(script: &str) -> ContainerBuilder {
     Container::builder(BUSYBOX).with_command(["sh", "-c", script])

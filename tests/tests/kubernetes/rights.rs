@@ -41,6 +41,7 @@ fn the_documented_role_is_enough_and_has_nothing_to_spare() {
         assert_eq!(sh(&server, "wget -qO- http://web/").await?, "up");
         assert_eq!(server.logs().await?, "");
         assert_mentions(failure(idle().with_command(["absent"]).start().await), &["events"]);
+        assert_eq!(backend().await?.state("absent").await?, None);
         let namespace = Namespace(env::var("RIGHTSIZE_KUBERNETES_NAMESPACE")?);
         let is_renewed = || used(&namespace).take("patch jobs").ok_or("no renewal".to_owned());
         eventually(PATIENCE, is_renewed);
@@ -53,7 +54,8 @@ fn the_documented_role_is_enough_and_has_nothing_to_spare() {
     assert_mentions(said, &["context `tester`", &format!("namespace `{}`", namespace.0)]);
     let (used, granted) = (used(&namespace), granted(&namespace));
     let difference: Vec<_> = granted.symmetric_difference(&used).collect();
-    assert_eq!(difference, ["create pods/exec", "create pods/portforward"], "for other versions");
+    // Later versions of Kubernetes ask for these two.
+    assert_eq!(difference, ["create pods/exec", "create pods/portforward"]);
     assert_eq!(namespace.objects(), "");
 }
 
