@@ -69,6 +69,14 @@ impl Backend for Kubernetes {
         Some(self.endpoint.clone())
     }
 
+    fn details(&self) -> Vec<String> {
+        let registry = self.settings.registry.as_deref().unwrap_or("none");
+        vec![
+            format!("server and namespace: {}", self.endpoint),
+            format!("registry for images made from files: {registry}"),
+        ]
+    }
+
     async fn architecture(&self) -> Result<String> {
         Ok(self.architecture.clone())
     }

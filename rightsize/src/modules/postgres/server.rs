@@ -13,6 +13,7 @@ use crate::{Container, ContainerBuilder, Files, Wait};
 
 const IMAGE: &str = "postgres:15-alpine";
 const AUTH_METHOD: &str = "POSTGRES_HOST_AUTH_METHOD";
+const INITDB_ARGS: &str = "POSTGRES_INITDB_ARGS";
 const HBA_FILE: &str = "/etc/rightsize/pg_hba.conf";
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 
@@ -37,7 +38,7 @@ pub(super) fn defaults() -> ContainerBuilder {
         .with_env(DATABASE, "test")
         .with_env("PGDATA", "/var/lib/postgresql/data")
         // Small log segments keep the cached state small.
-        .with_env("POSTGRES_INITDB_ARGS", "--no-sync --wal-segsize=1")
+        .with_env(INITDB_ARGS, "--no-sync --wal-segsize=1")
         // SCRAM costs a client that is built for debugging some 60 ms for each connection.
         .with_env(AUTH_METHOD, "password")
         // `initdb` would try every zone that there is, which takes seconds on a FUSE root.
@@ -59,8 +60,16 @@ fn is_map_of_a_catalog(path: &Path) -> bool {
 fn adjust(blueprint: &mut Blueprint) {
     blueprint.warm_directories.extend(blueprint.env.get("PGDATA").cloned());
     let mut settings = strings(SETTINGS);
-    let method = &blueprint.env[AUTH_METHOD];
-    if !matches!(&**method, "password" | "trust") {
+    let method = blueprint.env[AUTH_METHOD].clone();
+    if method == "password" {
+        // `initdb` would trust the loopback, which is where a port forward's clients come from.
+        blueprint
+            .env
+            .entry(INITDB_ARGS.to_owned())
+            .or_default()
+            .insert_str(0, "--auth-host=password ");
+    }
+    if !matches!(&*method, "password" | "trust") {
         // Our client knows no other method, so it gets a rule of its own.
         let control = control_database(&blueprint.env[DATABASE]);
         let rules = format!(
