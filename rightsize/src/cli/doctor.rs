@@ -11,6 +11,10 @@ pub(super) async fn examine() -> Outcome {
     let (candidates, mut chosen) = (connection::candidates()?, None);
     for driver in Driver::all() {
         let name = driver.name();
+        if Driver::automatic().chain(candidates.iter().copied()).all(|it| it.name() != name) {
+            say!("{name}: not tried, since it is used only when `RIGHTSIZE_BACKEND` names it\n")?;
+            continue;
+        }
         let is_next = chosen.is_none() && candidates.iter().any(|it| it.name() == name);
         let (verdict, findings) = match driver.connect().await {
             Ok(backend) if is_next => {
