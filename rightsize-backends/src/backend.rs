@@ -36,6 +36,8 @@ pub struct Capabilities {
     pub tmpfs_root: bool,
     /// Outgoing traffic can be cut off. Without this the setting has no effect.
     pub network_disabled: bool,
+    /// Labels, privileges, ulimits and the other options of a container engine can be set.
+    pub engine_options: bool,
     /// Dockerfiles can be built. Without this, another backend builds them for this one.
     pub image_builds: bool,
 }

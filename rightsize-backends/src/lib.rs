@@ -15,6 +15,7 @@ mod docker;
 ))]
 mod docker_config;
 mod driver;
+mod engine_option;
 mod failure;
 pub mod file_archive;
 pub mod host;
@@ -60,6 +61,7 @@ mod user;
 pub use async_trait::async_trait;
 pub use backend::{Backend, Capabilities};
 pub use driver::Driver;
+pub use engine_option::EngineOption;
 pub use failure::{Failure, FailureKind, Result};
 #[doc(hidden)]
 pub use inventory;

@@ -61,6 +61,8 @@ pub struct ContainerSpec {
     pub tmpfs_root_mb: Option<u64>,
     /// Cuts off outgoing traffic. Published ports still answer.
     pub network_disabled: bool,
+    /// What only a container engine can be asked for, in the order in which it was.
+    pub engine_options: Vec<crate::EngineOption>,
 }
 
 /// A published port.

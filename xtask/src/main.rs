@@ -21,12 +21,14 @@ const USAGE: &str = "\
 usage: cargo xtask test [--official] [--backend NAME] [-- ARGUMENTS OF CARGO TEST]
        cargo xtask services [--official] [--backend NAME] [-- ARGUMENTS OF CARGO TEST]
        cargo xtask bench [--official] [--backend NAME] [--rounds N] [--no-peers] [--write] [SECTION...]
+       cargo xtask parity [--output DIR] [--options-only]
        cargo xtask images [--official] [--backend NAME]
 
   test      runs every test on every usable backend
   services  runs only the tests of the optional modules
   bench     measures rightsize beside testcontainers and bare bollard; the sections are
             cycle, exec, port, crowd, overlap, suite, scale, build and pods
+  parity    scores rightsize against the published rightsize and testcontainers
   images    only gives the backends the images that they lack
 
   --official  pulls missing images instead of building stand-ins for them
@@ -67,6 +69,9 @@ async fn run() -> Result<()> {
             Arg::Long("help") | Arg::Short('h') => {
                 println!("{USAGE}");
                 return Ok(());
+            }
+            Arg::Value(word) if word == "parity" && options.rest.is_empty() => {
+                return shell::hand_over_to("parity", parser.raw_args()?);
             }
             Arg::Value(word) => options.rest.push(word.string()?),
             other => bail!("{}\n\n{USAGE}", other.unexpected()),

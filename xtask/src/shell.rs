@@ -1,5 +1,6 @@
 use std::env;
 use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -37,6 +38,18 @@ pub(crate) fn without_our_build(program: impl AsRef<OsStr>) -> Command {
         }
     }
     command
+}
+
+/// Runs a program of the workspace in this process's place and directory, so that it gets signals.
+pub(crate) fn hand_over_to(package: &str, arguments: impl Iterator<Item = OsString>) -> Result<()> {
+    let mut command = cargo();
+    command.args(["run", "--package", package, "--manifest-path"]);
+    command.arg(workspace_root().join("Cargo.toml")).arg("--").args(arguments);
+    command.current_dir(env::current_dir()?);
+    #[cfg(unix)]
+    return Err(std::os::unix::process::CommandExt::exec(&mut command).into());
+    #[cfg(not(unix))]
+    return run(&mut command);
 }
 
 pub(crate) fn run(command: &mut Command) -> Result<()> {

@@ -17,7 +17,9 @@ impl Docker {
     pub(super) async fn create_container(&self, spec: &ContainerSpec) -> Result<()> {
         let copies = self.plan_copies(spec).await?;
         let extra_host = self.open_host_access(spec).await?;
-        self.create_named(spec, self.body(spec, copies.mounts, extra_host)).await?;
+        let body = self.body(spec, copies.mounts, extra_host);
+        self.create_named(spec, spec.engine_options.iter().fold(body, super::options::apply))
+            .await?;
         match copies.links {
             Some(links) => self.upload(&spec.name, links).await,
             None => Ok(()),

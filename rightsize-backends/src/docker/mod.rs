@@ -13,6 +13,7 @@ mod host_access;
 mod images;
 mod logs;
 mod networks;
+mod options;
 mod podman;
 mod pull;
 mod subnets;
@@ -55,6 +56,7 @@ impl Backend for Docker {
             network_isolation: !self.is_podman,
             memory_limit: self.vantage.has_cgroups,
             image_builds: true,
+            engine_options: true,
             ..Capabilities::default()
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use rightsize_backends::{Mount, Tmpfs};
+use rightsize_backends::{EngineOption, Mount, Tmpfs};
 
 use crate::connection::Connection;
 use crate::image::{Demand, Resolved};
@@ -29,6 +29,8 @@ pub(crate) struct Blueprint {
     pub(crate) user: Option<String>,
     pub(crate) workdir: Option<String>,
     pub(crate) tcp_ports: Vec<u16>,
+    /// The host port of each TCP port whose user has chosen one.
+    pub(crate) fixed_ports: BTreeMap<u16, u16>,
     pub(crate) udp_ports: Vec<u16>,
     pub(crate) network: Option<Network>,
     pub(crate) aliases: Vec<String>,
@@ -40,6 +42,7 @@ pub(crate) struct Blueprint {
     pub(crate) disk_limit_mb: Option<u64>,
     pub(crate) tmpfs_root_mb: Option<u64>,
     pub(crate) network_disabled: bool,
+    pub(crate) engine_options: Vec<EngineOption>,
     pub(crate) waits: Vec<Wait>,
     pub(crate) startup_timeout: Option<Duration>,
     pub(crate) reuse: bool,
@@ -72,6 +75,7 @@ impl Blueprint {
             user: self.user.or(defaults.user),
             workdir: self.workdir.or(defaults.workdir),
             tcp_ports: [defaults.tcp_ports, self.tcp_ports].concat(),
+            fixed_ports: defaults.fixed_ports.into_iter().chain(self.fixed_ports).collect(),
             udp_ports: [defaults.udp_ports, self.udp_ports].concat(),
             network: self.network.or(defaults.network),
             aliases: [defaults.aliases, self.aliases].concat(),
@@ -83,6 +87,7 @@ impl Blueprint {
             disk_limit_mb: self.disk_limit_mb.or(defaults.disk_limit_mb),
             tmpfs_root_mb: self.tmpfs_root_mb.or(defaults.tmpfs_root_mb),
             network_disabled: self.network_disabled || defaults.network_disabled,
+            engine_options: [defaults.engine_options, self.engine_options].concat(),
             waits: [defaults.waits, self.waits].concat(),
             startup_timeout: self.startup_timeout.or(defaults.startup_timeout),
             reuse: self.reuse || defaults.reuse,

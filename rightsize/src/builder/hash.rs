@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rightsize_backends::EngineOption;
 use rightsize_backends::host::sha256;
 use serde::Serialize;
 
@@ -45,6 +46,10 @@ struct Document<'a> {
     module: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     platform: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    fixed_ports: &'a BTreeMap<u16, u16>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    engine_options: &'a [EngineOption],
 }
 
 #[derive(Serialize)]
@@ -104,6 +109,8 @@ impl Blueprint {
             host_access: sorted(self.host_access.iter().copied()),
             module: self.module_identity.as_deref(),
             platform: self.demand()?.platform.map(|platform| platform.to_string()),
+            fixed_ports: &self.fixed_ports,
+            engine_options: &self.engine_options,
         })))
     }
 }

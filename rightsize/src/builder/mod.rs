@@ -1,6 +1,7 @@
 //! Describing a container. Nothing is checked or done until it is started.
 
 mod blueprint;
+pub(crate) mod engine_options;
 mod hash;
 mod module;
 mod resource;
@@ -48,7 +49,7 @@ impl<M: Module> ContainerBuilder<M> {
     ///
     /// Seeds run in order, and never on adoption or restart. A failure removes the container.
     /// Seeded state outlives the run only under a [key](Self::with_seed_key).
-    #[doc(alias = "exec_after_start")]
+    #[doc(alias = "exec_after_start", alias = "with_post_start")]
     pub fn seed<F, Fut>(mut self, seed: F) -> Self
     where
         F: FnOnce(M::Handle) -> Fut + Clone + Send + Sync + 'static,

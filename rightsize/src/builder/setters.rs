@@ -39,6 +39,13 @@ impl<M> ContainerBuilder<M> {
         self
     }
 
+    /// Takes back an earlier [`with_env`](Self::with_env). The image's or module's value applies.
+    #[doc(alias = "remove_env")]
+    pub fn without_env(mut self, name: impl AsRef<str>) -> Self {
+        self.blueprint.env.remove(name.as_ref());
+        self
+    }
+
     /// Replaces the image's command. No shell reads the words.
     #[doc(alias = "with_cmd")]
     pub fn with_command(mut self, command: impl IntoIterator<Item: AsRef<str>>) -> Self {
@@ -71,7 +78,15 @@ impl<M> ContainerBuilder<M> {
         self
     }
 
+    /// Publishes a TCP port on a host port of your choice, which parallel tests then cannot share.
+    #[doc(alias = "with_mapped_port")]
+    pub fn with_fixed_port(mut self, host_port: u16, port: u16) -> Self {
+        self.blueprint.fixed_ports.insert(port, host_port);
+        self.with_exposed_port(port)
+    }
+
     /// Publishes a UDP port on a free port of the host's loopback.
+    #[doc(alias = "with_exposed_udp_ports")]
     pub fn with_exposed_udp_port(mut self, port: u16) -> Self {
         self.blueprint.udp_ports.push(port);
         self
@@ -89,6 +104,7 @@ impl<M> ContainerBuilder<M> {
     ///         builder.with_env("KAFKA_ADVERTISED_LISTENERS", format!("PLAINTEXT://{}:{port}", ports.host()))
     ///     });
     /// ```
+    #[doc(alias = "with_spec_customizer")]
     pub fn with_mapped_ports(
         mut self,
         set: impl Fn(ContainerBuilder, &MappedPorts) -> ContainerBuilder + Send + Sync + 'static,
@@ -104,6 +120,7 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Adds a name by which the network's other members reach it.
+    #[doc(alias = "with_network_aliases")]
     pub fn with_network_alias(mut self, alias: impl AsRef<str>) -> Self {
         self.blueprint.aliases.push(alias.as_ref().to_owned());
         self
@@ -137,7 +154,7 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Copies [`Files`] in before the first instruction, for a mode or a writable copy.
-    #[doc(alias = "with_copy_to")]
+    #[doc(alias = "with_copy_to", alias = "with_copy_file_to_container")]
     pub fn with_copy(mut self, files: Files, guest_path: impl AsRef<str>) -> Self {
         self.blueprint.copies.push((guest_path.as_ref().to_owned(), files));
         self
@@ -164,18 +181,21 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Limits its memory, swap included.
+    #[doc(alias = "with_memory_limit")]
     pub fn with_memory_limit_mb(mut self, megabytes: u64) -> Self {
         self.blueprint.memory_limit_mb = Some(megabytes);
         self
     }
 
     /// Limits its writable root, on a backend that [can](crate::Capabilities::disk_limit).
+    #[doc(alias = "with_disk_limit")]
     pub fn with_disk_limit_mb(mut self, megabytes: u64) -> Self {
         self.blueprint.disk_limit_mb = Some(megabytes);
         self
     }
 
     /// Keeps its writable root in memory, on a backend that [can](crate::Capabilities::tmpfs_root).
+    #[doc(alias = "with_tmpfs_root")]
     pub fn with_tmpfs_root_mb(mut self, megabytes: u64) -> Self {
         self.blueprint.tmpfs_root_mb = Some(megabytes);
         self
@@ -195,6 +215,7 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// With `RIGHTSIZE_REUSE=true`, leaves the container running for later runs to adopt.
+    #[doc(alias = "reuse")]
     pub fn with_reuse(mut self) -> Self {
         self.blueprint.reuse = true;
         self

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::hash::Hash;
 
-use super::Blueprint;
+use super::{Blueprint, engine_options};
 use crate::files::{guest_path, is_within};
 use crate::{Error, Files, Result};
 
@@ -17,6 +17,7 @@ impl Blueprint {
         let words = self.entrypoint.iter().chain(&self.command).flatten();
         check_words("the command", words.chain(&self.user))?;
         self.check_limits()?;
+        self.engine_options.iter().try_for_each(engine_options::check)?;
         self.normalise_addresses()?;
         self.normalise_paths()?;
         self.waits.iter().try_for_each(|wait| wait.check(&self.tcp_ports))?;
@@ -25,14 +26,7 @@ impl Blueprint {
 
     fn check_limits(&self) -> Result<()> {
         let sizes = [self.memory_limit_mb, self.disk_limit_mb, self.tmpfs_root_mb].into_iter();
-        let mut sizes = sizes.chain(self.tmpfs.iter().map(|tmpfs| tmpfs.size_mb)).flatten();
-        if let Some(size) = sizes.find(|size| !(1..=MAX_MB).contains(size)) {
-            let problem = format!("a limit of {size} MB is out of range");
-            return Err(Error::invalid(
-                problem,
-                format!("give 1 to {MAX_MB} megabytes, not bytes"),
-            ));
-        }
+        sizes.chain(self.tmpfs.iter().map(|it| it.size_mb)).flatten().try_for_each(check_size)?;
         let conflict = match (self.tmpfs_root_mb, self.memory_limit_mb) {
             (Some(_), _) if self.disk_limit_mb.is_some() => "a tmpfs root has no disk to limit",
             (Some(root), Some(memory)) if root > memory => {
@@ -47,7 +41,8 @@ impl Blueprint {
     }
 
     fn normalise_addresses(&mut self) -> Result<()> {
-        for ports in [&mut self.tcp_ports, &mut self.udp_ports, &mut self.host_access] {
+        let mut fixed = self.fixed_ports.values().copied().collect();
+        for ports in [&mut self.tcp_ports, &mut self.udp_ports, &mut self.host_access, &mut fixed] {
             if ports.contains(&0) {
                 return Err(Error::invalid(
                     "0 is not a port",
@@ -56,15 +51,12 @@ impl Blueprint {
             }
             keep_first(ports, |port| *port);
         }
+        if fixed.len() < self.fixed_ports.len() {
+            return Err(Error::invalid("two ports have one fixed host port", "give each its own"));
+        }
         keep_first(&mut self.aliases, |alias| alias.to_lowercase());
         for alias in &self.aliases {
-            let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-            let is_label =
-                |label: &str| (1..=63).contains(&label.len()) && label.bytes().all(allowed);
-            if alias.len() > 200 || !alias.split('.').all(is_label) {
-                let problem = format!("`{}` is not a host name", alias.escape_debug());
-                return Err(Error::invalid(problem, "use letters, digits, `-`, `_` and `.`"));
-            }
+            check_host_name(alias)?;
             if self.network.is_none() {
                 let problem = format!("the alias `{alias}` belongs to no network");
                 return Err(Error::invalid(problem, "add `with_network`"));
@@ -121,6 +113,24 @@ impl Blueprint {
         let mounts = self.mounts.iter().map(|mount| &mount.guest_path);
         mounts.chain(self.tmpfs.iter().map(|it| &it.guest_path)).any(|mount| is_within(path, mount))
     }
+}
+
+pub(super) fn check_size(megabytes: u64) -> Result<()> {
+    if !(1..=MAX_MB).contains(&megabytes) {
+        let problem = format!("a limit of {megabytes} MB is out of range");
+        return Err(Error::invalid(problem, format!("give 1 to {MAX_MB} megabytes, not bytes")));
+    }
+    Ok(())
+}
+
+pub(super) fn check_host_name(name: &str) -> Result<()> {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    let is_label = |label: &str| (1..=63).contains(&label.len()) && label.bytes().all(allowed);
+    if name.len() > 200 || !name.split('.').all(is_label) {
+        let problem = format!("`{}` is not a host name", name.escape_debug());
+        return Err(Error::invalid(problem, "use letters, digits, `-`, `_` and `.`"));
+    }
+    Ok(())
 }
 
 pub(crate) fn check_env(env: &BTreeMap<String, String>) -> Result<()> {

@@ -173,6 +173,7 @@ impl Plan {
         spec.disk_limit_mb = blueprint.disk_limit_mb;
         spec.tmpfs_root_mb = blueprint.tmpfs_root_mb;
         spec.network_disabled = blueprint.network_disabled;
+        spec.engine_options = blueprint.engine_options.clone();
         let readiness = Readiness::new(blueprint, self.image.info.healthcheck.clone());
         Instance::new(self.connection, spec, self.image.shown.clone(), readiness, tenure)
     }

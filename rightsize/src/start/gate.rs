@@ -1,6 +1,6 @@
 //! What the backend cannot do is refused before any work.
 
-use crate::builder::Blueprint;
+use crate::builder::{Blueprint, engine_options};
 use crate::connection::Connection;
 use crate::{Error, Result};
 
@@ -21,6 +21,9 @@ pub(super) fn check_capabilities(connection: &Connection, blueprint: &Blueprint)
         (blueprint.memory_limit_mb.is_some(), can.memory_limit, "memory limits here"),
     ] {
         connection.require(capable || !asked, feature)?;
+    }
+    for option in &blueprint.engine_options {
+        connection.require(can.engine_options, engine_options::method_of(option))?;
     }
     // The contract has these boot on every backend.
     for (asked, capable, method) in [

@@ -1,10 +1,9 @@
 //! Host ports are chosen before a container is created, so that it can be told them and keep them.
 
-use std::net::{Ipv4Addr, UdpSocket};
+use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::ops::Range;
 
 use rightsize_backends::{Port, Protocol};
-use tokio::net::TcpSocket;
 
 use crate::builder::Blueprint;
 use crate::{Error, Result, run};
@@ -40,10 +39,17 @@ impl MappedPorts {
     }
 
     pub(super) fn choose(host: &'static str, blueprint: &Blueprint) -> Result<Self> {
+        let fixed = &blueprint.fixed_ports;
+        if let Some(port) = fixed.values().find(|&&port| !is_free(Protocol::Tcp, port)) {
+            let hint = "end what holds it, or let `with_exposed_port` choose a free one";
+            return Err(Error::invalid(format!("host port {port} is taken"), hint));
+        }
         let start = run::rng().u16(CANDIDATES);
         let mut candidates = (start..CANDIDATES.end).chain(CANDIDATES.start..start);
-        Self::assign(host, blueprint, |protocol, _| {
-            candidates.find(|&port| is_free(protocol, port))
+        Self::assign(host, blueprint, |protocol, guest| {
+            let is_unfixed = |port: &u16| !fixed.values().any(|fixed| fixed == port);
+            let chosen = fixed.get(&guest).copied().filter(|_| protocol == Protocol::Tcp);
+            chosen.or_else(|| candidates.find(|&port| is_unfixed(&port) && is_free(protocol, port)))
         })
         .ok_or_else(|| {
             let problem = format!("too few ports of 127.0.0.1 are free in {CANDIDATES:?}");
@@ -66,9 +72,9 @@ impl MappedPorts {
 }
 
 fn is_free(protocol: Protocol, port: u16) -> bool {
-    let address = (Ipv4Addr::LOCALHOST, port).into();
+    let address = (Ipv4Addr::LOCALHOST, port);
     match protocol {
-        Protocol::Tcp => TcpSocket::new_v4().and_then(|socket| socket.bind(address)).is_ok(),
+        Protocol::Tcp => TcpListener::bind(address).is_ok(),
         Protocol::Udp => UdpSocket::bind(address).is_ok(),
     }
 }

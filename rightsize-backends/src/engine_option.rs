@@ -1,0 +1,39 @@
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+/// A setting that only a container engine has, as the flag of `docker run` that it names.
+///
+/// A driver sees these only if it claims [`engine_options`](crate::Capabilities::engine_options).
+/// Of two that set the same thing, the later wins.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum EngineOption {
+    /// `--label`, with its key and value.
+    Label(String, String),
+    /// `--hostname`
+    Hostname(String),
+    /// `--add-host`
+    Host(String, IpAddr),
+    /// `--ulimit`, with its name and its soft and hard limits.
+    Ulimit(String, i64, i64),
+    /// `--shm-size`, in megabytes.
+    ShmSize(u64),
+    /// `--privileged`
+    Privileged,
+    /// `--cap-add`
+    AddCapability(String),
+    /// `--cap-drop`
+    DropCapability(String),
+    /// `--security-opt`
+    Security(String),
+    /// `--read-only`
+    ReadOnlyRoot,
+    /// `--userns=host`
+    HostUserNamespace,
+    /// `--cgroupns=host` if true, and `--cgroupns=private` if not.
+    HostCgroupNamespace(bool),
+    /// `--interactive`
+    OpenStdin,
+}

@@ -1,0 +1,127 @@
+//! The settings that only a container engine has.
+
+use std::net::IpAddr;
+
+use rightsize_backends::EngineOption;
+
+use super::ContainerBuilder;
+use super::validate::{check_host_name, check_size};
+use crate::{Error, Result};
+
+/// These need [`engine_options`](crate::Capabilities::engine_options), which only the Docker
+/// backend has. Elsewhere the start fails with [`Error::Unsupported`].
+impl<M> ContainerBuilder<M> {
+    /// Labels the container.
+    pub fn with_label(self, key: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        self.with_option(EngineOption::Label(key.as_ref().into(), value.as_ref().into()))
+    }
+
+    /// Sets the name that the container knows itself by. Others reach it by an
+    /// [alias](Self::with_network_alias).
+    pub fn with_hostname(self, name: impl AsRef<str>) -> Self {
+        self.with_option(EngineOption::Hostname(name.as_ref().into()))
+    }
+
+    /// Adds a line to its `/etc/hosts`.
+    #[doc(alias = "with_host")]
+    pub fn with_hosts_entry(self, name: impl AsRef<str>, address: impl Into<IpAddr>) -> Self {
+        self.with_option(EngineOption::Host(name.as_ref().into(), address.into()))
+    }
+
+    /// Sets a resource limit, such as `nofile`. -1 means none.
+    pub fn with_ulimit(self, name: impl AsRef<str>, soft: i64, hard: i64) -> Self {
+        self.with_option(EngineOption::Ulimit(name.as_ref().trim().to_lowercase(), soft, hard))
+    }
+
+    /// Sets the size of `/dev/shm`.
+    #[doc(alias = "with_shm_size")]
+    pub fn with_shm_size_mb(self, megabytes: u64) -> Self {
+        self.with_option(EngineOption::ShmSize(megabytes))
+    }
+
+    /// Gives it every Linux capability and the machine's devices.
+    pub fn with_privileged(self) -> Self {
+        self.with_option(EngineOption::Privileged)
+    }
+
+    /// Adds a Linux capability, such as `NET_ADMIN`.
+    pub fn with_cap_add(self, capability: impl AsRef<str>) -> Self {
+        self.with_option(EngineOption::AddCapability(capability.as_ref().trim().to_uppercase()))
+    }
+
+    /// Takes a Linux capability away, or `ALL` of them.
+    pub fn with_cap_drop(self, capability: impl AsRef<str>) -> Self {
+        self.with_option(EngineOption::DropCapability(capability.as_ref().trim().to_uppercase()))
+    }
+
+    /// Adds one of the engine's security options, such as `no-new-privileges`.
+    pub fn with_security_opt(self, option: impl AsRef<str>) -> Self {
+        self.with_option(EngineOption::Security(option.as_ref().into()))
+    }
+
+    /// Lets it write only to its volumes, mounts and tmpfs.
+    #[doc(alias = "with_readonly_rootfs")]
+    pub fn with_read_only_root(self) -> Self {
+        self.with_option(EngineOption::ReadOnlyRoot)
+    }
+
+    /// Gives it the machine's users, on an engine that would remap them.
+    #[doc(alias = "with_userns_mode")]
+    pub fn with_host_user_namespace(self) -> Self {
+        self.with_option(EngineOption::HostUserNamespace)
+    }
+
+    /// Says whether it sees the machine's cgroups or only its own. The default is the engine's.
+    #[doc(alias = "with_cgroupns_mode")]
+    pub fn with_host_cgroup_namespace(self, shared: bool) -> Self {
+        self.with_option(EngineOption::HostCgroupNamespace(shared))
+    }
+
+    /// Keeps the workload's stdin open, for one that would exit at its end.
+    pub fn with_open_stdin(self) -> Self {
+        self.with_option(EngineOption::OpenStdin)
+    }
+
+    fn with_option(mut self, option: EngineOption) -> Self {
+        self.blueprint.engine_options.push(option);
+        self
+    }
+}
+
+/// The method that sets it, as a refusal names it.
+pub(crate) fn method_of(option: &EngineOption) -> &'static str {
+    match option {
+        EngineOption::Label(..) => "`with_label`",
+        EngineOption::Hostname(_) => "`with_hostname`",
+        EngineOption::Host(..) => "`with_hosts_entry`",
+        EngineOption::Ulimit(..) => "`with_ulimit`",
+        EngineOption::ShmSize(_) => "`with_shm_size_mb`",
+        EngineOption::Privileged => "`with_privileged`",
+        EngineOption::AddCapability(_) => "`with_cap_add`",
+        EngineOption::DropCapability(_) => "`with_cap_drop`",
+        EngineOption::Security(_) => "`with_security_opt`",
+        EngineOption::ReadOnlyRoot => "`with_read_only_root`",
+        EngineOption::HostUserNamespace => "`with_host_user_namespace`",
+        EngineOption::HostCgroupNamespace(_) => "`with_host_cgroup_namespace`",
+        EngineOption::OpenStdin => "`with_open_stdin`",
+        _ => "an engine's options",
+    }
+}
+
+/// The engine knows its capabilities, limits and security options, and names one that it does not.
+pub(super) fn check(option: &EngineOption) -> Result<()> {
+    match option {
+        EngineOption::Hostname(name) | EngineOption::Host(name, _) => check_host_name(name),
+        EngineOption::ShmSize(megabytes) => check_size(*megabytes),
+        EngineOption::Label(key, _) if key.is_empty() || key.starts_with("dev.rightsize.") => {
+            let problem = format!("`{key}` cannot be the key of a label");
+            Err(Error::invalid(problem, "give one that does not start with `dev.rightsize.`"))
+        }
+        // As unsigned, -1 is above every limit.
+        EngineOption::Ulimit(name, soft, hard) if soft.cast_unsigned() > hard.cast_unsigned() => {
+            let problem = format!("the soft limit of `{name}` is above its hard one");
+            Err(Error::invalid(problem, "give the soft limit first"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,101 @@
+//! The live run: each fixture on each side, with a teardown after each.
+
+use anyhow::{Context, Result};
+use rightsize_backends::Driver;
+
+use crate::engine::Engine;
+use crate::fixtures::{self, Fixture};
+use crate::guest::{Guest, Vantage, block_on};
+use crate::interop;
+use crate::normalise::Normaliser;
+use crate::observe::{DIMENSIONS, Subject};
+use crate::proxy::Proxy;
+use crate::run::{Log, Run};
+use crate::score::{self, Findings, Observation, Observations};
+use crate::side::{self, Library, Session, Side};
+
+pub(crate) fn everything(log: &Log, findings: &mut Findings) -> Result<()> {
+    let engine = match Engine::find() {
+        Ok(engine) => engine,
+        Err(reason) => return findings.skip(format_args!("{reason:#}")),
+    };
+    for image in fixtures::IMAGES {
+        let hint = || format!("Docker has no `{image}`\nhint: run `cargo xtask images`");
+        engine.inspect("image", image).with_context(hint)?;
+    }
+    let run = Run::new(log, side::build()?)?;
+    let proxy = Proxy::start(&run, &engine)?;
+    let outcome = run_fixtures(&run, &engine, findings)
+        .and_then(|()| interop::check(&run, &engine, &mut findings.interoperation));
+    drop(proxy);
+    engine.tear_down(&run).and(outcome)
+}
+
+fn run_fixtures(run: &Run, engine: &Engine, findings: &mut Findings) -> Result<()> {
+    let mut others = Vec::new();
+    for driver in Driver::automatic().filter(|driver| driver.name() != "docker") {
+        match block_on(driver.connect()) {
+            Ok(backend) => others.push((driver.name(), Vantage::Driver(backend))),
+            Err(why) => {
+                findings.unusable_backends.push(format!("{}: {}", driver.name(), why.message))
+            }
+        }
+    }
+    let docker = Vantage::Docker(engine);
+    for fixture in fixtures::prepare(run)? {
+        let observe = |side: Side, vantage| {
+            run.step(format_args!("{}: {side}", fixture.name))?;
+            let session = side.open(run, &[])?;
+            let observations = observe(run, &fixture, &session, vantage);
+            session.close()?;
+            engine.tear_down(run).map(|()| observations)
+        };
+        let ours = observe(Library::Ours.on_docker(), &docker)?;
+        for library in fixture.references {
+            let theirs = observe(library.on_docker(), &docker)?;
+            findings.comparisons.extend(score::compare(
+                fixture.name,
+                library.name(),
+                &ours,
+                theirs,
+            ));
+        }
+        for &(backend, ref vantage) in &others {
+            let mut theirs = observe(Side { library: Library::Ours, backend }, vantage)?;
+            // Only an engine has labels.
+            theirs.remove("labels");
+            findings.backend_comparisons.extend(score::compare(
+                fixture.name,
+                backend,
+                &ours,
+                theirs,
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// What goes wrong here is the side's doing, and is scored.
+fn observe(run: &Run, fixture: &Fixture, session: &Session, vantage: &Vantage) -> Observations {
+    let failed = |error: &anyhow::Error| Observation::Error(format!("{error:#}"));
+    let started = match fixture.start(session) {
+        Ok(started) => started,
+        Err(error) => return DIMENSIONS.map(|(name, _)| (name, failed(&error))).into(),
+    };
+    let guest = Guest { vantage, name: &started.name };
+    let host = guest.sh("0", "cat /proc/sys/kernel/hostname").unwrap_or_default();
+    let particulars = [
+        (host.trim().to_owned(), "<container>"),
+        (started.name.clone(), "<container>"),
+        (run.path("").display().to_string(), "<scratch>/"),
+        (run.id.clone(), "<run>"),
+    ];
+    let ports = started.ports.values().map(|port| (format!("127.0.0.1:{port}"), "<address>"));
+    let normaliser = Normaliser::new(particulars.into_iter().chain(ports));
+    let subject = Subject { fixture, session, started: &started, guest };
+    let look = |look: fn(&Subject) -> Result<_>| match look(&subject) {
+        Ok(value) => Observation::Value(normaliser.value(value)),
+        Err(error) => failed(&error),
+    };
+    DIMENSIONS.map(|(name, dimension)| (name, look(dimension))).into()
+}
