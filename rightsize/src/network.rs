@@ -63,10 +63,9 @@ impl Network {
     ///
     /// It does nothing the second time, nor to a `#[shared]` network.
     pub async fn close(&self) -> Result<()> {
-        if let mut state = lock(&self.0.state)
-            && !state.shared
         {
-            state.closed = true;
+            let mut state = lock(&self.0.state);
+            state.closed |= !state.shared;
         }
         let network = self.clone();
         engine::finish(async move { network.0.release_if_closed().await }).await

@@ -102,12 +102,13 @@ impl Backend for Spy {
     }
 
     async fn start(&self, spec: &ContainerSpec) -> Result<()> {
-        if let mut script = script()
-            && script.port_races > 0
         {
-            script.port_races -= 1;
-            // If this fails, someone else has won the race for us.
-            script.stolen_ports.extend(TcpListener::bind(("127.0.0.1", spec.ports[0].host)));
+            let mut script = script();
+            if script.port_races > 0 {
+                script.port_races -= 1;
+                // If this fails, someone else has won the race for us.
+                script.stolen_ports.extend(TcpListener::bind(("127.0.0.1", spec.ports[0].host)));
+            }
         }
         self.enter("start")?.start(spec).await
     }
