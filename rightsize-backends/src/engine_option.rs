@@ -20,6 +20,8 @@ pub enum EngineOption {
     Ulimit(String, i64, i64),
     /// `--shm-size`, in megabytes.
     ShmSize(u64),
+    /// `--volume`, with the name of one of the engine's volumes and its path in the guest.
+    Volume(String, String),
     /// `--privileged`
     Privileged,
     /// `--cap-add`

@@ -1,5 +1,5 @@
 use bollard::models::{
-    ContainerCreateBody, HostConfigCgroupnsModeEnum as Cgroupns, ResourcesUlimits,
+    ContainerCreateBody, HostConfigCgroupnsModeEnum as Cgroupns, Mount, MountType, ResourcesUlimits,
 };
 
 use crate::EngineOption;
@@ -23,6 +23,12 @@ pub(super) fn apply(mut body: ContainerCreateBody, option: &EngineOption) -> Con
             limits.push(ResourcesUlimits { name, soft: Some(soft), hard: Some(hard) });
         }
         EngineOption::ShmSize(megabytes) => host.shm_size = Some((megabytes << 20) as i64),
+        EngineOption::Volume(name, guest_path) => {
+            let (typ, target) = (Some(MountType::VOLUME), Some(guest_path));
+            let mounts = host.mounts.get_or_insert_default();
+            mounts.retain(|mount| mount.target != target);
+            mounts.push(Mount { typ, source: Some(name), target, ..Default::default() });
+        }
         EngineOption::Privileged => host.privileged = Some(true),
         EngineOption::AddCapability(name) => add(&mut host.cap_add, name),
         EngineOption::DropCapability(name) => add(&mut host.cap_drop, name),

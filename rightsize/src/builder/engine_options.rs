@@ -39,6 +39,13 @@ impl<M> ContainerBuilder<M> {
         self.with_option(EngineOption::ShmSize(megabytes))
     }
 
+    /// Mounts the engine's volume of this name. One that is missing is created, and is then yours:
+    /// rightsize never removes it.
+    #[doc(alias = "volume_mount")]
+    pub fn with_volume(self, name: impl AsRef<str>, guest_path: impl AsRef<str>) -> Self {
+        self.with_option(EngineOption::Volume(name.as_ref().into(), guest_path.as_ref().into()))
+    }
+
     /// Gives it every Linux capability and the machine's devices.
     pub fn with_privileged(self) -> Self {
         self.with_option(EngineOption::Privileged)
@@ -96,6 +103,7 @@ pub(crate) fn method_of(option: &EngineOption) -> &'static str {
         EngineOption::Host(..) => "`with_hosts_entry`",
         EngineOption::Ulimit(..) => "`with_ulimit`",
         EngineOption::ShmSize(_) => "`with_shm_size_mb`",
+        EngineOption::Volume(..) => "`with_volume`",
         EngineOption::Privileged => "`with_privileged`",
         EngineOption::AddCapability(_) => "`with_cap_add`",
         EngineOption::DropCapability(_) => "`with_cap_drop`",
@@ -113,6 +121,7 @@ pub(super) fn check(option: &EngineOption) -> Result<()> {
     match option {
         EngineOption::Hostname(name) | EngineOption::Host(name, _) => check_host_name(name),
         EngineOption::ShmSize(megabytes) => check_size(*megabytes),
+        EngineOption::Volume(_, path) => crate::files::guest_path(path).map(drop),
         EngineOption::Label(key, _) if key.is_empty() || key.starts_with("dev.rightsize.") => {
             let problem = format!("`{key}` cannot be the key of a label");
             Err(Error::invalid(problem, "give one that does not start with `dev.rightsize.`"))

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use rightsize_backends::FailureKind;
 use rightsize_backends::file_archive::Packer;
 use rightsize_backends::host::{self, Lock};
+use rightsize_backends::{EngineOption, FailureKind};
 
 use super::Plan;
 use crate::builder::Blueprint;
@@ -49,7 +49,10 @@ impl Warmth {
         let blueprint = &plan.blueprint;
         let directories = blueprint.warm_directories.clone();
         // No key can stand for a live mount or a closure, and a tmpfs does not survive the halt.
-        let keyable = blueprint.mounts.is_empty() && blueprint.with_ports.is_empty();
+        let is_volume = |option: &EngineOption| matches!(option, EngineOption::Volume(..));
+        let keyable = blueprint.mounts.is_empty()
+            && !blueprint.engine_options.iter().any(is_volume)
+            && blueprint.with_ports.is_empty();
         let capturable = plan.connection.backend.capabilities().restart
             && blueprint.tmpfs_root_mb.is_none()
             && !directories.iter().any(|directory| {

@@ -98,6 +98,22 @@ async fn the_engine_records_the_options_that_a_guest_cannot_see() -> Result<()> 
 }
 
 #[rightsize::test]
+async fn a_named_volume_outlasts_its_containers() -> Result<()> {
+    let name = rightsize_tests::unique("volume");
+    let count = ["sh", "-c", "echo >>/data/starts; wc -l </data/starts"];
+    let builder =
+        idle().with_volume(&name, "/data").with_command(count).waiting_for(Wait::for_exit());
+    let mut counts = String::new();
+    for _ in 0..2 {
+        let Some(container) = start("with_volume", builder.clone()).await? else { return Ok(()) };
+        counts += &container.logs().await?;
+    }
+    let removal = std::process::Command::new("docker").args(["volume", "rm", &name]).output()?;
+    assert_eq!((&*counts, removal.status.success()), ("1\n2\n", true));
+    Ok(())
+}
+
+#[rightsize::test]
 async fn a_value_that_makes_no_sense_is_refused_on_every_backend() {
     let cases: [(Setting, &str); 5] = [
         (|it| it.with_label("dev.rightsize.run_id", "x"), "cannot be the key of a label"),
