@@ -120,6 +120,7 @@ impl std::fmt::Debug for Checkpoint {
 
 impl<M> ContainerBuilder<M> {
     /// Takes the image and settings from a checkpoint, for a module's `builder_from`.
+    #[doc(alias = "from_checkpoint")]
     pub fn with_checkpoint(mut self, checkpoint: &Checkpoint) -> Self {
         checkpoint.0.spec.apply(&mut self.blueprint);
         self.with_image(Image::from_checkpoint(checkpoint))

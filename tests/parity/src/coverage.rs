@@ -11,7 +11,7 @@ use crate::side::{self, Library};
 use crate::signatures::{self, Options};
 use crate::{run, workspace_root};
 
-const OUR_BUILDERS: &[&str] = &["ContainerBuilder", "Container", "Image"];
+const OUR_BUILDERS: &[&str] = &["ContainerBuilder", "Image"];
 
 const THEIR_BUILDERS: [(Library, &[&str]); 2] = [
     (Library::Rightsize, &["Container"]),
