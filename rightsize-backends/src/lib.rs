@@ -69,7 +69,7 @@ pub use output::{Captured, Chunk, Chunks, LogRange, Stream};
 pub use platform::Platform;
 pub use reference::Reference;
 pub use spec::{
-    BuildSpec, ContainerSpec, ExecSpec, HOST_ALIAS, Labels, Mount, Port, Protocol, ReadOnlyCopy,
-    Signal, Tmpfs,
+    BuildSpec, ContainerSpec, ExecSpec, HOST_ALIAS, Labels, Mount, Port, Protocol, PullPolicy,
+    ReadOnlyCopy, Signal, Tmpfs,
 };
 pub use status::{Exit, ImageInfo, PullProgress, Socket, State};

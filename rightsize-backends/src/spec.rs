@@ -27,6 +27,8 @@ pub struct ContainerSpec {
     pub restores: bool,
     /// The platform that the user has asked for, if any.
     pub platform: Option<Platform>,
+    /// For a backend that pulls as it starts a container. For others, rightsize has seen to it.
+    pub pull_policy: PullPolicy,
     /// Says whose container this is.
     pub labels: Labels,
     /// Added to the image's environment.
@@ -63,6 +65,20 @@ pub struct ContainerSpec {
     pub network_disabled: bool,
     /// What only a container engine can be asked for, in the order in which it was.
     pub engine_options: Vec<crate::EngineOption>,
+}
+
+/// When an image is pulled. For a Dockerfile, it applies to the images that that starts from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[doc(alias = "ImagePullPolicy")]
+#[non_exhaustive]
+pub enum PullPolicy {
+    /// Only if the backend lacks it.
+    #[default]
+    Missing,
+    /// Once in each run, so that a tag that has moved is followed.
+    Always,
+    /// Never: a missing image is an error.
+    Never,
 }
 
 /// A published port.

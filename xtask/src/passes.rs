@@ -35,7 +35,10 @@ impl Passes {
     pub(crate) fn on(backends: &Backends) -> Self {
         let mut passes = Self { skipped: backends.unusable.clone(), ..Self::default() };
         for backend in backends.usable.iter().map(|usable| usable.name) {
-            passes.runnable.push(Pass::whole(backend));
+            // These do the same whatever the backend is.
+            let repeats: &[&str] = &["--skip=caught::", "--skip=each_misuse_is_an_error"];
+            let filters = if passes.runnable.is_empty() { &[] } else { repeats };
+            passes.runnable.push(Pass { filters, ..Pass::whole(backend) });
             match backend {
                 "docker" => passes.add_other_engines(),
                 "native" => passes.add_ordinary_users(),
@@ -137,11 +140,16 @@ impl Pass {
         let mut cargo = shell::cargo();
         cargo.args(["test", "--no-fail-fast"]).args(&self.packages);
         cargo.env("RIGHTSIZE_BACKEND", self.backend);
+        // Tests mostly wait for an engine, so a small machine gains from more of them at once.
+        if env::var_os("RUST_TEST_THREADS").is_none() {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            cargo.env("RUST_TEST_THREADS", cores.max(3).to_string());
+        }
         if !self.runner.is_empty() {
             cargo.arg(format!("--config=target.'cfg(all())'.runner={}", json!(self.runner)));
         }
         cargo.args(self.binaries.iter().map(|binary| format!("--test={binary}")));
-        if self.is_whole() {
+        if self.is_whole() && !arguments.is_empty() {
             cargo.args(arguments);
         } else {
             cargo.arg("--").args(self.filters);

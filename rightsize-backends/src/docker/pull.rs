@@ -12,6 +12,7 @@ use crate::{Failure, FailureKind, Platform, PullProgress, Reference, Result, hos
 /// The engine passes a registry's answer on in words alone.
 const THROTTLED: &[&str] = &["toomanyrequests", "too many requests", "http 429"];
 const INTERRUPTED: &[&str] = &[
+    "http status: 5",
     "internal server error",
     "bad gateway",
     "service unavailable",

@@ -1,6 +1,8 @@
 //! Calls on the objects of one namespace. Only those that carry our label are seen or deleted.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
+use std::{fs, io};
 
 use kube::Client;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
@@ -9,8 +11,9 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use crate::{Failure, FailureKind, Labels, Result};
+use crate::{Failure, FailureKind, Labels, Result, host};
 
+const CACHE: &str = "dev.rightsize.cache";
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "rightsize");
 
 /// The server gives up after a minute, and throttling may add as much again.
@@ -67,6 +70,9 @@ impl Api {
         mut object: Value,
     ) -> Result<T> {
         object["metadata"]["labels"][MANAGED_BY.0] = json!(MANAGED_BY.1);
+        if object["metadata"]["name"].as_str().is_some_and(is_reused) {
+            object["metadata"]["labels"][CACHE] = json!(cache_id()?);
+        }
         let request = self.requests(kind).create(&PostParams::default(), object.to_string().into());
         answer(self.client.request(request?)).await
     }
@@ -95,11 +101,30 @@ impl Api {
 
     /// Tells whether the object existed. The server checks the label, in the same call.
     pub(super) async fn delete(&self, kind: Kind, name: &str) -> Result<bool> {
+        let mut selection = ours(name);
+        if is_reused(name) {
+            *selection.label_selector.get_or_insert_default() +=
+                &format!(",{CACHE}={}", cache_id()?);
+        }
         let request =
-            self.requests(kind).delete_collection(&DeleteParams::background(), &ours(name));
+            self.requests(kind).delete_collection(&DeleteParams::background(), &selection);
         let deleted: List<IgnoredAny> = answer(self.client.request(request?)).await?;
         Ok(!deleted.items.is_empty())
     }
+}
+
+/// Such a name is the same on every machine, and only the cache with its record may delete it.
+fn is_reused(name: &str) -> bool {
+    name.starts_with("rz-reuse-")
+}
+
+fn cache_id() -> io::Result<String> {
+    let path = host::cache_dir().join("kubernetes-id");
+    let _lock = host::Lock::acquire(&path.with_extension("lock"))?;
+    if !path.exists() {
+        fs::write(&path, format!("{:016x}", RandomState::new().hash_one(())))?;
+    }
+    fs::read_to_string(path)
 }
 
 pub(super) fn ours(name: &str) -> ListParams {
@@ -142,6 +167,9 @@ fn refusal(code: u16, message: &str) -> Failure {
     let denied = |hint| failure(FailureKind::Other).with_hint(hint);
     match code {
         401 => denied("the cluster does not know these credentials; log in again"),
+        403 if message.contains("must specify") => {
+            denied("give the namespace a LimitRange with defaults for what its quota counts")
+        }
         403 if message.contains("quota") => {
             denied("run fewer tests at once, or have the namespace's quota raised")
         }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::gate;
 use super::lease::Lease;
 use super::sidecar::{self, Reach};
-use crate::{ContainerSpec, Failure, Reference, Result};
+use crate::{ContainerSpec, Failure, PullPolicy, Reference, Result};
 
 /// The names of its containers.
 pub(super) const WORKLOAD: &str = "workload";
@@ -65,7 +65,11 @@ impl Plan<'_> {
         json!({
             "name": WORKLOAD,
             "image": self.image.to_string(),
-            "imagePullPolicy": "IfNotPresent",
+            "imagePullPolicy": match spec.pull_policy {
+                PullPolicy::Missing => "IfNotPresent",
+                PullPolicy::Always => "Always",
+                PullPolicy::Never => "Never",
+            },
             "command": literals(command.iter().flatten()),
             "args": literals(args.iter().flatten()),
             "env": env.collect::<Value>(),

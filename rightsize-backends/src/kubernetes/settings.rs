@@ -27,7 +27,12 @@ pub(super) struct Settings {
 
 impl Settings {
     pub(super) fn from_env() -> Result<Self> {
-        Self::read(|name| env::var(format!("{PREFIX}{name}")).ok())
+        let mut settings = Self::read(|name| env::var(format!("{PREFIX}{name}")).ok())?;
+        let mirror = env::var("RIGHTSIZE_MIRROR").ok().and_then(|text| registry(text.trim()));
+        if let Some(mirrored) = mirror.and_then(|mirror| settings.helper_image.mirrored(&mirror)) {
+            settings.helper_image = mirrored;
+        }
+        Ok(settings)
     }
 
     fn read(lookup: impl Fn(&str) -> Option<String>) -> Result<Self> {

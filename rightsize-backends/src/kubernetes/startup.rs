@@ -8,10 +8,14 @@ use super::Kubernetes;
 use super::manifest::WORKLOAD;
 use super::pod::{Container, Pod};
 use super::settings::PREFIX;
-use crate::{Failure, Result};
+use crate::{Failure, FailureKind, Result};
 
 /// Long enough to pull a large image. It ends a wait that the cluster gives no reason for.
 const START_LIMIT: Duration = Duration::from_secs(600);
+
+/// How a node says that its own limit, the registry's or the network has cut a pull short.
+const PASSING: [&str; 5] =
+    ["qps exceeded", "too many requests", "toomanyrequests", "unexpected eof", "connection reset"];
 
 impl Kubernetes {
     /// Waits until `is_reached`. A failure carries the pod's events.
@@ -60,7 +64,9 @@ fn obstacle(pod: &Pod) -> Option<Failure> {
 fn container_obstacle(Container { name, image, state }: &Container) -> Option<Failure> {
     let is_ours = name != WORKLOAD;
     let detail = state.waiting.as_ref().or(state.terminated.as_ref())?;
-    let failure = Failure::other(format!("{}: {}", detail.reason, detail.message));
+    let is_passing = PASSING.iter().any(|words| detail.message.to_lowercase().contains(words));
+    let kind = if is_passing { FailureKind::Transient } else { FailureKind::Other };
+    let failure = Failure::new(kind, format!("{}: {}", detail.reason, detail.message));
     let hint = match &*detail.reason {
         "" | "ContainerCreating" | "PodInitializing" | "Completed" => return None,
         // How a workload that did start has ended is for the waits to judge.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ureq::http::{Response, StatusCode, Uri, header};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
-use ureq::{Agent, Body, RequestBuilder};
+use ureq::{Agent, Body, RequestBuilder, ResponseExt};
 
 use super::{Access, auth};
 use crate::docker_config::Login;
@@ -74,7 +74,8 @@ impl Session {
     ) -> Result<Response<Body>> {
         let send = || send().map_err(|error| unreachable(&self.name, &error));
         let response = send()?;
-        if response.status() != StatusCode::UNAUTHORIZED {
+        // A challenge from where a redirect has led would have the login sent there.
+        if response.status() != StatusCode::UNAUTHORIZED || !self.is_ours(response.get_uri()) {
             return Ok(response);
         }
         let challenge = response.headers().get(header::WWW_AUTHENTICATE);
@@ -86,11 +87,15 @@ impl Session {
 
     /// A login goes to its own registry alone. A redirect drops it too.
     pub(super) fn authorized<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
-        let is_ours = request.uri_ref().is_some_and(|uri| uri.to_string().starts_with(&self.base));
+        let is_ours = request.uri_ref().is_some_and(|uri| self.is_ours(uri));
         match &*self.authorization.lock().unwrap_or_else(PoisonError::into_inner) {
             Some(value) if is_ours => request.header(header::AUTHORIZATION, value),
             _ => request,
         }
+    }
+
+    fn is_ours(&self, uri: &Uri) -> bool {
+        uri.to_string().starts_with(&self.base)
     }
 }
 

@@ -13,9 +13,9 @@ use std::path::{Path, PathBuf};
 use rightsize_backends::{Failure, ImageInfo, Platform, Reference};
 
 use self::dockerfile::Build;
-pub use self::pull::PullPolicy;
 use crate::connection::Connection;
 use crate::{Checkpoint, Error, Result, engine};
+pub use rightsize_backends::PullPolicy;
 
 /// An image: a name such as `redis:7-alpine`, or one made from files of this machine.
 ///
@@ -49,6 +49,7 @@ pub(crate) struct Resolved {
     /// What the user calls it.
     pub(crate) shown: String,
     pub(crate) restores: bool,
+    pub(crate) pull_policy: PullPolicy,
     pub(crate) platform: Option<Platform>,
     pub(crate) info: ImageInfo,
 }
@@ -107,6 +108,8 @@ impl Image {
         demand: Demand,
     ) -> Result<Resolved> {
         let (source, platform) = (self.0.clone(), demand.platform.clone());
+        let pull_policy =
+            if let Source::Name(_) = source { demand.policy } else { PullPolicy::Missing };
         let (reference, info) = engine::run(async move {
             match source {
                 Source::Name(name) => pull::ensure(connection, &name, &demand).await,
@@ -131,6 +134,7 @@ impl Image {
             reference,
             shown: self.to_string(),
             restores: self.checkpoint().is_some(),
+            pull_policy,
             platform,
             info,
         })

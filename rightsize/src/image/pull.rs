@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use rightsize_backends::{Failure, FailureKind, ImageInfo, Platform, PullProgress, host};
+use rightsize_backends::{
+    Failure, FailureKind, ImageInfo, Platform, PullPolicy, PullProgress, host,
+};
 use serde::{Deserialize, Serialize};
 
 use super::progress::Progress;
@@ -13,20 +15,6 @@ use crate::{Result, engine, json, run};
 
 /// Between attempts.
 const PAUSE_SECONDS: [u64; 4] = [1, 2, 4, 8];
-
-/// When an image is pulled. For a Dockerfile, it applies to the images that that starts from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[doc(alias = "ImagePullPolicy")]
-#[non_exhaustive]
-pub enum PullPolicy {
-    /// Only if the backend lacks it.
-    #[default]
-    Missing,
-    /// Once in each run, so that a tag that has moved is followed.
-    Always,
-    /// Never: a missing image is an error.
-    Never,
-}
 
 /// How the last pull of an image ended.
 #[derive(Serialize, Deserialize)]

@@ -151,6 +151,7 @@ impl Plan {
         (spec.name, spec.labels) = naming.next();
         spec.image = self.image.reference.clone();
         spec.restores = self.image.restores;
+        spec.pull_policy = self.image.pull_policy;
         spec.platform = self.image.platform.clone();
         spec.env = blueprint.env.clone();
         spec.entrypoint = blueprint.entrypoint.clone();

@@ -11,11 +11,11 @@ use serde_json::Value;
 const PATTERNS: [(&str, &str); 6] = [
     (r"(\d{4}-\d\d-\d\d|\d\d [A-Z][a-z]{2} \d{4})[ T]\d\d:\d\d:\d\d(\.\d+)?", "<time>"),
     (r"\b\d+\.\d+ s\b", "<duration>"),
-    (r"\[\d+\]", "[<pid>]"),
+    (r"\[\d+\]|\(PID \d+\)", "[<pid>]"),
     (r"^\d+(:[A-Z] )", "<pid>$1"),
     (r"pid=\d+", "pid=<pid>"),
-    // `pg_ctl` prints a dot for each second that it waits.
-    (r"\.{3,}", "..."),
+    // `pg_ctl` prints dots while it waits, amid the server's lines.
+    (r"^(waiting for server to [a-z ]+)?\.+", ""),
 ];
 
 /// With the texts that are particular to one container, and what stands for each.

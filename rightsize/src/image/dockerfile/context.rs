@@ -56,6 +56,13 @@ impl Context {
             let verdict = rules.judge(&name, parent);
             let (is_kept, is_directory) = (!verdict.is_excluded, metadata.is_dir());
             if is_kept && (is_directory || metadata.is_file() || metadata.is_symlink()) {
+                if name.contains(char::REPLACEMENT_CHARACTER) && !self.root.join(&name).exists() {
+                    let problem = format!("the name `{name}` in the build context is not UTF-8");
+                    return Err(Error::invalid(
+                        problem,
+                        "rename it, or list it in `.dockerignore`",
+                    ));
+                }
                 self.size += metadata.len();
                 self.entries.push((name.clone(), metadata));
             }
@@ -150,6 +157,10 @@ fn rules(root: &Path, dockerfile: Option<&Path>) -> Result<Rules> {
         return Ok(Rules::default());
     };
     let text = fs::read(&path).map_err(Error::io("read", &path))?;
+    if text.contains(&0) {
+        let problem = format!("`{}` is not UTF-8 text, and would hide nothing", path.display());
+        return Err(Error::invalid(problem, "save it as UTF-8"));
+    }
     Rules::parse(&String::from_utf8_lossy(&text)).map_err(|line| {
         let problem = format!("`{line}` in `{}` is not a pattern", path.display());
         Error::invalid(problem, "close each `[`, and put a pattern after each `!`")

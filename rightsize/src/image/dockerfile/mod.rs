@@ -159,10 +159,11 @@ impl Build {
         let path = self.path().expect("a Dockerfile that is no text has a path");
         fs::read_to_string(&path).map_err(|cause| {
             let path = path::absolute(&path).unwrap_or(path);
-            Error::invalid(
-                format!("cannot read the Dockerfile `{}`: {cause}", path.display()),
-                "name it with `with_dockerfile`, whose relative paths start at the working directory",
-            )
+            let hint = match cause.kind() {
+                std::io::ErrorKind::InvalidData => "save it as UTF-8",
+                _ => "name it with `with_dockerfile`, whose relative paths start at the working directory",
+            };
+            Error::invalid(format!("cannot read the Dockerfile `{}`: {cause}", path.display()), hint)
         })
     }
 }

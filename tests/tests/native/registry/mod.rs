@@ -169,6 +169,27 @@ fn trades_the_login_for_a_token_that_a_redirect_does_not_carry() {
 }
 
 #[test]
+fn a_challenge_from_where_a_redirect_leads_gets_no_login() {
+    isolated(async |scratch| {
+        static HEARD: Mutex<String> = Mutex::new(String::new());
+        let elsewhere = serve(|own, request| {
+            HEARD.lock().unwrap().push_str(request);
+            let challenge = format!(r#"Bearer realm="http://{own}/token""#);
+            response(&format!("401 Unauthorized\r\nwww-authenticate: {challenge}"), b"")
+        });
+        let registry = serve(move |_, _| {
+            response(&format!("307 Moved\r\nlocation: http://{elsewhere}/v2/"), b"")
+        });
+        log_in(scratch, &registry)?;
+        let failure = pull(&*connect().await?, &format!("{registry}/app:1")).await.unwrap_err();
+        assert!(failure.message.contains("denied"), "{failure}");
+        let heard = HEARD.lock().unwrap();
+        assert!(heard.contains("GET /v2/") && !heard.contains(LOGIN), "{heard}");
+        Ok(())
+    });
+}
+
+#[test]
 fn faults_are_sorted_by_whether_to_try_again_and_nothing_is_stored() {
     isolated(async |_| {
         let registry = serve(|_, request| {
