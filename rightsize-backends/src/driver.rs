@@ -22,6 +22,8 @@ static AUTOMATIC: &[Driver] = &[
     crate::__driver!("docker", crate::docker::connect),
     #[cfg(feature = "native")]
     Driver::new("native", || Box::pin(crate::native::connect())),
+    #[cfg(feature = "microsandbox")]
+    Driver::new("microsandbox", || Box::pin(crate::microsandbox::connect())),
 ];
 
 /// A kubeconfig may point at production.

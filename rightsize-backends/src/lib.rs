@@ -19,9 +19,24 @@ mod engine_option;
 mod failure;
 pub mod file_archive;
 pub mod host;
+#[cfg(any(
+    feature = "kubernetes",
+    all(
+        any(feature = "microsandbox", feature = "native"),
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )
+))]
+mod http;
 pub mod image_archive;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;
+#[cfg(feature = "microsandbox")]
+#[cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    path = "native/elsewhere.rs"
+)]
+mod microsandbox;
 #[cfg(feature = "native")]
 #[cfg_attr(
     not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
@@ -43,7 +58,7 @@ mod registry;
 mod spec;
 mod status;
 #[cfg(all(
-    feature = "native",
+    any(feature = "microsandbox", feature = "native"),
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]

@@ -24,6 +24,9 @@ pub async fn backend_name() -> Result<&'static str> {
     Ok(Connection::get().await?.name)
 }
 
+/// Its name in ledgers, and everywhere else.
+const MICROSANDBOX: (&str, &str) = ("msb", "microsandbox");
+
 static CONNECTION: OnceCell<Result<Connection, Vec<String>>> = OnceCell::const_new();
 
 impl Connection {
@@ -49,6 +52,11 @@ impl Connection {
     /// The connection, if one has been made.
     pub(crate) fn existing() -> Option<&'static Self> {
         CONNECTION.get()?.as_ref().ok()
+    }
+
+    /// Other rightsize libraries take a run under any other spelling for corrupt, and reap it.
+    pub(crate) fn name_in_ledger(&self) -> &'static str {
+        if self.name == MICROSANDBOX.1 { MICROSANDBOX.0 } else { self.name }
     }
 
     pub(crate) fn require(&self, capable: bool, feature: &str) -> Result<()> {
@@ -102,5 +110,5 @@ async fn first_usable(drivers: Vec<&'static Driver>) -> Result<Connection, Vec<S
 
 /// Whether a stored backend name, which other rightsize libraries may have written, means `name`.
 pub(crate) fn is_backend(stored: &str, name: &str) -> bool {
-    stored == name || (stored, name) == ("msb", "microsandbox")
+    stored == name || (stored, name) == MICROSANDBOX
 }

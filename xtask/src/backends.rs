@@ -3,7 +3,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use rightsize_backends::{Backend, Driver};
 
-use crate::{cluster, shell};
+use crate::{cluster, emulator, shell};
 
 #[derive(Clone)]
 pub(crate) struct Usable {
@@ -16,12 +16,14 @@ pub(crate) struct Backends {
     pub(crate) usable: Vec<Usable>,
     /// Whether a Kubernetes cluster can be started.
     pub(crate) has_cluster: bool,
+    /// Whether microsandbox is to run in the emulator.
+    pub(crate) is_emulated: bool,
     /// Each as `name: reason`.
     pub(crate) unusable: Vec<String>,
 }
 
 /// Tries every built-in backend, or only the one named.
-pub(crate) async fn survey(only: Option<&str>) -> Result<Backends> {
+pub(crate) async fn survey(only: Option<&str>, has_emulator: bool) -> Result<Backends> {
     let is_wanted = |name: &str| only.is_none_or(|only| name.eq_ignore_ascii_case(only));
     let names: Vec<_> = Driver::automatic().map(Driver::name).chain([cluster::BACKEND]).collect();
     ensure!(
@@ -32,6 +34,10 @@ pub(crate) async fn survey(only: Option<&str>) -> Result<Backends> {
     );
     let mut backends = Backends::default();
     for driver in Driver::automatic().filter(|driver| is_wanted(driver.name())) {
+        if has_emulator && driver.name() == emulator::BACKEND {
+            backends.is_emulated = true;
+            continue;
+        }
         match driver.connect().await {
             Ok(backend) => backends.usable.push(Usable { name: driver.name(), backend }),
             Err(failure) => backends.unusable.push(format!("{}: {failure}", driver.name())),
@@ -44,7 +50,8 @@ pub(crate) async fn survey(only: Option<&str>) -> Result<Backends> {
         }
     }
     let reasons = backends.unusable.join("\n");
-    ensure!(!backends.usable.is_empty() || backends.has_cluster, "no backend is usable\n{reasons}");
+    let has_any = !backends.usable.is_empty() || backends.has_cluster || backends.is_emulated;
+    ensure!(has_any, "no backend is usable\n{reasons}");
     ensure!(reasons.is_empty() || !shell::in_ci(), "CI needs every backend\n{reasons}");
     Ok(backends)
 }

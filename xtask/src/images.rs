@@ -79,3 +79,12 @@ pub(crate) fn stand_ins(set: &Set) -> Result<PathBuf> {
     }
     Ok(dir)
 }
+
+/// Each image's name to pull, or the path of its stand-in.
+pub(crate) fn names_or_archives(set: &Set, source: Source) -> Result<Vec<String>> {
+    if source == Source::Official {
+        return Ok(set.images.iter().map(ToString::to_string).collect());
+    }
+    let dir = stand_ins(set)?;
+    Ok(set.images.iter().map(|image| archive(&dir, image).display().to_string()).collect())
+}

@@ -3,6 +3,7 @@
 mod backends;
 mod bench;
 mod cluster;
+mod emulator;
 mod images;
 mod passes;
 mod services;
@@ -18,7 +19,7 @@ use crate::images::Source;
 use crate::passes::Passes;
 
 const USAGE: &str = "\
-usage: cargo xtask test [--official] [--backend NAME] [-- ARGUMENTS OF CARGO TEST]
+usage: cargo xtask test [--official] [--backend NAME] [--emulator[=PART]] [-- ARGUMENTS OF CARGO TEST]
        cargo xtask services [--official] [--backend NAME] [-- ARGUMENTS OF CARGO TEST]
        cargo xtask bench [--official] [--backend NAME] [--rounds N] [--no-peers] [--write] [SECTION...]
        cargo xtask parity [--output DIR] [--options-only]
@@ -33,6 +34,7 @@ usage: cargo xtask test [--official] [--backend NAME] [-- ARGUMENTS OF CARGO TES
 
   --official  pulls missing images instead of building stand-ins for them
   --backend   uses this backend alone
+  --emulator  tests microsandbox on an emulated processor: `all`, a `sample`, or the `rest`
   --rounds    takes each median over this many measurements
   --no-peers  measures rightsize alone
   --write     puts the figures and the chart in docs/";
@@ -41,6 +43,7 @@ usage: cargo xtask test [--official] [--backend NAME] [-- ARGUMENTS OF CARGO TES
 struct Options {
     source: Source,
     backend: Option<String>,
+    emulator: Option<emulator::Part>,
     bench: bench::Options,
     rest: Vec<String>,
 }
@@ -63,6 +66,10 @@ async fn run() -> Result<()> {
         match argument {
             Arg::Long("official") => options.source = Source::Official,
             Arg::Long("backend") => options.backend = Some(parser.value()?.string()?),
+            Arg::Long("emulator") => {
+                let part = parser.optional_value().unwrap_or("all".into());
+                options.emulator = Some(part.string()?.parse()?);
+            }
             Arg::Long("rounds") => options.bench.rounds = Some(parser.value()?.parse()?),
             Arg::Long("no-peers") => options.bench.no_peers = true,
             Arg::Long("write") => options.bench.write = true,
@@ -78,7 +85,8 @@ async fn run() -> Result<()> {
         }
     }
     let prepare = async || {
-        let backends = backends::survey(options.backend.as_deref()).await?;
+        let backends =
+            backends::survey(options.backend.as_deref(), options.emulator.is_some()).await?;
         images::provide(&backends.usable, &images::CORE, options.source).await?;
         anyhow::Ok(backends)
     };
@@ -88,6 +96,9 @@ async fn run() -> Result<()> {
             let mut passes = Passes::on(&backends);
             if arguments.is_empty() {
                 passes.runnable.extend(services::prepare(&backends, options.source).await?);
+            }
+            if let Some(part) = options.emulator.filter(|_| backends.is_emulated) {
+                passes.runnable.push(emulator::prepare(part, options.source)?);
             }
             test::run(passes, arguments)
         }

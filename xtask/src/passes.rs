@@ -8,7 +8,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::backends::Backends;
-use crate::{cluster, shell};
+use crate::{cluster, emulator, shell};
+
+const SAME_ON_EVERY_BACKEND: &[&str] = &["caught::", "each_misuse_is_an_error"];
 
 /// One `cargo test`, on one backend in one setting.
 pub(crate) struct Pass {
@@ -20,6 +22,8 @@ pub(crate) struct Pass {
     binaries: &'static [&'static str],
     /// For the test binaries.
     filters: &'static [&'static str],
+    /// Filters of the tests to leave out.
+    skips: &'static [&'static str],
     /// A command that runs each test binary.
     runner: Vec<String>,
 }
@@ -35,10 +39,11 @@ impl Passes {
     pub(crate) fn on(backends: &Backends) -> Self {
         let mut passes = Self { skipped: backends.unusable.clone(), ..Self::default() };
         for backend in backends.usable.iter().map(|usable| usable.name) {
-            // These do the same whatever the backend is.
-            let repeats: &[&str] = &["--skip=caught::", "--skip=each_misuse_is_an_error"];
-            let filters = if passes.runnable.is_empty() { &[] } else { repeats };
-            passes.runnable.push(Pass { filters, ..Pass::whole(backend) });
+            passes.runnable.push(match backend {
+                emulator::BACKEND => Pass::on_microvms(),
+                _ if passes.runnable.is_empty() => Pass::whole(backend),
+                _ => Pass { skips: SAME_ON_EVERY_BACKEND, ..Pass::whole(backend) },
+            });
             match backend {
                 "docker" => passes.add_other_engines(),
                 "native" => passes.add_ordinary_users(),
@@ -60,7 +65,7 @@ impl Passes {
         let contract = |name: &str, runner| Pass {
             name: name.to_owned(),
             binaries: &["contract"],
-            filters: &["--skip=gigabyte", "--skip=never_stops_writing"],
+            skips: &["gigabyte", "never_stops_writing"],
             runner: vec![script(runner)],
             ..Pass::whole("docker")
         };
@@ -77,7 +82,7 @@ impl Passes {
             let pass = Pass {
                 name: format!("native, as a user with {setting}"),
                 binaries: &["contract", "native", "warm"],
-                filters: &["--skip=gigabyte"],
+                skips: &["gigabyte"],
                 runner: vec![script("as-user"), ids.to_owned(), text(&home)],
                 ..Pass::whole("native")
             };
@@ -95,8 +100,27 @@ impl Pass {
             packages: vec!["--workspace".to_owned(), "--all-features".to_owned()],
             binaries: &[],
             filters: &[],
+            skips: &[],
             runner: Vec::new(),
         }
+    }
+
+    fn on_microvms() -> Self {
+        Self {
+            binaries: &["contract", "microsandbox", "quickstart"],
+            ..Self::whole(emulator::BACKEND)
+        }
+    }
+
+    pub(crate) fn emulated(
+        part: &str,
+        images: &str,
+        filters: &'static [&'static str],
+        skips: &'static [&'static str],
+    ) -> Self {
+        let name = format!("{} in the emulator, {part}", emulator::BACKEND);
+        let runner = vec!["env".to_owned(), format!("KVM_IMAGES={images}"), script("with-kvm")];
+        Self { name, filters, skips, runner, ..Self::on_microvms() }
     }
 
     /// The tests of the optional modules, which are a workspace of their own.
@@ -153,6 +177,7 @@ impl Pass {
             cargo.args(arguments);
         } else {
             cargo.arg("--").args(self.filters);
+            cargo.args(self.skips.iter().map(|filter| format!("--skip={filter}")));
         }
         Ok(cargo)
     }

@@ -9,8 +9,9 @@ use ureq::Agent;
 use ureq::http::header;
 
 use super::Access;
-use super::session::{accepted, denied, is_loopback, unreachable};
+use super::session::{accepted, denied, unreachable};
 use crate::docker_config::Login;
+use crate::http::is_loopback;
 use crate::{Failure, Reference, Result};
 
 #[derive(Deserialize)]

@@ -1,16 +1,15 @@
 //! Requests to one repository of one registry.
 
 use std::io::{ErrorKind, Read};
-use std::net::IpAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use ureq::http::{Response, StatusCode, Uri, header};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body, RequestBuilder, ResponseExt};
 
 use super::{Access, auth};
 use crate::docker_config::Login;
+use crate::http::{RESPONSE_TIMEOUT, agent, is_loopback};
 use crate::{Failure, FailureKind, Reference, Result};
 
 const ACCEPTED: &str = "application/vnd.oci.image.index.v1+json, \
@@ -18,8 +17,6 @@ const ACCEPTED: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, \
     application/vnd.docker.distribution.manifest.v2+json, */*";
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-const RESPONSE_TIMEOUT: Duration = Duration::from_secs(60);
 /// A body that comes slower than this, in bytes a second, has stalled.
 const SLOWEST_RATE: u64 = 50_000;
 
@@ -40,7 +37,7 @@ impl Session {
         };
         let plain = format!("http://{host}/v2/");
         let is_local = is_loopback(&plain);
-        let agent = agent(is_local)?;
+        let agent = agent(is_local);
         // As for Docker, only a registry on this machine may go without TLS. One that has it
         // answers plain HTTP with a 400, or with nothing that parses.
         let is_plain = is_local
@@ -97,30 +94,6 @@ impl Session {
     fn is_ours(&self, uri: &Uri) -> bool {
         uri.to_string().starts_with(&self.base)
     }
-}
-
-pub(super) fn is_loopback(url: &str) -> bool {
-    let Ok(url) = url.parse::<Uri>() else { return false };
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
-/// The provider is this agent's alone. The process's default is the application's to choose.
-fn agent(is_local: bool) -> Result<Agent> {
-    let roots = rustls_native_certs::load_native_certs().certs;
-    let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
-    let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(rustls_graviola::default_provider()))
-        .root_certs(RootCerts::Specific(Arc::new(roots)));
-    let config = Agent::config_builder()
-        .tls_config(tls.build())
-        .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
-        .http_status_as_error(false)
-        .user_agent(concat!("rightsize/", env!("CARGO_PKG_VERSION")))
-        .timeout_connect(Some(CONNECT_TIMEOUT))
-        .timeout_recv_response(Some(RESPONSE_TIMEOUT))
-        .timeout_recv_body(Some(RESPONSE_TIMEOUT));
-    Ok(config.build().into())
 }
 
 pub(super) fn accepted(name: &Reference, response: Response<Body>) -> Result<Body> {

@@ -23,6 +23,7 @@ pub(crate) fn path(container: &Path) -> PathBuf {
 }
 
 /// Appends what comes through stdout and stderr until both are closed, and reports each new length.
+#[cfg_attr(not(feature = "native"), expect(dead_code))]
 pub(crate) fn record(pipes: [PipeReader; 2], file: &File, mut length: u64, grown: impl Fn(u64)) {
     let mut open: Vec<_> = pipes.iter().zip([Stream::Stdout, Stream::Stderr]).collect();
     let mut buffer = vec![0; FRAME + LARGEST_CHUNK + FRAME];
@@ -47,6 +48,18 @@ pub(crate) fn record(pipes: [PipeReader; 2], file: &File, mut length: u64, grown
             true
         });
     }
+}
+
+/// Adds output to a journal of this length, and gives the new one. On a full disk it is lost.
+#[cfg(feature = "microsandbox")]
+pub(crate) fn append(file: &File, mut length: u64, stream: Stream, bytes: &[u8]) -> u64 {
+    for piece in bytes.chunks(LARGEST_CHUNK) {
+        let mut buffer = [&[0; FRAME], piece, &[0; FRAME]].concat();
+        if file.write_all_at(frame(&mut buffer, stream, piece.len()), length).is_ok() {
+            length += buffer.len() as u64;
+        }
+    }
+    length
 }
 
 /// Makes a record of the `size` bytes that follow the room for a frame.

@@ -156,7 +156,7 @@ impl Ledger {
             let record = Record {
                 pid: owner.pid,
                 started_iso: humantime::format_rfc3339_seconds(owner.started).to_string(),
-                backend: connection.name.to_owned(),
+                backend: connection.name_in_ledger().to_owned(),
                 endpoint: connection.backend.endpoint(),
                 stamp: Some(owner.stamp.clone()),
                 namespace: pid_namespace(),

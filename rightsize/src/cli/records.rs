@@ -41,7 +41,9 @@ pub(super) fn containers() -> Vec<Recorded> {
         let owner = if record.may_be_alive() { Owner::Run { pid } } else { Owner::Ended { pid } };
         ledger.names(Kind::Container).into_iter().map(move |name| Recorded {
             name,
-            backend: record.backend.clone(),
+            backend: backends::driver(&record.backend)
+                .map_or(&*record.backend, |it| it.name())
+                .to_owned(),
             owner,
             endpoint: record.endpoint.clone(),
         })
