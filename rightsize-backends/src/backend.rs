@@ -50,7 +50,7 @@ pub struct Capabilities {
 /// - Containers and networks are addressed by name, and the process that asks is often not the one
 ///   that created them. They last until they are removed.
 /// - Every call runs on one single-threaded Tokio runtime that lasts as long as the process, so
-///   blocking work belongs in `spawn_blocking`.
+///   blocking work belongs in [`host::blocking`](crate::host::blocking).
 /// - Calls that change something run to their end. Calls that only watch may be dropped midway.
 /// - Archives are uncompressed tar files, positioned at their start.
 /// - An unknown container is [`NotFound`](crate::FailureKind::NotFound), unless the method has

@@ -35,6 +35,7 @@ pub fn scratch_file() -> io::Result<File> {
 }
 
 /// Writes a file so that a reader sees all of the old content or all of the new.
+#[doc(hidden)]
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(create_parent(path)?)?;
     file.write_all(content)?;
@@ -43,6 +44,7 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 /// Creates the directory that is to hold `path`, and gives it.
+#[doc(hidden)]
 pub fn create_parent(path: &Path) -> io::Result<&Path> {
     let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
     let parent = parent.unwrap_or(Path::new("."));
@@ -51,6 +53,7 @@ pub fn create_parent(path: &Path) -> io::Result<&Path> {
 }
 
 /// Opens the file that stands for a lock between processes.
+#[doc(hidden)]
 pub fn lock_file(path: &Path) -> io::Result<File> {
     create_parent(path)?;
     File::options().read(true).write(true).create(true).truncate(false).open(path)
@@ -58,6 +61,7 @@ pub fn lock_file(path: &Path) -> io::Result<File> {
 
 /// An exclusive lock between threads and processes, released on drop or on the holder's death.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Lock(File);
 
 impl Lock {
@@ -93,12 +97,14 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
 }
 
 /// The SHA-256 of `bytes`, in lowercase hexadecimal.
+#[doc(hidden)]
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
 /// A writer that hashes what passes through it.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Hashing<W> {
     writer: W,
     hasher: Sha256,

@@ -2,6 +2,8 @@
 //!
 //! Tests depend on `rightsize`. This crate is for those who write a driver: implement [`Backend`]
 //! and hand it to [`register_driver!`].
+//!
+//! What is hidden from these pages is shared with `rightsize` alone, and may change in any release.
 
 mod backend;
 #[doc(hidden)]
@@ -17,6 +19,7 @@ mod docker_config;
 mod driver;
 mod engine_option;
 mod failure;
+#[doc(hidden)]
 pub mod file_archive;
 pub mod host;
 #[cfg(any(
@@ -28,6 +31,7 @@ pub mod host;
     )
 ))]
 mod http;
+#[doc(hidden)]
 pub mod image_archive;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;

@@ -107,6 +107,7 @@ pub enum Protocol {
 /// A tree is merged into what the image has there: its files and the directories that it adds are
 /// read-only, and the rest stays as it was.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ReadOnlyCopy {
     /// A private copy with its final modes, which lasts as long as the container.
     pub staged: PathBuf,
@@ -114,8 +115,16 @@ pub struct ReadOnlyCopy {
     pub guest_path: String,
 }
 
+impl ReadOnlyCopy {
+    #[doc(hidden)]
+    pub fn new(staged: PathBuf, guest_path: String) -> Self {
+        Self { staged, guest_path }
+    }
+}
+
 /// A live, read-write view of a path of this machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Mount {
     /// A canonical path to a file or directory.
     pub host_path: PathBuf,
@@ -123,13 +132,28 @@ pub struct Mount {
     pub guest_path: String,
 }
 
+impl Mount {
+    #[doc(hidden)]
+    pub fn new(host_path: PathBuf, guest_path: String) -> Self {
+        Self { host_path, guest_path }
+    }
+}
+
 /// A directory in memory, empty at each start.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Tmpfs {
     /// An absolute, normalised path.
     pub guest_path: String,
     /// Its capacity. `None` is the kernel's default, half of the machine's memory.
     pub size_mb: Option<u64>,
+}
+
+impl Tmpfs {
+    #[doc(hidden)]
+    pub fn new(guest_path: String, size_mb: Option<u64>) -> Self {
+        Self { guest_path, size_mb }
+    }
 }
 
 /// A command to run beside the workload. It inherits the container's settings.

@@ -163,20 +163,20 @@ impl<M> ContainerBuilder<M> {
     /// Mounts a file or directory of this machine, read-write and live.
     pub fn with_mount(mut self, path: impl AsRef<Path>, guest_path: impl AsRef<str>) -> Self {
         let (host_path, guest_path) = (path.as_ref().to_owned(), guest_path.as_ref().to_owned());
-        self.blueprint.mounts.push(Mount { host_path, guest_path });
+        self.blueprint.mounts.push(Mount::new(host_path, guest_path));
         self
     }
 
     /// Keeps a directory in memory. It is empty at each start.
     pub fn with_tmpfs(mut self, guest_path: impl AsRef<str>) -> Self {
-        self.blueprint.tmpfs.push(Tmpfs { guest_path: guest_path.as_ref().into(), size_mb: None });
+        self.blueprint.tmpfs.push(Tmpfs::new(guest_path.as_ref().into(), None));
         self
     }
 
     /// Like [`with_tmpfs`](Self::with_tmpfs), with a capacity.
     pub fn with_tmpfs_mb(mut self, guest_path: impl AsRef<str>, megabytes: u64) -> Self {
         let guest_path = guest_path.as_ref().to_owned();
-        self.blueprint.tmpfs.push(Tmpfs { guest_path, size_mb: Some(megabytes) });
+        self.blueprint.tmpfs.push(Tmpfs::new(guest_path, Some(megabytes)));
         self
     }
 

@@ -162,9 +162,9 @@ impl Plan {
         spec.network = blueprint.network.as_ref().map(|network| network.name().to_owned());
         spec.aliases = blueprint.aliases.clone();
         spec.copies = (blueprint.copies.iter().filter(|(_, files)| !files.writable).enumerate())
-            .map(|(index, (guest_path, _))| ReadOnlyCopy {
-                staged: files::staging_directory(&spec.name).join(index.to_string()),
-                guest_path: guest_path.clone(),
+            .map(|(index, (guest_path, _))| {
+                let staged = files::staging_directory(&spec.name).join(index.to_string());
+                ReadOnlyCopy::new(staged, guest_path.clone())
             })
             .collect();
         spec.mounts = blueprint.mounts.clone();
