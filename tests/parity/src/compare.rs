@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use rightsize_backends::Driver;
+use serde_json::Value;
 
 use crate::engine::Engine;
 use crate::fixtures::{self, Fixture};
@@ -47,7 +48,7 @@ fn run_fixtures(run: &Run, engine: &Engine, findings: &mut Findings) -> Result<(
             run.step(format_args!("{}: {side}", fixture.name))?;
             let session = side.open(run, &[])?;
             let observations = observe(run, &fixture, &session, vantage);
-            session.close()?;
+            session.close().and(remove_copies(run, engine, vantage))?;
             engine.tear_down(run).map(|()| observations)
         };
         let ours = observe(Library::Ours.on_docker(), &docker)?;
@@ -70,6 +71,19 @@ fn run_fixtures(run: &Run, engine: &Engine, findings: &mut Findings) -> Result<(
                 &ours,
                 theirs,
             ));
+        }
+    }
+    Ok(())
+}
+
+/// Our other backends have the engine build for them, and keep a copy under the same tag.
+fn remove_copies(run: &Run, engine: &Engine, vantage: &Vantage) -> Result<()> {
+    let Vantage::Driver(backend) = vantage else { return Ok(()) };
+    for id in engine.owned("image", run)? {
+        let image = engine.inspect("image", &id)?;
+        for tag in image["RepoTags"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+            block_on(backend.remove_image(&tag.parse()?))?;
+            run.log.line(format_args!("teardown of the copy of {tag}: removed"))?;
         }
     }
     Ok(())

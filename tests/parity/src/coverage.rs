@@ -25,6 +25,8 @@ const THEIR_BUILDERS: [(Library, &[&str]); 2] = [
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Coverage {
     pub(crate) score: f64,
+    /// How many options that is over. The names that one method of ours covers are one option.
+    pub(crate) distinct: usize,
     /// Whether every source was read. If not, the score means nothing, and is 0.
     pub(crate) complete: bool,
     pub(crate) problems: Vec<String>,
@@ -78,16 +80,19 @@ impl Coverage {
             }
         }
         for (method, aliases) in &ours {
-            for name in aliases.iter().chain([method]) {
+            // Our plural of their singular may well be something else.
+            for name in aliases.iter().chain([method]).filter(|name| exists(name)) {
                 if let Some(entry) = options.get_mut(&canonical(name)) {
                     entry.covered_by = Some(method.clone());
                 }
             }
         }
-        let covered = options.values().filter(|entry| entry.covered_by.is_some()).count();
+        let methods = options.values().map(|entry| entry.covered_by.as_ref());
+        let covered = methods.clone().flatten().collect::<BTreeSet<_>>().len();
+        let distinct = covered + methods.filter(Option::is_none).count();
         let complete = problems.is_empty();
-        let score = if complete { covered as f64 / options.len() as f64 } else { 0.0 };
-        Self { score, complete, problems, options }
+        let score = if complete { covered as f64 / distinct as f64 } else { 0.0 };
+        Self { score, distinct, complete, problems, options }
     }
 }
 
@@ -118,6 +123,18 @@ mod tests {
         assert_eq!((coverage.options.len(), coverage.score, coverage.complete), (4, 0.5, true));
         assert_eq!(coverage.options["with_cmd"].covered_by.as_deref(), Some("with_command"));
         assert_eq!(coverage.options["with_port"].references.len(), 2);
+    }
+
+    #[test]
+    fn two_names_for_one_option_count_once_and_our_plural_covers_nothing() {
+        let coverage = Coverage::of(
+            options(&["with_env=with_env_var", "with_mapped_ports"]),
+            vec![
+                (Library::Rightsize, options(&["with_env"])),
+                (Library::Testcontainers, options(&["with_env_var", "with_mapped_port"])),
+            ],
+        );
+        assert_eq!((coverage.distinct, coverage.score), (2, 0.5));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use parity_protocol::{Source, Spec, Started};
 use rightsize_backends::host;
 
-use crate::run::Run;
+use crate::run::{LABEL, Run};
 use crate::side::{Library, Session};
 
 pub(crate) const IMAGES: [&str; 3] = ["busybox:1.36", "redis:7-alpine", "postgres:15-alpine"];
@@ -64,7 +64,8 @@ pub(crate) fn prepare(run: &Run) -> Result<Vec<Fixture>> {
         workdir: Some("/made/by/the/backend".to_owned()),
         ..shell("id -u; pwd", &[])
     };
-    let servers = "for port in 80 8080; do httpd -p $port -h /tmp; done";
+    // Only one has a page, so that a port cannot pass for the other.
+    let servers = "httpd -p 80 -h /tmp; httpd -p 8080 -h /etc";
     let ports = Spec {
         ports: vec![80, 8080],
         ..shell(&format!("echo hi >/tmp/index.html; {servers}"), &[])
@@ -136,7 +137,9 @@ fn postgres() -> Fixture {
 
 /// One Dockerfile, built with its own folder, the parent and a subfolder as the context.
 fn builds(run: &Run) -> Result<[Fixture; 3]> {
-    let text = format!("FROM {}\nLABEL purpose=listing\nCOPY . /context\n", IMAGES[0]);
+    // The proxy labels only the last step's image, which an interrupted build does not reach.
+    let labels = format!("purpose=listing {LABEL}={}", run.id);
+    let text = format!("FROM {}\nLABEL {labels}\nCOPY . /context\n", IMAGES[0]);
     let dockerfile = write(run, "project/docker/Dockerfile", &text, 0o644)?;
     let contexts = [
         ("build in the Dockerfile's folder", "project/docker"),

@@ -40,6 +40,14 @@ impl Guest<'_> {
         )?)
     }
 
+    /// The guest ports that the engine has published. A driver publishes only those it is given.
+    pub(crate) fn published_ports(&self) -> Result<Vec<String>> {
+        let Vantage::Docker(engine) = self.vantage else { return Ok(Vec::new()) };
+        let container = engine.inspect("container", self.name)?;
+        let ports = container["NetworkSettings"]["Ports"].as_object().into_iter().flatten();
+        Ok(ports.filter(|(_, hosts)| !hosts[0].is_null()).map(|(port, _)| port.clone()).collect())
+    }
+
     /// The output of a shell script that must succeed.
     pub(crate) fn sh(&self, user: &str, script: &str) -> Result<String> {
         let words = ["sh", "-ec", script];

@@ -6,7 +6,7 @@ use parity_protocol::{Request, Source, Spec};
 use crate::engine::Engine;
 use crate::fixtures::shell;
 use crate::guest::{Guest, Vantage};
-use crate::run::Run;
+use crate::run::{Run, check_interrupt};
 use crate::score::Handover;
 use crate::side::{Library, Side};
 
@@ -34,6 +34,8 @@ pub(crate) fn check(run: &Run, engine: &Engine, results: &mut Vec<Handover>) -> 
             run.step(&title)?;
             let outcome =
                 check(&Pair { run, engine, first: first.on_docker(), second: second.on_docker() });
+            // A check that was cut short has not failed.
+            check_interrupt()?;
             results
                 .push(Handover { check: title, error: outcome.err().map(|it| format!("{it:#}")) });
             engine.tear_down(run)?;

@@ -40,12 +40,17 @@ impl Normaliser {
     }
 
     fn text(&self, text: &str) -> String {
-        static COMPILED: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
-            PATTERNS.map(|(pattern, by)| (Regex::new(pattern).expect("it is valid"), by))
-        });
-        let text = self.0.iter().fold(text.to_owned(), |text, (found, by)| text.replace(found, by));
-        COMPILED.iter().fold(text, |text, (regex, by)| regex.replace_all(&text, *by).into_owned())
+        self.0.iter().fold(text.to_owned(), |text, (found, by)| text.replace(found, by))
     }
+}
+
+/// Lines of output, without what varies in them. In a variable or a path the same text would count.
+pub(crate) fn log<'a>(lines: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    static COMPILED: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
+        PATTERNS.map(|(pattern, by)| (Regex::new(pattern).expect("it is valid"), by))
+    });
+    let replace = |line: String, (regex, by): &(Regex, &str)| regex.replace_all(&line, *by).into();
+    lines.into_iter().map(|line| COMPILED.iter().fold(line.to_owned(), replace)).collect()
 }
 
 /// Whether a label is a library's own, or the run's.
@@ -82,10 +87,10 @@ mod tests {
             let (pid, second) = (rng.u32(1..9999), rng.u8(10..60));
             let raw = json!({
                 "HOSTNAME": id[..12],
-                "lines": [
-                    format!("2026-01-02 03:04:{second}.{pid} UTC [{pid}] took 0.{pid} s"),
-                    format!("{pid}:M 02 Jan 2026 03:04:{second}.1 {id} on :{port}, pid={pid}"),
-                ],
+                "lines": log([
+                    &*format!("2026-01-02 03:04:{second}.{pid} UTC [{pid}] took 0.{pid} s"),
+                    &*format!("{pid}:M 02 Jan 2026 03:04:{second}.1 {id} on :{port}, pid={pid}"),
+                ]),
             });
             let particulars =
                 [(id[..12].to_owned(), "<host>"), (id, "<id>"), (format!(":{port},"), ":<port>,")];
@@ -100,7 +105,7 @@ mod tests {
 
     #[test]
     fn order_and_ordinary_numbers_stay() {
-        let raw = json!(["b", "a", "", "port 5432", "15.4", 7]);
+        let raw = json!(["b", "a", "", "port 5432", "15.4", 7, "../up", "[10]", "1.5 s"]);
         assert_eq!(Normaliser::new([(String::new(), "<id>")]).value(raw.clone()), raw);
     }
 

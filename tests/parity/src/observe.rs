@@ -68,16 +68,27 @@ fn result(subject: &Subject) -> Result<Value> {
 fn logs(subject: &Subject) -> Result<Value> {
     let through_side: String = subject.session.ask(&Request::Logs)?;
     let [stdout, stderr] = subject.guest.logs()?;
-    let mut lines: Vec<&str> = stdout.lines().chain(stderr.lines()).collect();
-    let mut their_lines: Vec<&str> = through_side.lines().collect();
-    lines.sort_unstable();
-    their_lines.sort_unstable();
-    let [stdout, stderr] = [&stdout, &stderr].map(|text| text.lines().collect::<Vec<_>>());
-    Ok(json!({ "stdout": stdout, "stderr": stderr, "libraryGivesTheSame": lines == their_lines }))
+    let mut added: Vec<&str> = through_side.lines().collect();
+    let mut omitted = Vec::new();
+    for line in stdout.lines().chain(stderr.lines()) {
+        match added.iter().position(|it| *it == line) {
+            Some(index) => drop(added.remove(index)),
+            None => omitted.push(line),
+        }
+    }
+    Ok(json!({
+        "stdout": normalise::log(stdout.lines()),
+        "stderr": normalise::log(stderr.lines()),
+        "libraryOmits": normalise::log(omitted),
+        "libraryAdds": normalise::log(added),
+    }))
 }
 
 fn environment(subject: &Subject) -> Result<Value> {
-    let text = subject.guest.sh(&subject.effective_ids()?, "cat /proc/$$/environ; :")?;
+    // A server writes its title over its variables, so there a command beside it stands in.
+    let whose = if subject.fixture.process == "sh" { "$process" } else { "/proc/$$" };
+    let script = format!("cat {whose}/environ; :");
+    let text = subject.about_workload(&subject.effective_ids()?, &script)?;
     let variables = text.split_terminator('\0').filter_map(|variable| variable.split_once('='));
     Ok(json!(variables.collect::<BTreeMap<_, _>>()))
 }
@@ -122,16 +133,21 @@ fn ports(subject: &Subject) -> Result<Value> {
         let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
         stream.set_read_timeout(Some(Duration::from_secs(20)))?;
         stream.write_all(subject.fixture.greeting)?;
-        let mut first = [0];
-        stream.read_exact(&mut first)?;
+        let mut answer = [0; "HTTP/1.0 200".len()];
+        let length = stream.read(&mut answer)?;
+        ensure!(length > 0, "port {guest} closes without an answer");
+        let answer = String::from_utf8_lossy(&answer[..length]);
         // Another address of the loopback reaches only what listens on every address.
         let is_open = TcpStream::connect((Ipv4Addr::new(127, 0, 0, 2), port)).is_ok();
         let bound = if is_open { "every address" } else { "127.0.0.1" };
-        Ok((*guest, json!({ "answerBegins": char::from(first[0]), "bound": bound })))
+        Ok((format!("{guest}/tcp"), json!({ "answerBegins": answer, "bound": bound })))
     };
-    Ok(json!(
-        subject.fixture.observed().ports.iter().map(probe).collect::<Result<BTreeMap<_, _>>>()?
-    ))
+    let asked_for = subject.fixture.observed().ports.iter();
+    let mut ports = asked_for.map(probe).collect::<Result<BTreeMap<_, _>>>()?;
+    for port in subject.guest.published_ports()? {
+        ports.entry(port).or_insert(json!("published, though not asked for"));
+    }
+    Ok(json!(ports))
 }
 
 fn exec(subject: &Subject) -> Result<Value> {

@@ -4,8 +4,10 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -14,13 +16,16 @@ use serde_json::{Value, json};
 use crate::engine::Engine;
 use crate::run::{LABEL, Run};
 
-/// Once it is dropped, no further request gets through.
+/// How long the engine has for the requests that are under way at the end.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Once it is dropped, no further request gets through, and the earlier ones have been answered.
 pub(crate) struct Proxy(Arc<Labeller>);
 
 struct Labeller {
     engine: Engine,
     run: String,
-    is_open: RwLock<bool>,
+    is_open: AtomicBool,
 }
 
 impl Proxy {
@@ -42,7 +47,13 @@ impl Proxy {
 
 impl Drop for Proxy {
     fn drop(&mut self) {
-        *self.0.is_open.write().unwrap_or_else(PoisonError::into_inner) = false;
+        self.0.is_open.store(false, SeqCst);
+        // The engine finishes a creation for a side that has died, and a teardown must come after.
+        // This and the listener each hold the labeller, and so does every connection.
+        let deadline = Instant::now() + PATIENCE;
+        while Arc::strong_count(&self.0) > 2 && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(10));
+        }
     }
 }
 
@@ -65,7 +76,7 @@ impl Labeller {
         while !head.ends_with("\r\n\r\n") {
             ensure!(client.read_line(&mut head)? > 0, "the client has gone");
         }
-        ensure!(*self.is_open.read().unwrap_or_else(PoisonError::into_inner), "the run is over");
+        ensure!(self.is_open.load(SeqCst), "the run is over");
         let mut headers = [httparse::EMPTY_HEADER; 64];
         let mut request = httparse::Request::new(&mut headers);
         request.parse(head.as_bytes())?;
@@ -151,6 +162,7 @@ fn forward_chunks(client: &mut impl BufRead, engine: &mut impl Write) -> Result<
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::run::Log;
 
     fn through(requests: &str) -> String {
         let engine = Engine { socket: "/absent".into() };
@@ -173,6 +185,28 @@ mod tests {
                 "Content-Length: 47\r\n\r\n{\"Labels\":{\"a\":\"b\",\"dev.rightsize.parity\":\"r\"}}"
             )
         );
+    }
+
+    #[test]
+    fn it_ends_only_once_the_engine_has_answered_a_side_that_died() {
+        let directory = tempfile::tempdir().unwrap();
+        let log = Log::create(&directory.path().join("log")).unwrap();
+        let run = Run::new(&log, directory.path().to_owned()).unwrap();
+        let engine = Engine { socket: run.path("engine.sock") };
+        let listener = UnixListener::bind(&engine.socket).unwrap();
+        let proxy = Proxy::start(&run, &engine).unwrap();
+        let mut side = UnixStream::connect(run.path("docker.sock")).unwrap();
+        side.write_all(b"POST /volumes/create HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}").unwrap();
+        drop(side);
+        let (mut request, _) = listener.accept().unwrap();
+        assert!(io::read_to_string(&request).unwrap().contains(&run.id));
+
+        let ending = thread::spawn(|| drop(proxy));
+        thread::sleep(Duration::from_millis(200));
+        assert!(!ending.is_finished());
+        request.write_all(b"HTTP/1.1 201 Created\r\n\r\n").unwrap();
+        drop(request);
+        ending.join().unwrap();
     }
 
     #[test]

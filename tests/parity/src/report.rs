@@ -65,9 +65,9 @@ impl Report {
             (_, Some(error)) => format!("incomplete: {error}"),
             _ => format!("{:.3} over {} dimensions", self.fixture_score, self.dimensions),
         };
-        let Coverage { score, complete, problems, options } = &self.option_coverage;
+        let Coverage { score, distinct, complete, problems, options } = &self.option_coverage;
         let options = match complete {
-            true => format!("{score:.3} over {} options", options.len()),
+            true => format!("{score:.3} over {distinct} options, under {} names", options.len()),
             false => format!("incomplete: {}", problems.join("; ")),
         };
         format!("- fixture score: {fixtures}\n- option coverage: {options}")
@@ -134,8 +134,13 @@ mod tests {
     fn a_skipped_run_has_no_dimensions_but_a_reason_and_its_coverage() {
         let mut findings = Findings::default();
         findings.skip("no engine").unwrap();
-        let coverage =
-            Coverage { score: 0.5, complete: true, problems: vec![], options: [].into() };
+        let coverage = Coverage {
+            score: 0.5,
+            distinct: 2,
+            complete: true,
+            problems: vec![],
+            options: [].into(),
+        };
         let directory = tempfile::tempdir().unwrap();
         Report::new(findings, coverage, None).write(directory.path()).unwrap();
 

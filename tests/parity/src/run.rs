@@ -15,6 +15,11 @@ pub(crate) const LABEL: &str = "dev.rightsize.parity";
 
 pub(crate) static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
+pub(crate) fn check_interrupt() -> Result<()> {
+    ensure!(!INTERRUPTED.load(Relaxed), "interrupted");
+    Ok(())
+}
+
 pub(crate) struct Run<'a> {
     /// Also the stem of every name that the harness chooses.
     pub(crate) id: String,
@@ -37,7 +42,7 @@ impl<'a> Run<'a> {
 
     /// Announces a step, unless the run is to end.
     pub(crate) fn step(&self, what: impl Display) -> Result<()> {
-        ensure!(!INTERRUPTED.load(Relaxed), "interrupted");
+        check_interrupt()?;
         eprintln!("{what}");
         self.log.line(what)
     }

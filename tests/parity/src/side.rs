@@ -3,7 +3,6 @@
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{env, fmt, fs, thread};
@@ -14,7 +13,7 @@ use rightsize_backends::host;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::run::{INTERRUPTED, Run};
+use crate::run::{Run, check_interrupt};
 use crate::{target_dir, workspace_root};
 
 /// Above every library's own time limit for a start.
@@ -129,7 +128,7 @@ impl Session {
     fn next_reply(&self) -> Result<Option<String>> {
         let deadline = Instant::now() + PATIENCE;
         while Instant::now() < deadline {
-            ensure!(!INTERRUPTED.load(Relaxed), "interrupted");
+            check_interrupt()?;
             match self.replies.recv_timeout(Duration::from_millis(100)) {
                 Err(RecvTimeoutError::Timeout) => {}
                 reply => return Ok(reply.ok()),
