@@ -14,4 +14,10 @@ mod msb;
 mod net;
 mod supervisor;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub(crate) use self::client::connect;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

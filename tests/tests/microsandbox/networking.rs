@@ -1,4 +1,4 @@
-//! Every guest here but the restored one is an image of one binary, with no shell and no `nc`.
+//! A `peer` is an image of one binary, with no shell and no `nc`.
 
 use std::io::Write;
 use std::net::TcpListener;
@@ -8,7 +8,7 @@ use anyhow::Result;
 use rightsize::{Container, ContainerBuilder, Image, Network, Wait};
 use rightsize_tests::unique;
 
-use crate::support::{idle, microsandbox, outcome, run_test, sh};
+use crate::support::{idle, microsandbox, outcome, run_test, sh, shell};
 
 fn peer(network: &Network) -> ContainerBuilder {
     Container::builder(Image::from_binary(env!("CARGO_BIN_EXE_peer"))).with_network(network)
@@ -76,6 +76,25 @@ fn a_port_that_is_not_exposed_answers_members_and_no_other_network() {
         for address in ["198.18.0.1:7000", "db:7000", &db.internal_addr(7000)?] {
             assert!(ask(&stranger, &format!("dial 1 {address}")).await?.is_err(), "{address}");
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn an_exposed_port_refuses_members_until_its_server_listens() {
+    microsandbox(async || {
+        let db = shell("echo ready; exec sleep 6000").waiting_for(Wait::for_log_message("ready"));
+        let db = db.with_network(&Network::new()).with_network_alias("db").with_exposed_port(80);
+        let db = db.start().await?;
+        let assert_refused = async || {
+            let error = sh(&db, "nc db 80").await.unwrap_err().to_string();
+            assert!(error.contains("refused"), "{error}");
+        };
+        assert_refused().await;
+        let serve = "mkdir /site; echo up >/site/index.html; httpd -h /site";
+        assert_eq!(sh(&db, &format!("{serve}; wget -qO- http://db/")).await?, "up");
+        db.restart().await?;
+        assert_refused().await;
         Ok(())
     });
 }

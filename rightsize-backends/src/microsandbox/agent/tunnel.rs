@@ -1,4 +1,4 @@
-//! TCP connections that the agent makes inside the guest, to a port that is not published.
+//! The guest's TCP ports: which of them listen, and connections to one that is not published.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
@@ -7,10 +7,21 @@ use std::thread;
 use serde_json::json;
 
 use super::{Agent, Data, Sender};
+use crate::Socket;
 
 pub(crate) struct Tunnel(Agent);
 
 impl Agent {
+    pub(crate) fn socket(&mut self, port: u16) -> io::Result<Socket> {
+        match Socket::in_table(&self.read_to_string("/proc/net/tcp")?, port) {
+            Socket::Listening => Ok(Socket::Listening),
+            over_ipv4 => match Socket::in_table(&self.read_to_string("/proc/net/tcp6")?, port) {
+                Socket::Closed => Ok(over_ipv4),
+                over_ipv6 => Ok(over_ipv6),
+            },
+        }
+    }
+
     pub(crate) fn dial(mut self, port: u16) -> io::Result<Tunnel> {
         self.request("core.tcp.connect", &json!({ "host": "127.0.0.1", "port": port }))?;
         let message = self.receive()?;

@@ -1,6 +1,7 @@
 //! A network is a directory, with a file for each member whose workload runs.
 
 use std::path::Path;
+use std::time::SystemTime;
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
@@ -13,13 +14,16 @@ pub(crate) struct Member {
     pub(super) name: String,
     aliases: Vec<String>,
     ports: Vec<Port>,
+    /// It tells one start of the workload from the next.
+    pub(super) since: SystemTime,
 }
 
 impl Member {
     pub(crate) fn join(home: &Home, spec: &ContainerSpec) -> Result<()> {
         let Some(network) = &spec.network else { return Ok(()) };
         let (name, aliases, ports) = (spec.name.clone(), spec.aliases.clone(), spec.ports.clone());
-        let record = serde_json::to_vec(&Self { name, aliases, ports }).map_err(io::Error::from)?;
+        let member = Self { name, aliases, ports, since: SystemTime::now() };
+        let record = serde_json::to_vec(&member).map_err(io::Error::from)?;
         // A reader passes over half a record, which is that of a workload that has not started.
         Ok(fs::write(home.network(network)?.join(&spec.name), record)?)
     }

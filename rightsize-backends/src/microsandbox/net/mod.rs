@@ -10,17 +10,21 @@ mod socks;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::SystemTime;
 
 pub(super) use self::members::Member;
 use self::socks::{Route, Router};
+use super::agent::Agent;
+use super::lock;
 use super::msb::Home;
 use crate::supervised::name_server;
-use crate::{ContainerSpec, HOST_ALIAS, Protocol, Result};
+use crate::{ContainerSpec, HOST_ALIAS, Protocol, Result, Socket};
 
 /// Reserved for benchmarks by RFC 2544.
 const RANGE: &str = "198.18.0.0/15";
@@ -39,6 +43,7 @@ pub(super) fn serve(home: &Home, spec: &ContainerSpec) -> Result<Vec<String>> {
         host_access: spec.host_access.clone(),
         has_outside: !spec.network_disabled,
         asked_for: Mutex::default(),
+        seen_listening: Mutex::default(),
     });
     let resolver = Arc::new(UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?);
     let relay = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
@@ -71,6 +76,8 @@ struct Names {
     has_outside: bool,
     /// An address stands for the name at its place here, whichever container holds that by now.
     asked_for: Mutex<Vec<String>>,
+    /// A member, its start and its port. Only the first connection to each pays for a look.
+    seen_listening: Mutex<HashSet<(String, SystemTime, u16)>>,
 }
 
 impl Names {
@@ -78,7 +85,7 @@ impl Names {
         if name != HOST_ALIAS || self.host_access.is_empty() {
             self.member(name)?;
         }
-        let mut names = self.asked_for();
+        let mut names = lock(&self.asked_for);
         let index = names.iter().position(|known| known == name).unwrap_or_else(|| {
             names.push(name.to_owned());
             names.len() - 1
@@ -90,8 +97,20 @@ impl Names {
         Member::find(&self.home, self.network.as_ref()?, name)
     }
 
-    fn asked_for(&self) -> MutexGuard<'_, Vec<String>> {
-        self.asked_for.lock().unwrap_or_else(PoisonError::into_inner)
+    /// A published port accepts before its server listens, which a client that waits for the server
+    /// would take for success.
+    fn is_yet_to_listen(&self, member: &Member, port: u16) -> bool {
+        let server = (member.name.clone(), member.since, port);
+        if lock(&self.seen_listening).contains(&server) {
+            return false;
+        }
+        let agent = Agent::connect(&self.home.agent_socket(&member.name));
+        // A paused machine cannot say, and its port must hold the connection.
+        let Ok(socket) = agent.and_then(|mut agent| Ok(agent.socket(port)?)) else { return false };
+        if socket == Socket::Listening {
+            lock(&self.seen_listening).insert(server);
+        }
+        socket != Socket::Listening
     }
 }
 
@@ -105,7 +124,7 @@ impl Router for Names {
             let outside = self.has_outside.then_some(Route::Direct(destination));
             return Ok(outside.ok_or(ErrorKind::NetworkUnreachable)?);
         }
-        let name = self.asked_for().get(index).cloned().ok_or(ErrorKind::HostUnreachable)?;
+        let name = lock(&self.asked_for).get(index).cloned().ok_or(ErrorKind::HostUnreachable)?;
         let (port, on_loopback) =
             (destination.port(), |port| Route::Direct((Ipv4Addr::LOCALHOST, port).into()));
         if name == HOST_ALIAS {
@@ -114,6 +133,9 @@ impl Router for Names {
         }
         let member = self.member(&name).ok_or(ErrorKind::HostUnreachable)?;
         Ok(match member.published(protocol, port) {
+            Some(_) if protocol == Protocol::Tcp && self.is_yet_to_listen(&member, port) => {
+                return Err(ErrorKind::ConnectionRefused.into());
+            }
             Some(published) => on_loopback(published),
             None => Route::Inside { agent: self.home.agent_socket(&member.name), port },
         })

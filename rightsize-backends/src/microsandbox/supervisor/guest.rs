@@ -4,9 +4,9 @@ use std::io;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::ContainerSpec;
 use crate::microsandbox::agent::Agent;
 use crate::supervised::config::Config;
-use crate::{ContainerSpec, Socket};
 
 /// The agent puts every process that it starts here.
 const CGROUP: &str = "/sys/fs/cgroup/microsandbox-workload";
@@ -28,16 +28,6 @@ pub(super) fn prepare(guest: &mut Agent, spec: &ContainerSpec, config: &Config) 
     }
     let directories = config.volumes.keys().map(String::as_str).chain([config.workdir()]);
     directories.filter(|it| *it != "/").try_for_each(|it| guest.create_dir_all(it, None))
-}
-
-pub(super) fn socket(guest: &mut Agent, port: u16) -> io::Result<Socket> {
-    match Socket::in_table(&guest.read_to_string("/proc/net/tcp")?, port) {
-        Socket::Listening => Ok(Socket::Listening),
-        over_ipv4 => match Socket::in_table(&guest.read_to_string("/proc/net/tcp6")?, port) {
-            Socket::Closed => Ok(over_ipv4),
-            over_ipv6 => Ok(over_ipv6),
-        },
-    }
 }
 
 pub(super) fn has_ended(guest: &mut Agent, process: u32) -> io::Result<bool> {

@@ -12,7 +12,7 @@ mod workload;
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,7 @@ use self::mounts::Mounts;
 use self::workload::Life;
 use super::agent::{Agent, not_running};
 use super::image::Image;
+use super::lock;
 use super::msb::Msb;
 use super::net::Member;
 use crate::supervised::context::Context;
@@ -133,11 +134,7 @@ impl Supervisor {
     }
 
     fn socket(&self, port: u16) -> Result<Socket> {
-        if self.is_running() {
-            Ok(guest::socket(&mut self.agent()?, port)?)
-        } else {
-            Ok(Socket::Closed)
-        }
+        if self.is_running() { Ok(self.agent()?.socket(port)?) } else { Ok(Socket::Closed) }
     }
 
     fn copy_in(&self, archive: File) -> Result<()> {
@@ -162,8 +159,4 @@ impl Supervisor {
             launch::exit();
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
