@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::fs;
 
 use rightsize::{Container, Error, Wait};
@@ -35,6 +36,30 @@ fn a_path_that_msb_would_take_for_options_is_refused() {
         let error = idle().with_copy_content("", "/file:rw").start().await.unwrap_err();
         assert!(matches!(error, Error::Unsupported { .. }), "{error}");
         assert!(error.to_string().contains("`/file:rw`"), "{error}");
+        Ok(())
+    });
+}
+
+#[test]
+fn commands_and_copies_outlast_the_pause_of_a_checkpoint() {
+    microsandbox(async || {
+        let (container, is_captured) = (idle().start().await?, Cell::new(false));
+        let capture = async {
+            container.checkpoint().await?;
+            is_captured.set(true);
+            anyhow::Ok(())
+        };
+        let commands = async {
+            while !is_captured.get() {
+                sh(&container, "true").await?;
+            }
+            anyhow::Ok(())
+        };
+        let tree = TempDir::new()?;
+        (0..500).try_for_each(|name| fs::write(tree.path().join(name.to_string()), "x"))?;
+        let copy = async { anyhow::Ok(container.copy_file_to(tree.path(), "/tree").await?) };
+        tokio::try_join!(copy, capture, commands)?;
+        assert_eq!(sh(&container, "cat /tree/* | wc -c").await?, "500");
         Ok(())
     });
 }

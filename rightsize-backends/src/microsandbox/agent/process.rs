@@ -98,6 +98,8 @@ impl Agent {
                 Ok(Ok(Process { agent: self, id: message.parse::<Started>()?.pid }))
             }
             "core.exec.failed" => Ok(Err(message.parse()?)),
+            // As it is during a checkpoint, after which rightsize runs the command again.
+            _ if message.unexpected().to_string().contains("is paused") => Err(not_running()),
             _ => Err(message.unexpected().into()),
         }
     }

@@ -12,7 +12,7 @@ mod workload;
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::{Condvar, Mutex};
+use std::sync::{Condvar, Mutex, RwLock};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -71,6 +71,8 @@ pub(super) enum Request {
 struct Supervisor {
     plan: Plan,
     journal: File,
+    /// Shared by copies, which the pause of a checkpoint would cut short. Taken before `machine`.
+    files: RwLock<()>,
     /// Held while msb works on the machine, and taken before `life`.
     machine: Mutex<Machine>,
     life: Mutex<Life>,
@@ -89,6 +91,7 @@ fn serve(plan: Plan, creator: &Caller) -> Result<()> {
     let supervisor = Supervisor {
         journal: File::create_new(journal::path(&plan.directory))?,
         plan,
+        files: RwLock::default(),
         machine: Mutex::new(Machine::Off(Vec::new())),
         life: Mutex::default(),
         exited: Condvar::new(),
@@ -110,14 +113,17 @@ impl Supervisor {
             Request::Halt { grace } => caller.reply(self.halt(grace)),
             Request::SetPaused(paused) => caller.reply(self.set_paused(paused)),
             Request::CopyIn => {
+                let _files = self.files.read();
                 let done = caller.file().and_then(|archive| self.copy_in(archive));
                 caller.reply(done);
             }
             Request::CopyOut { path } => {
+                let _files = self.files.read();
                 let done = caller.file().and_then(|to| copy::pack(&mut self.agent()?, &path, to));
                 caller.reply(done);
             }
             Request::Capture => {
+                let _files = self.files.write();
                 let done = caller.file().and_then(|checkpoint| self.capture(checkpoint));
                 caller.reply(done);
             }
