@@ -10,6 +10,7 @@ use crate::microsandbox::{checkpoint, net};
 use crate::supervised::context::Context;
 use crate::{Failure, FailureKind, Protocol, Result, State};
 
+const DEFAULT_MEMORY_MB: u64 = 512;
 const DEFAULT_DISK_MB: u64 = 4096;
 /// What the guest's kernel and agent take, beyond a share that grows with the memory.
 const SYSTEM_MB: u64 = 128;
@@ -52,6 +53,9 @@ impl Supervisor {
         arguments.extend([format!("--name={}", spec.name), format!("--root-disk={root}")]);
         arguments.extend(spec.labels.iter().map(|(key, value)| format!("--label={key}={value}")));
         let memory = spec.memory_limit_mb.map(|limit| limit.saturating_add(limit / 32 + SYSTEM_MB));
+        // msb refuses a tmpfs root that is larger than the machine's memory.
+        let memory =
+            memory.or(spec.tmpfs_root_mb.map(|root| root.saturating_add(DEFAULT_MEMORY_MB)));
         arguments.extend(memory.map(|megabytes| format!("--memory={megabytes}M")));
         arguments.extend(more);
         // The user is shown as the owner of what is mounted. A blank one stands for root.
