@@ -12,6 +12,7 @@ pub(crate) fn run(passes: Passes, arguments: &[String]) -> Result<()> {
     let Passes { mut runnable, skipped } = passes;
     ensure!(skipped.is_empty() || !shell::in_ci(), "CI skips nothing\n{}", skipped.join("\n"));
     runnable.retain(|pass| arguments.is_empty() || pass.is_whole());
+    ensure!(!runnable.is_empty(), "nothing to run: the tests of this backend take no arguments");
     let mut summary = Vec::new();
     let mut passed = true;
     for pass in &runnable {

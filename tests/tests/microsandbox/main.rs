@@ -6,4 +6,5 @@ mod networking;
 mod processes;
 mod provisioning;
 mod recovery;
+mod sharing;
 mod support;

@@ -59,6 +59,22 @@ fn an_exit_has_its_true_code_and_ends_what_the_workload_left_behind() {
 }
 
 #[test]
+fn a_pause_costs_a_workload_neither_output_nor_a_signal() {
+    microsandbox(async || {
+        let counter = shell("trap 'exit 7' HUP; while echo $((n += 1)); do :; done");
+        let container = counter.waiting_for(Wait::for_log_message("100")).start().await?;
+        container.checkpoint().await?;
+        container.pause().await?;
+        container.signal(Signal::Hangup).await?;
+        container.unpause().await?;
+        assert_eq!(container.wait_for_exit().await?, 7);
+        let numbers: Vec<u64> = container.logs().await?.lines().flat_map(str::parse).collect();
+        assert!(numbers.len() >= 100 && numbers.windows(2).all(|pair| pair[0] + 1 == pair[1]));
+        Ok(())
+    });
+}
+
+#[test]
 fn running_out_of_memory_is_named() {
     microsandbox(async || {
         let glutton =

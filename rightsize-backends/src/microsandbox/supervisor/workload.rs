@@ -128,12 +128,13 @@ impl Supervisor {
 
     /// Ends what the workload has left behind, and finds out how it ended itself.
     fn clear_up(&self, process: u32, ending: Ending) -> Result<Exit> {
-        let mut guest = self.agent()?;
+        let mut guest = self.agent();
         // The exit code stands, whatever else lives on.
-        let _ = guest::kill_all(&mut guest);
+        let _ = guest.as_mut().map(guest::kill_all);
         if let Ending::Exited(code) = ending {
             return Ok(Exit { code, out_of_memory: false });
         }
+        let mut guest = guest?;
         let (crash, kills) =
             (guest::fatal_signal(&mut guest, process), guest::memory_kills(&mut guest));
         let mut life = lock(&self.life);
