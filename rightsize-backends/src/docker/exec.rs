@@ -17,6 +17,8 @@ const KILL_MARKED: &str = r#"for process in /proc/[0-9]*; do
   case $(cat "$process/environ") in *"$0"*) kill -9 "${process#/proc/}"; esac
 done"#;
 
+const NOT_RUNNING: [&str; 2] = ["in a paused container", "in a stopped container"];
+
 impl Docker {
     pub(super) async fn run(&self, name: &str, spec: &ExecSpec, out: &mut Captured) -> Result<i32> {
         let Some(timeout) = spec.timeout else { return self.run_to_end(name, spec, out).await };
@@ -82,7 +84,13 @@ impl Docker {
         let code = self.exit_code(&id).await?;
         // The engine reports a command that cannot start on stdout.
         if matches!(code, 126 | 127) && out.stdout.starts_with(b"OCI runtime exec failed") {
-            out.stderr = std::mem::take(&mut out.stdout);
+            let reason = std::mem::take(&mut out.stdout);
+            // The runtime has met a pause or an end that came after the engine's own check.
+            let text = String::from_utf8_lossy(&reason);
+            if NOT_RUNNING.iter().any(|words| text.contains(words)) {
+                return Err(Failure::new(FailureKind::NotRunning, text.trim()));
+            }
+            out.stderr = reason;
         }
         Ok(code)
     }
