@@ -23,10 +23,23 @@ async fn start(method: &str, builder: ContainerBuilder) -> Result<Option<Contain
     Ok(None)
 }
 
+const CAN_MOUNT: &str = "echo $((0x$(awk '/CapEff/ {print $2}' /proc/1/status) >> 21 & 1))";
+
+#[rightsize::test]
+async fn a_privileged_container_gets_every_capability() -> Result<()> {
+    assert_ne!(idle().with_privileged().reuse_hash()?, idle().reuse_hash()?);
+    match start("with_privileged", idle().with_privileged()).await {
+        Ok(Some(guest)) => assert_eq!(guest.exec(["sh", "-c", CAN_MOUNT]).await?.stdout(), "1\n"),
+        Ok(None) => {}
+        // An engine that lacks a capability itself still asks its runtime for all of them.
+        Err(error) => assert!(error.to_string().contains("unable to apply caps"), "{error}"),
+    }
+    Ok(())
+}
+
 #[rightsize::test]
 async fn the_guest_sees_each_option() -> Result<()> {
-    const CAN_MOUNT: &str = "echo $((0x$(awk '/CapEff/ {print $2}' /proc/1/status) >> 21 & 1))";
-    let cases: [(&str, Setting, &str, &str); 11] = [
+    let cases: [(&str, Setting, &str, &str); 10] = [
         ("with_hostname", |it| it.with_hostname("a").with_hostname("box"), "hostname", "box"),
         (
             "with_hosts_entry",
@@ -41,7 +54,6 @@ async fn the_guest_sees_each_option() -> Result<()> {
             "300 400",
         ),
         ("with_shm_size_mb", |it| it.with_shm_size_mb(3), "stat -fc %b /dev/shm", "768"),
-        ("with_privileged", |it| it.with_privileged(), CAN_MOUNT, "1"),
         ("with_cap_add", |it| it.with_cap_add("sys_admin"), CAN_MOUNT, "1"),
         ("with_cap_drop", |it| it.with_cap_drop("all"), "chown 1 /tmp || echo refused", "refused"),
         (
