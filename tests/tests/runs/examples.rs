@@ -2,11 +2,12 @@
 
 use rightsize_tests::has_program;
 
-use crate::run::{cargo, succeed};
+use crate::run::{AS_BUILT, cargo, succeed};
 
 #[test]
 fn the_examples_pass_under_nextest() {
     if has_program("cargo-nextest") {
-        succeed(cargo().args(["nextest", "run", "--package=quickstart", "--package=shop"]));
+        let examples = "--filterset=package(quickstart) | package(shop)";
+        succeed(cargo().args(["nextest", "run", examples]).args(AS_BUILT));
     }
 }

@@ -17,6 +17,9 @@ use tempfile::TempDir;
 /// For what is promised no deadline. It only keeps a hang from lasting.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(240);
 
+/// As `cargo xtask test` builds. Fewer packages would mean other features, and a second build.
+pub(crate) const AS_BUILT: [&str; 2] = ["--workspace", "--all-features"];
+
 pub(crate) fn backend() -> &'static str {
     static NAME: LazyLock<&str> =
         LazyLock::new(|| rightsize::block_on(rightsize::backend_name()).unwrap());
@@ -65,14 +68,14 @@ impl Runner {
     pub(crate) fn plan(self, binaries: &[&str], filters: &[&str]) -> Plan {
         static BUILD: Once = Once::new();
         BUILD.call_once(|| {
-            succeed(cargo().args(["test", "--package=scenarios", "--test=*", "--no-run"]));
+            succeed(cargo().args(["test", "--test=*", "--no-run"]).args(AS_BUILT));
         });
         let mut command = cargo();
         command.args(match self {
             Self::Cargo => ["test", "--quiet"],
             Self::Nextest => ["nextest", "run"],
         });
-        command.args(["--package=scenarios", "--no-fail-fast"]);
+        command.args(AS_BUILT).arg("--no-fail-fast");
         command.args(binaries.iter().map(|binary| format!("--test={binary}")));
         if self == Self::Cargo {
             command.arg("--");
