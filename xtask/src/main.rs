@@ -98,7 +98,8 @@ async fn run() -> Result<()> {
                 passes.runnable.extend(services::prepare(&backends, options.source).await?);
             }
             if let Some(part) = options.emulator.filter(|_| backends.is_emulated) {
-                passes.runnable.push(emulator::prepare(part, options.source)?);
+                // It keeps one core busy, and goes first so that CI can lint on another.
+                passes.runnable.insert(0, emulator::prepare(part, options.source)?);
             }
             test::run(passes, arguments)
         }

@@ -119,7 +119,9 @@ impl Pass {
         skips: &'static [&'static str],
     ) -> Self {
         let name = format!("{} in the emulator, {part}", emulator::BACKEND);
-        let runner = vec!["env".to_owned(), format!("KVM_IMAGES={images}"), script("with-kvm")];
+        let (images, emulator) = (format!("KVM_IMAGES={images}"), script("with-kvm"));
+        // Its one core would not boot more at once within the three minutes that msb allows.
+        let runner = vec!["env".to_owned(), "RUST_TEST_THREADS=1".to_owned(), images, emulator];
         Self { name, filters, skips, runner, ..Self::on_microvms() }
     }
 
