@@ -31,7 +31,7 @@ impl Docker {
         // Frozen, so that the root and the volumes are of one moment.
         let running = self.container_state(&spec.name).await? == Some(State::Running);
         if running {
-            self.api.pause_container(&spec.name).await?;
+            self.pause(&spec.name).await?;
         }
         let snapshot = self.snapshot(spec, reference).await;
         if running {

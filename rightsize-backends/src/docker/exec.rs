@@ -5,6 +5,7 @@ use bollard::exec::StartExecResults;
 use bollard::models::ExecConfig;
 use futures_util::TryStreamExt;
 use tokio::io::AsyncWriteExt;
+use tokio::sync::RwLock;
 
 use super::body::assignments;
 use super::{Docker, logs};
@@ -19,7 +20,19 @@ done"#;
 
 const NOT_RUNNING: [&str; 2] = ["in a paused container", "in a stopped container"];
 
+/// Shared by the commands that have no process yet. A pause that catches the runtime making one
+/// freezes it too, and then nothing can unpause or remove the container.
+static LAUNCHING: RwLock<()> = RwLock::const_new(());
+
+/// Most commands have ended by then, and cost no further call.
+const LAUNCH_CHECK: Duration = Duration::from_millis(250);
+
 impl Docker {
+    pub(super) async fn pause(&self, name: &str) -> Result<()> {
+        let _none_launching = LAUNCHING.write().await;
+        Ok(self.api.pause_container(name).await?)
+    }
+
     pub(super) async fn run(&self, name: &str, spec: &ExecSpec, out: &mut Captured) -> Result<i32> {
         let Some(timeout) = spec.timeout else { return self.run_to_end(name, spec, out).await };
         let mark = format!("{:016x}", fastrand::u64(..));
@@ -50,6 +63,7 @@ impl Docker {
             attach_stderr: Some(true),
             ..Default::default()
         };
+        let launching = LAUNCHING.read().await;
         let id = self.api.create_exec(name, config).await?.id;
         let StartExecResults::Attached { mut output, mut input } =
             self.api.start_exec(&id, None).await?
@@ -80,7 +94,12 @@ impl Docker {
                 }
             }
         };
-        tokio::select! { () = feed => {}, result = drain => result? }
+        let launch = async {
+            self.until_launched(&id).await;
+            drop(launching);
+            pending().await
+        };
+        tokio::select! { () = feed => {}, () = launch => {}, result = drain => result? }
         let code = self.exit_code(&id).await?;
         // The engine reports a command that cannot start on stdout.
         if matches!(code, 126 | 127) && out.stdout.starts_with(b"OCI runtime exec failed") {
@@ -93,6 +112,15 @@ impl Docker {
             out.stderr = reason;
         }
         Ok(code)
+    }
+
+    async fn until_launched(&self, id: &str) {
+        loop {
+            tokio::time::sleep(LAUNCH_CHECK).await;
+            if !self.api.inspect_exec(id).await.is_ok_and(|exec| exec.pid == Some(0)) {
+                return;
+            }
+        }
     }
 
     /// The streams can close before the command ends, and the engine has no call to wait for it.

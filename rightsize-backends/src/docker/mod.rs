@@ -166,7 +166,7 @@ impl Backend for Docker {
 
     async fn set_paused(&self, name: &str, paused: bool) -> Result<()> {
         match paused {
-            true => Ok(self.api.pause_container(name).await?),
+            true => self.pause(name).await,
             false => Ok(self.api.unpause_container(name).await?),
         }
     }

@@ -1,8 +1,9 @@
 use std::pin::pin;
+use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::FutureExt;
-use rightsize::Checkpoint;
+use rightsize::{Checkpoint, Error};
 use rightsize_backends::host;
 use rightsize_tests::{BUSYBOX, unique};
 use serde_json::json;
@@ -21,6 +22,26 @@ async fn calls_during_a_capture_wait_for_it() -> Result<()> {
             return Ok(captured.map(drop)?);
         }
     }
+}
+
+#[rightsize::test]
+async fn a_pause_may_meet_a_command_at_any_point_of_its_start() -> Result<()> {
+    let container = idle().start().await?;
+    for head_start in (0..120).step_by(10).map(Duration::from_millis) {
+        let outage = async {
+            tokio::time::sleep(head_start).await;
+            container.pause().await?;
+            container.unpause().await
+        };
+        let both = async { tokio::join!(container.exec(["echo", "here"]), outage) };
+        let (output, outage) = tokio::time::timeout(Duration::from_secs(60), both).await?;
+        outage?;
+        match output {
+            Ok(output) => assert_eq!(output.stdout(), "here\n"),
+            Err(error) => assert!(matches!(error, Error::NotRunning { .. }), "{error}"),
+        }
+    }
+    Ok(())
 }
 
 #[rightsize::test]
