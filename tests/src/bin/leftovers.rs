@@ -17,7 +17,8 @@ async fn main() -> Result<()> {
     let of_networks = env::args().nth(1).is_some_and(|kind| kind == "networks");
     for name in env::args().skip(2) {
         let exists = if of_networks {
-            backend.remove_network(&name).await?
+            // One that has members refuses to go.
+            backend.remove_network(&name).await.unwrap_or(true)
         } else {
             backend.state(&name).await?.is_some()
         };
