@@ -158,7 +158,7 @@ fn a_name_is_never_a_path() {
             assert!(backend.remove(name).await.is_err(), "{name}");
             assert!(backend.remove_network(name).await.is_err(), "{name}");
         }
-        assert!(backend.remove_checkpoint("docker.io/test/safe:1").await.is_err());
+        backend.remove_checkpoint("docker.io/test/safe:1").await?;
         assert_eq!(files_of(&*backend, "test/safe:1", "/d").await?, ["d/a=1"]);
         Ok(())
     });
