@@ -62,12 +62,9 @@ fn adjust(blueprint: &mut Blueprint) {
     let mut settings = strings(SETTINGS);
     let method = blueprint.env[AUTH_METHOD].clone();
     if method == "password" {
-        // `initdb` would trust the loopback, which is where a port forward's clients come from.
-        blueprint
-            .env
-            .entry(INITDB_ARGS.to_owned())
-            .or_default()
-            .insert_str(0, "--auth-host=password ");
+        // A port forward's clients come from the loopback, for which `initdb` has rules of its own.
+        // Going last, this makes them the same as for everyone else.
+        blueprint.env.entry(INITDB_ARGS.to_owned()).or_default().push_str(" --auth-host=password");
     }
     if !matches!(&*method, "password" | "trust") {
         // Our client knows no other method, so it gets a rule of its own.
