@@ -22,6 +22,15 @@ pub(crate) struct Backends {
     pub(crate) unusable: Vec<String>,
 }
 
+impl Backends {
+    /// Docker, if it answers. Some tests use it whichever backend is under test.
+    pub(crate) async fn helper(&self) -> Option<Usable> {
+        let docker = Driver::automatic().find(|driver| driver.name() == "docker");
+        let docker = docker.filter(|_| !self.usable.is_empty())?;
+        Some(Usable { name: docker.name(), backend: docker.connect().await.ok()? })
+    }
+}
+
 /// Tries every built-in backend, or only the one named.
 pub(crate) async fn survey(only: Option<&str>, has_emulator: bool) -> Result<Backends> {
     let is_wanted = |name: &str| only.is_none_or(|only| name.eq_ignore_ascii_case(only));

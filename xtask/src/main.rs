@@ -93,6 +93,8 @@ async fn run() -> Result<()> {
     match options.rest.split_first().map(|(command, rest)| (command.as_str(), rest)) {
         Some(("test", arguments)) => {
             let backends = prepare().await?;
+            images::provide(backends.helper().await.as_slice(), &images::CORE, options.source)
+                .await?;
             let mut passes = Passes::on(&backends);
             if arguments.is_empty() {
                 passes.runnable.extend(services::prepare(&backends, options.source).await?);
