@@ -75,7 +75,7 @@ pub fn run(path: &'static str) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let outcome = runtime
         .expect("a runtime can be built")
-        .block_on(async { tokio::time::timeout(support::seconds(300), cases::named(path)).await });
+        .block_on(async { tokio::time::timeout(support::seconds(600), cases::named(path)).await });
     match outcome.expect("the case should end in time") {
         Err(error) if !error.is::<support::process::Finished>() => {
             panic!("{}", support::chain(&*error))

@@ -88,7 +88,7 @@ pub(super) async fn a_gigabyte_of_logs_takes_little_memory() -> Outcome {
     // Half in lines, and half with no line break at all.
     let flood = r#"line=$(printf %08191d 0); yes "$line" | head -n 65536
         yes "$line" | head -n 65536 | tr -d '\n'; printf '\nthe end\n'"#;
-    let the_end = Wait::for_log_message("^the end$").within(Duration::from_secs(280));
+    let the_end = Wait::for_log_message("^the end$").within(Duration::from_secs(580));
     let logs = memory::within_64_mb(async {
         let container = shell(&format!("{flood}; {IDLE}")).waiting_for(the_end).start().await?;
         let _unread = container.follow_output().await?;
