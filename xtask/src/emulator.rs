@@ -43,7 +43,12 @@ const SAMPLE: &[&str] = &[
     "greetings::counts_a_returning_visitor",
 ];
 
-/// How much to run. All of it takes most of an hour.
+/// An emulated guest's agent passes on a few hundred kilobytes of output a second, so this case
+/// needs timeouts that would slow every other.
+const FLOOD: &[&str] = &["safety::a_gigabyte_of_logs"];
+const FLOOD_TIMEOUT_SCALE: u32 = 30;
+
+/// How much to run. All of it takes hours.
 #[derive(Clone, Copy)]
 pub(crate) enum Part {
     All,
@@ -64,12 +69,14 @@ impl FromStr for Part {
     }
 }
 
-pub(crate) fn prepare(part: Part, source: Source) -> Result<Pass> {
+pub(crate) fn prepare(part: Part, source: Source) -> Result<Vec<Pass>> {
     let images = images::names_or_archives(&images::CORE, source)?.join("\n");
-    let (name, filters, skips) = match part {
-        Part::All => ("all", &[][..], &[][..]),
-        Part::Sample => ("the sample", SAMPLE, &[][..]),
-        Part::Rest => ("all but the sample", &[][..], SAMPLE),
-    };
-    Ok(Pass::emulated(name, &images, filters, skips))
+    let pass =
+        |name, filters, skips: &[&[_]]| Pass::emulated(name, &images, filters, skips.concat());
+    let flood = pass("the flood of logs", FLOOD, &[]).patient(FLOOD_TIMEOUT_SCALE);
+    Ok(match part {
+        Part::All => vec![pass("all", &[], &[FLOOD]), flood],
+        Part::Sample => vec![pass("the sample", SAMPLE, &[])],
+        Part::Rest => vec![pass("all but the sample", &[], &[SAMPLE, FLOOD]), flood],
+    })
 }

@@ -101,7 +101,7 @@ async fn run() -> Result<()> {
             }
             if let Some(part) = options.emulator.filter(|_| backends.is_emulated) {
                 // It keeps one core busy, and goes first so that CI can lint on another.
-                passes.runnable.insert(0, emulator::prepare(part, options.source)?);
+                passes.runnable.splice(..0, emulator::prepare(part, options.source)?);
             }
             test::run(passes, arguments)
         }

@@ -23,7 +23,7 @@ pub(crate) struct Pass {
     /// For the test binaries.
     filters: &'static [&'static str],
     /// Filters of the tests to leave out.
-    skips: &'static [&'static str],
+    skips: Vec<&'static str>,
     /// A command that runs each test binary.
     runner: Vec<String>,
 }
@@ -42,7 +42,7 @@ impl Passes {
             passes.runnable.push(match backend {
                 emulator::BACKEND => Pass::on_microvms(),
                 _ if passes.runnable.is_empty() => Pass::whole(backend),
-                _ => Pass { skips: SAME_ON_EVERY_BACKEND, ..Pass::whole(backend) },
+                _ => Pass { skips: SAME_ON_EVERY_BACKEND.to_vec(), ..Pass::whole(backend) },
             });
             match backend {
                 "docker" => passes.add_other_engines(),
@@ -65,7 +65,7 @@ impl Passes {
         let contract = |name: &str, runner| Pass {
             name: name.to_owned(),
             binaries: &["contract"],
-            skips: &["gigabyte", "never_stops_writing"],
+            skips: vec!["gigabyte", "never_stops_writing"],
             runner: vec![script(runner)],
             ..Pass::whole("docker")
         };
@@ -82,7 +82,7 @@ impl Passes {
             let pass = Pass {
                 name: format!("native, as a user with {setting}"),
                 binaries: &["contract", "native", "warm"],
-                skips: &["gigabyte"],
+                skips: vec!["gigabyte"],
                 runner: vec![script("as-user"), ids.to_owned(), text(&home)],
                 ..Pass::whole("native")
             };
@@ -100,7 +100,7 @@ impl Pass {
             packages: vec!["--workspace".to_owned(), "--all-features".to_owned()],
             binaries: &[],
             filters: &[],
-            skips: &[],
+            skips: Vec::new(),
             runner: Vec::new(),
         }
     }
@@ -116,13 +116,19 @@ impl Pass {
         part: &str,
         images: &str,
         filters: &'static [&'static str],
-        skips: &'static [&'static str],
+        skips: Vec<&'static str>,
     ) -> Self {
         let name = format!("{} in the emulator, {part}", emulator::BACKEND);
         let (images, emulator) = (format!("KVM_IMAGES={images}"), script("with-kvm"));
         // Its one core would not boot more at once within the three minutes that msb allows.
         let runner = vec!["env".to_owned(), "RUST_TEST_THREADS=1".to_owned(), images, emulator];
         Self { name, filters, skips, runner, ..Self::on_microvms() }
+    }
+
+    /// Narrows an emulated pass to the contract suite, and stretches its timeouts by `scale`.
+    pub(crate) fn patient(mut self, scale: u32) -> Self {
+        self.runner.insert(1, format!("RIGHTSIZE_TIMEOUT_SCALE={scale}"));
+        Self { binaries: &["contract"], ..self }
     }
 
     /// The tests of the optional modules, which are a workspace of their own.
