@@ -23,10 +23,12 @@ pub(crate) struct Backends {
 }
 
 impl Backends {
-    /// Docker, if it answers. Some tests use it whichever backend is under test.
+    /// Docker, if it answers and only others are under test, since some tests use it regardless.
     pub(crate) async fn helper(&self) -> Option<Usable> {
-        let docker = Driver::automatic().find(|driver| driver.name() == "docker");
-        let docker = docker.filter(|_| !self.usable.is_empty())?;
+        let docker = Driver::automatic().find(|driver| driver.name() == "docker")?;
+        if self.usable.is_empty() || self.usable.iter().any(|it| it.name == docker.name()) {
+            return None;
+        }
         Some(Usable { name: docker.name(), backend: docker.connect().await.ok()? })
     }
 }
