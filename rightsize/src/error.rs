@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::fmt::{self, Debug, Display};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -150,7 +151,9 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn invalid(problem: impl Display, hint: impl Display) -> Self {
+    /// An [`InvalidInput`](Self::InvalidInput), for a [module](crate::Module) that refuses a
+    /// setting.
+    pub fn invalid(problem: impl Display, hint: impl Display) -> Self {
         Self::InvalidInput { problem: problem.to_string(), hint: hint.to_string() }
     }
 
@@ -159,8 +162,8 @@ impl Error {
         Self::invalid(failure.message, failure.hint.unwrap_or_default())
     }
 
-    /// For `map_err`.
-    pub(crate) fn io(operation: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+    /// Makes an [`Io`](Self::Io) in `map_err`. `operation` completes "cannot … `path`".
+    pub fn io(operation: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { operation, path: path.to_owned(), cause }
     }
 }
@@ -179,6 +182,13 @@ impl Display for Chain<'_> {
         write!(formatter, "{}", self.0)?;
         self.0.source().iter().try_for_each(|cause| write!(formatter, ": {}", Chain(*cause)))
     }
+}
+
+/// A caught panic, as an error.
+pub(crate) fn panic_error(payload: &(dyn Any + Send)) -> BoxError {
+    let message = payload.downcast_ref::<String>().map(String::as_str);
+    let message = message.or_else(|| payload.downcast_ref::<&str>().copied());
+    format!("panicked: {}", message.unwrap_or("with no message")).into()
 }
 
 /// Each line on a line of its own, after a line break.

@@ -1,7 +1,7 @@
 //! Test Rust programs against real services, in containers that start fast and never leak.
 //!
-//! [`containers!`] declares fixtures, and [`#[rightsize::test]`](macro@test) starts those that a test
-//! asks for and removes them afterwards.
+//! [`containers!`] declares fixtures, and [`#[rightsize::test]`](macro@test) starts those that a
+//! test asks for and removes them afterwards.
 //!
 //! ```no_run,test_harness
 //! use rightsize::{Container, Wait, containers};
@@ -22,52 +22,53 @@
 //! Everything works without the macros too: start at [`Container::builder`], or at the ready-made
 //! servers in [`modules`]. `RIGHTSIZE_BACKEND` chooses what runs the containers.
 
-mod builder;
-mod checkpoint;
+// The layers, from the bottom up. Each imports only from those before it, and a test holds that
+// order.
+mod error;
+
+mod host;
+
+mod context;
+
 mod cleanup;
+
+mod spec;
+
+mod image;
+
+mod network;
+
+mod container;
+
+mod start;
+
+mod builder;
+
+mod fixture;
+
+pub mod modules;
+
+#[cfg(feature = "contract")]
+pub mod contract;
+
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod connection;
-mod container;
-#[cfg(feature = "contract")]
-pub mod contract;
-mod diagnostics;
-mod engine;
-mod error;
-mod files;
-#[doc(hidden)]
-mod fixture;
-mod image;
-mod json;
-pub mod modules;
-mod network;
-mod process;
-mod resource;
-mod run;
-mod scope;
-mod settings;
-mod start;
-mod timings;
-mod wait;
 
 // The macros name this crate by its absolute path, in our own code too.
 extern crate self as rightsize;
 
 pub use builder::{AsContainer, ContainerBuilder, Module, Plain};
-pub use checkpoint::Checkpoint;
-pub use connection::{backend_name, capabilities};
-pub use container::{Container, Exec, ExecOutput, LogStream};
-pub use diagnostics::diagnostics;
-pub use engine::block_on;
+pub use cleanup::{ExitDelay, backend_name, capabilities};
+pub use container::{Checkpoint, Container, Exec, ExecOutput, LogStream, Wait, diagnostics};
 pub use error::{BoxError, Error, Result};
-pub use files::Files;
-pub use image::{Image, PullPolicy};
+pub use fixture::Resource;
+pub use host::runtime::block_on;
+pub use host::scale_timeout;
 pub use network::Network;
-pub use resource::Resource;
-pub use rightsize_backends::{Capabilities, Signal};
+pub use rightsize_backends::{Capabilities, PullPolicy, Signal};
+pub use spec::{Files, Image};
 pub use start::MappedPorts;
-pub use wait::Wait;
 
 /// Declares fixtures: types that tests ask for by reference.
 ///

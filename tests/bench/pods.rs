@@ -1,5 +1,5 @@
-//! The worker of `cargo xtask bench pods`, inside `tests/with-kubernetes`. It answers each line of
-//! its input, which names a job, with a line of numbers.
+//! The worker of `cargo xtask bench pods`, inside `tests/environment/with-kubernetes`. It answers
+//! each line of its input, which names a job, with a line of numbers.
 
 use std::path::Path;
 use std::process::Command;
@@ -9,7 +9,8 @@ use std::{env, fs, io, thread};
 use anyhow::{Result, bail, ensure};
 use futures_util::future::try_join_all;
 use rightsize::{Container, ContainerBuilder, block_on};
-use rightsize_tests::{BUSYBOX, unique};
+
+const BUSYBOX: &str = "busybox:1.36";
 
 fn main() -> Result<()> {
     for job in io::stdin().lines() {
@@ -37,7 +38,7 @@ fn with_rightsize() -> Result<f64> {
 }
 
 fn with_kubectl() -> Result<f64> {
-    let (name, began) = (unique("peer"), Instant::now());
+    let (name, began) = (format!("peer-{:012x}", fastrand::u64(..1 << 48)), Instant::now());
     kubectl(&format!("run {name} --image {BUSYBOX} --restart Never -- httpd -f"))?;
     kubectl(&format!("wait --for condition=Ready --timeout 2m pod/{name}"))?;
     let time = milliseconds(began);

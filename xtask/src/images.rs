@@ -1,16 +1,15 @@
 //! Gives each backend the images that the tests use. One that is there already is never replaced.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
-use rightsize_backends::{Backend, Reference};
+use anyhow::Result;
 
-use crate::backends::Usable;
+use crate::backends::DOCKER;
 use crate::shell;
+use crate::workspace::Workspace;
 
-/// Images, and the script in `tests/images` that builds stand-ins for them.
+/// Images, and the script in `tests/environment/images` that builds stand-ins for them.
 pub(crate) struct Set {
     script: &'static str,
     images: &'static [&'static str],
@@ -40,30 +39,28 @@ pub(crate) enum Source {
     Official,
 }
 
-pub(crate) async fn provide(backends: &[Usable], set: &Set, source: Source) -> Result<()> {
-    for written in set.images {
-        let image: Reference = written.parse()?;
-        let mut is_in_docker = false;
-        for Usable { name, backend } in backends {
-            if backend.find_image(&image).await?.is_none() {
-                // The other backends take what Docker has before they ask a registry.
-                let provided = if source == Source::Official || is_in_docker {
-                    eprintln!("fetching {written} for {name}");
-                    backend.pull_image(&image, &|_| ()).await.map_err(Into::into)
-                } else {
-                    eprintln!("loading a stand-in for {written} into {name}");
-                    load_stand_in(&**backend, set, written).await
-                };
-                provided.with_context(|| format!("cannot give {name} `{written}`"))?;
-            }
-            is_in_docker |= *name == "docker";
+pub(crate) fn provide(
+    workspace: &Workspace,
+    backend: &str,
+    set: &Set,
+    source: Source,
+) -> Result<()> {
+    let present_in = |backend| shell::output(workspace.ask(backend).arg("images").args(set.images));
+    let present = present_in(backend)?;
+    // The other backends take what Docker has before they ask a registry.
+    let in_docker = present_in(DOCKER).unwrap_or_default();
+    for &image in set.images.iter().filter(|&&image| !present.lines().any(|line| line == image)) {
+        let mut ask = workspace.ask(backend);
+        if source == Source::Official || in_docker.lines().any(|line| line == image) {
+            eprintln!("fetching {image} for {backend}");
+            ask.args(["pull", image]);
+        } else {
+            eprintln!("loading a stand-in for {image} into {backend}");
+            ask.arg("load").arg(archive(&stand_ins(set)?, image));
         }
+        shell::output(&mut ask)?;
     }
     Ok(())
-}
-
-async fn load_stand_in(backend: &dyn Backend, set: &Set, image: &str) -> Result<()> {
-    Ok(backend.load_images(File::open(archive(&stand_ins(set)?, image))?).await?)
 }
 
 fn archive(dir: &Path, image: &str) -> PathBuf {
@@ -74,7 +71,7 @@ fn archive(dir: &Path, image: &str) -> PathBuf {
 pub(crate) fn stand_ins(set: &Set) -> Result<PathBuf> {
     let dir = shell::target_dir().join("stand-ins");
     if set.images.iter().any(|image| !archive(&dir, image).exists()) {
-        let script = shell::workspace_root().join("tests/images").join(set.script);
+        let script = shell::environment("images").join(set.script);
         shell::run(Command::new("bash").arg(script).arg(&dir))?;
     }
     Ok(dir)

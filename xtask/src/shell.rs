@@ -18,8 +18,22 @@ pub(crate) fn in_ci() -> bool {
     env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()))
 }
 
-pub(crate) fn is_root() -> bool {
-    output(Command::new("id").arg("-u")).is_ok_and(|id| id.trim() == "0")
+/// A script of `tests/environment`.
+pub(crate) fn environment(script: &str) -> PathBuf {
+    workspace_root().join("tests/environment").join(script)
+}
+
+/// Says so, unless this is root.
+pub(crate) fn lack_of_root() -> Option<String> {
+    let is_root = output(Command::new("id").arg("-u")).is_ok_and(|id| id.trim() == "0");
+    (!is_root).then(|| "it needs root".to_owned())
+}
+
+/// Names the first of these that is not on the `PATH`.
+pub(crate) fn missing_program(programs: &[&str]) -> Option<String> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let is_missing = |name: &&&str| !env::split_paths(&path).any(|dir| dir.join(name).is_file());
+    programs.iter().find(is_missing).map(|name| format!("`{name}` is not installed"))
 }
 
 pub(crate) fn cargo() -> Command {

@@ -1,43 +1,60 @@
 //! Describing a container. Nothing is checked or done until it is started.
 
-mod blueprint;
-pub(crate) mod engine_options;
-mod hash;
+mod engine_options;
+mod getters;
 mod module;
-mod resource;
 mod setters;
-mod validate;
 
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
 
-pub(crate) use self::blueprint::Blueprint;
 pub use self::module::{AsContainer, Module, Plain};
-pub(crate) use self::validate::{check_env, check_words};
-use crate::start::{self, Recipe, Step};
-use crate::{BoxError, Result};
+use crate::start::{self, Hook, ModuleHooks, Request};
+use crate::{BoxError, Checkpoint, Container, Image, Result, Wait};
 
-/// A container that has yet to start. [`Container::builder`](crate::Container::builder) gives one.
+/// A container that has yet to start. [`Container::builder`] gives one.
 ///
 /// `M` is its [`Module`], which decides the defaults and the handle that `start` gives.
 #[derive(Clone, Default)]
 #[doc(alias = "ContainerRequest", alias = "ImageExt")]
 #[must_use = "nothing runs until `start` is awaited, or a fixture starts it"]
 pub struct ContainerBuilder<M = Plain> {
-    pub(crate) blueprint: Blueprint,
+    request: Request,
     module: M,
-    seeds: Vec<Seed<M>>,
+    /// They join the request at the start, so that a seed's handle has options set after it.
+    seeds: Vec<ModuleHook<M>>,
 }
 
-/// Takes the module as well, so that a seed sees settings made after it.
-type Seed<M> = Arc<dyn Fn(&M, crate::Container) -> start::Work + Send + Sync>;
+/// A [`Hook`] that has yet to be given its module.
+type ModuleHook<M, T = ()> =
+    Arc<dyn Fn(M, Container) -> LocalBoxFuture<'static, Result<T, BoxError>> + Send + Sync>;
+
+impl Container {
+    /// Describes a container of `image`, which is a name such as `redis:7-alpine` or an [`Image`].
+    #[doc(alias = "GenericImage")]
+    pub fn builder(image: impl Into<Image>) -> ContainerBuilder {
+        ContainerBuilder::default().with_image(image)
+    }
+
+    /// Describes a container with a checkpoint's files and settings, on new host ports.
+    pub fn builder_from(checkpoint: &Checkpoint) -> ContainerBuilder {
+        ContainerBuilder::default().with_checkpoint(checkpoint)
+    }
+}
+
+impl ContainerBuilder {
+    fn from_request(request: Request) -> Self {
+        Self { request, ..Self::default() }
+    }
+}
 
 impl<M: Module> ContainerBuilder<M> {
     /// Describes a container of a module. Its settings go on top of the module's defaults.
     pub fn for_module(module: M) -> Self {
-        Self { blueprint: Blueprint::default(), module, seeds: Vec::new() }
+        Self { request: Request::default(), module, seeds: Vec::new() }
     }
 
     /// The module, for methods that set its own options.
@@ -61,54 +78,66 @@ impl<M: Module> ContainerBuilder<M> {
 
     /// The hash that decides which container [`with_reuse`](Self::with_reuse) adopts.
     pub fn reuse_hash(&self) -> Result<String> {
-        self.complete_blueprint()?.hash()
+        self.complete_request()?.reuse_hash()
     }
 
     /// Starts the container, and returns once its waits have passed and its seeds have run.
     ///
     /// If it fails or is cancelled, nothing is left behind.
     pub async fn start(self) -> Result<M::Handle> {
-        let container = start::start(self.recipe()?).await?;
+        let container = start::start(self.complete_request()?, self.module_hooks()).await?;
         Ok(self.module.handle(container))
     }
 
-    fn complete_blueprint(&self) -> Result<Blueprint> {
-        let mut blueprint = self.blueprint.clone().over(self.module.defaults().blueprint);
-        blueprint.module_identity = self.module.identity()?;
-        blueprint.seeded = !self.seeds.is_empty();
-        if let Some(adjust) = blueprint.adjust.take() {
-            adjust(&mut blueprint);
-        }
+    /// The user's settings over the module's defaults, as the module has then adjusted them.
+    pub(crate) fn complete_request(&self) -> Result<Request> {
+        let merged = self.own_request().over(self.module.defaults().own_request());
+        let module_identity = self.module.identity()?;
+        let mut request = self.module.adjust(ContainerBuilder::from_request(merged))?.own_request();
+        request.spec.caching.module_identity = module_identity;
         // The awaited line may be one that only a set-up writes, which a warm start would skip.
-        let Blueprint { waits, warm_directories, .. } = &self.blueprint;
-        if warm_directories.is_empty() && waits.iter().any(crate::Wait::reads_output) {
-            blueprint.warm_directories.clear();
+        let user_asked_for_warm_start = !self.request.spec.caching.warm_directories.is_empty();
+        if !user_asked_for_warm_start && self.request.waits.iter().any(Wait::reads_output) {
+            request.spec.caching.warm_directories.clear();
         }
-        blueprint.check.map_or(Ok(()), |check| check(&blueprint))?;
-        Ok(blueprint)
+        Ok(request)
     }
 
-    fn recipe(&self) -> Result<Recipe> {
-        let step = |seed: Seed<M>| -> Step {
-            let module = self.module.clone();
-            Arc::new(move |container| seed(&module, container))
-        };
-        Ok(Recipe {
-            blueprint: self.complete_blueprint()?,
-            initialize: step(Arc::new(|module, container| {
-                let module = module.clone();
+    /// What has been set on this builder alone.
+    fn own_request(&self) -> Request {
+        let mut request = self.request.clone();
+        request.seeds.extend(self.seeds.iter().map(|seed| self.bind(Arc::clone(seed))));
+        request
+    }
+
+    fn module_hooks(&self) -> ModuleHooks {
+        let module = self.module.clone();
+        ModuleHooks {
+            initialize: self.bind(Arc::new(|module, container| {
                 async move { module.initialize(&module.handle(container)).await }.boxed_local()
             })),
-            seeds: self.seeds.iter().cloned().map(step).collect(),
-            finish: step(Arc::new(|module, container| {
-                let module = module.clone();
+            finish: self.bind(Arc::new(|module, container| {
                 async move { module.finish(&module.handle(container)).await }.boxed_local()
             })),
-            started: step(Arc::new(|module, container| {
-                let module = module.clone();
+            started: self.bind(Arc::new(|module, container| {
                 async move { module.started(&module.handle(container)).await }.boxed_local()
             })),
-        })
+            can_be_cached: self.bind(Arc::new(|module, container| {
+                async move { Ok(module.can_be_cached(&module.handle(container)).await) }
+                    .boxed_local()
+            })),
+            is_dispensable: Arc::new(move |path| module.is_dispensable(path)),
+        }
+    }
+
+    fn bind<T: 'static>(&self, hook: ModuleHook<M, T>) -> Hook<T> {
+        let module = self.module.clone();
+        Arc::new(move |container| hook(module.clone(), container))
+    }
+
+    /// The handle for a container that this builder describes, and another process has started.
+    pub(crate) fn handle(&self, container: Container) -> M::Handle {
+        self.module.handle(container)
     }
 }
 
@@ -116,10 +145,32 @@ impl<M: Module> ContainerBuilder<M> {
 impl<M> Debug for ContainerBuilder<M> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut builder = formatter.debug_struct("ContainerBuilder");
-        builder.field("image", &self.blueprint.image).finish_non_exhaustive()
+        builder.field("image", &self.request.spec.image.image).finish_non_exhaustive()
     }
 }
 
-pub(crate) fn strings(words: impl IntoIterator<Item: AsRef<str>>) -> Vec<String> {
-    words.into_iter().map(|word| word.as_ref().to_owned()).collect()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_order_of_calls_does_not_change_the_hash() {
+        let mut settings: [fn(ContainerBuilder) -> ContainerBuilder; 8] = [
+            |it| it.with_env("B", "2"),
+            |it| it.with_env("A", "1"),
+            |it| it.with_exposed_port(443),
+            |it| it.with_exposed_port(80),
+            |it| it.with_copy_content("b", "/b"),
+            |it| it.with_copy_content("a", "/a"),
+            |it| it.with_tmpfs("/y"),
+            |it| it.with_tmpfs("/x"),
+        ];
+        let mut rng = fastrand::Rng::with_seed(3);
+        let mut hash = || {
+            rng.shuffle(&mut settings);
+            settings.iter().fold(Container::builder("x"), |it, set| set(it)).reuse_hash().unwrap()
+        };
+        let first = hash();
+        assert!((0..50).all(|_| hash() == first));
+    }
 }

@@ -6,14 +6,22 @@ use std::time::Duration;
 
 use rightsize_backends::{Mount, Tmpfs};
 
-use super::{ContainerBuilder, strings};
-use crate::{Files, Image, MappedPorts, Network, PullPolicy, Wait};
+use super::ContainerBuilder;
+use crate::spec::{FileCopy, strings};
+use crate::{Checkpoint, Files, Image, MappedPorts, Network, PullPolicy, Wait};
 
 impl<M> ContainerBuilder<M> {
     /// Replaces the image.
     #[doc(alias = "with_tag", alias = "with_name")]
     pub fn with_image(mut self, image: impl Into<Image>) -> Self {
-        self.blueprint.image = Some(image.into());
+        self.request.spec.image.image = Some(image.into());
+        self
+    }
+
+    /// Takes the image and settings from a checkpoint, for a module's `builder_from`.
+    #[doc(alias = "from_checkpoint")]
+    pub fn with_checkpoint(mut self, checkpoint: &Checkpoint) -> Self {
+        checkpoint.apply_to(&mut self.request.spec);
         self
     }
 
@@ -21,74 +29,75 @@ impl<M> ContainerBuilder<M> {
     ///
     /// For any but its own, the backend must be an engine that emulates it.
     pub fn with_platform(mut self, platform: impl AsRef<str>) -> Self {
-        self.blueprint.platform = Some(platform.as_ref().to_owned());
+        self.request.spec.image.platform = Some(platform.as_ref().to_owned());
         self
     }
 
     /// Says when the image is pulled, in place of `RIGHTSIZE_PULL`.
     #[doc(alias = "with_image_pull_policy", alias = "pull_image")]
     pub fn with_pull_policy(mut self, policy: PullPolicy) -> Self {
-        self.blueprint.pull_policy = Some(policy);
+        self.request.spec.image.pull_policy = Some(policy);
         self
     }
 
     /// Sets an environment variable. The last value for a name wins.
     #[doc(alias = "with_env_var")]
     pub fn with_env(mut self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
-        self.blueprint.env.insert(name.as_ref().to_owned(), value.as_ref().to_owned());
+        self.request.spec.workload.env.insert(name.as_ref().to_owned(), value.as_ref().to_owned());
         self
     }
 
     /// Takes back an earlier [`with_env`](Self::with_env). The image's or module's value applies.
     #[doc(alias = "remove_env")]
     pub fn without_env(mut self, name: impl AsRef<str>) -> Self {
-        self.blueprint.env.remove(name.as_ref());
+        self.request.spec.workload.env.remove(name.as_ref());
         self
     }
 
     /// Replaces the image's command. No shell reads the words.
     #[doc(alias = "with_cmd")]
     pub fn with_command(mut self, command: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        self.blueprint.command = Some(strings(command)).filter(|words| !words.is_empty());
+        self.request.spec.workload.command =
+            Some(strings(command)).filter(|words| !words.is_empty());
         self
     }
 
     /// Replaces the image's entrypoint, and drops the image's command.
     pub fn with_entrypoint(mut self, entrypoint: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        self.blueprint.entrypoint = Some(strings(entrypoint));
+        self.request.spec.workload.entrypoint = Some(strings(entrypoint));
         self
     }
 
     /// Runs the workload as `user`, `uid`, `user:group` or `uid:gid`.
     pub fn with_user(mut self, user: impl AsRef<str>) -> Self {
-        self.blueprint.user = Some(user.as_ref().to_owned());
+        self.request.spec.workload.user = Some(user.as_ref().to_owned());
         self
     }
 
     /// Runs the workload in this directory, which is created if it is missing.
     #[doc(alias = "with_working_dir")]
     pub fn with_workdir(mut self, path: impl AsRef<str>) -> Self {
-        self.blueprint.workdir = Some(path.as_ref().to_owned());
+        self.request.spec.workload.workdir = Some(path.as_ref().to_owned());
         self
     }
 
     /// Publishes a TCP port on a free port of the host's loopback.
     pub fn with_exposed_port(mut self, port: u16) -> Self {
-        self.blueprint.tcp_ports.push(port);
+        self.request.spec.ports.tcp.push(port);
         self
     }
 
     /// Publishes a TCP port on a host port of your choice, which parallel tests then cannot share.
     #[doc(alias = "with_mapped_port")]
     pub fn with_fixed_port(mut self, host_port: u16, port: u16) -> Self {
-        self.blueprint.fixed_ports.insert(port, host_port);
+        self.request.spec.ports.fixed.insert(port, host_port);
         self.with_exposed_port(port)
     }
 
     /// Publishes a UDP port on a free port of the host's loopback.
     #[doc(alias = "with_exposed_udp_ports")]
     pub fn with_exposed_udp_port(mut self, port: u16) -> Self {
-        self.blueprint.udp_ports.push(port);
+        self.request.spec.ports.udp.push(port);
         self
     }
 
@@ -109,33 +118,36 @@ impl<M> ContainerBuilder<M> {
         mut self,
         set: impl Fn(ContainerBuilder, &MappedPorts) -> ContainerBuilder + Send + Sync + 'static,
     ) -> Self {
-        self.blueprint.with_ports.push(Arc::new(set));
+        self.request.port_hooks.push(Arc::new(move |request, ports| {
+            set(ContainerBuilder::from_request(request), ports).own_request()
+        }));
         self
     }
 
     /// Joins a network.
     pub fn with_network(mut self, network: &Network) -> Self {
-        self.blueprint.network = Some(network.clone());
+        self.request.spec.networking.network = Some(network.name().to_owned());
+        self.request.network = Some(network.clone());
         self
     }
 
     /// Adds a name by which the network's other members reach it.
     #[doc(alias = "with_network_aliases")]
     pub fn with_network_alias(mut self, alias: impl AsRef<str>) -> Self {
-        self.blueprint.aliases.push(alias.as_ref().to_owned());
+        self.request.spec.networking.aliases.push(alias.as_ref().to_owned());
         self
     }
 
     /// Makes this TCP port of the host's loopback answer at `host.rightsize.internal`.
     #[doc(alias = "with_exposed_host_port")]
     pub fn with_access_to_host(mut self, port: u16) -> Self {
-        self.blueprint.host_access.push(port);
+        self.request.spec.networking.host_access.push(port);
         self
     }
 
     /// Cuts off outgoing traffic, on a backend that [can](crate::Capabilities::network_disabled).
     pub fn with_network_disabled(mut self) -> Self {
-        self.blueprint.network_disabled = true;
+        self.request.spec.networking.is_disabled = true;
         self
     }
 
@@ -156,81 +168,82 @@ impl<M> ContainerBuilder<M> {
     /// Copies [`Files`] in before the first instruction, for a mode or a writable copy.
     #[doc(alias = "with_copy_to", alias = "with_copy_file_to_container")]
     pub fn with_copy(mut self, files: Files, guest_path: impl AsRef<str>) -> Self {
-        self.blueprint.copies.push((guest_path.as_ref().to_owned(), files));
+        let guest_path = guest_path.as_ref().to_owned();
+        self.request.spec.storage.copies.push(FileCopy { guest_path, files });
         self
     }
 
     /// Mounts a file or directory of this machine, read-write and live.
     pub fn with_mount(mut self, path: impl AsRef<Path>, guest_path: impl AsRef<str>) -> Self {
         let (host_path, guest_path) = (path.as_ref().to_owned(), guest_path.as_ref().to_owned());
-        self.blueprint.mounts.push(Mount::new(host_path, guest_path));
+        self.request.spec.storage.mounts.push(Mount::new(host_path, guest_path));
         self
     }
 
     /// Keeps a directory in memory. It is empty at each start.
     pub fn with_tmpfs(mut self, guest_path: impl AsRef<str>) -> Self {
-        self.blueprint.tmpfs.push(Tmpfs::new(guest_path.as_ref().into(), None));
+        self.request.spec.storage.tmpfs.push(Tmpfs::new(guest_path.as_ref().into(), None));
         self
     }
 
     /// Like [`with_tmpfs`](Self::with_tmpfs), with a capacity.
     pub fn with_tmpfs_mb(mut self, guest_path: impl AsRef<str>, megabytes: u64) -> Self {
         let guest_path = guest_path.as_ref().to_owned();
-        self.blueprint.tmpfs.push(Tmpfs::new(guest_path, Some(megabytes)));
+        self.request.spec.storage.tmpfs.push(Tmpfs::new(guest_path, Some(megabytes)));
         self
     }
 
     /// Limits its memory, swap included.
     #[doc(alias = "with_memory_limit")]
     pub fn with_memory_limit_mb(mut self, megabytes: u64) -> Self {
-        self.blueprint.memory_limit_mb = Some(megabytes);
+        self.request.spec.limits.memory_mb = Some(megabytes);
         self
     }
 
     /// Limits its writable root, on a backend that [can](crate::Capabilities::disk_limit).
     #[doc(alias = "with_disk_limit")]
     pub fn with_disk_limit_mb(mut self, megabytes: u64) -> Self {
-        self.blueprint.disk_limit_mb = Some(megabytes);
+        self.request.spec.limits.disk_mb = Some(megabytes);
         self
     }
 
     /// Keeps its writable root in memory, on a backend that [can](crate::Capabilities::tmpfs_root).
     #[doc(alias = "with_tmpfs_root")]
     pub fn with_tmpfs_root_mb(mut self, megabytes: u64) -> Self {
-        self.blueprint.tmpfs_root_mb = Some(megabytes);
+        self.request.spec.limits.tmpfs_root_mb = Some(megabytes);
         self
     }
 
     /// Adds a condition for being ready. With none, every exposed TCP port must listen.
     #[doc(alias = "with_wait_for", alias = "with_ready_conditions")]
     pub fn waiting_for(mut self, wait: Wait) -> Self {
-        self.blueprint.waits.push(wait);
+        self.request.waits.push(wait);
         self
     }
 
     /// How long the waits may take: 120 seconds unless set. Pulls and seeds do not count.
     pub fn with_startup_timeout(mut self, timeout: Duration) -> Self {
-        self.blueprint.startup_timeout = Some(timeout);
+        self.request.spec.startup_timeout = Some(timeout);
         self
     }
 
     /// With `RIGHTSIZE_REUSE=true`, leaves the container running for later runs to adopt.
     #[doc(alias = "reuse")]
     pub fn with_reuse(mut self) -> Self {
-        self.blueprint.reuse = true;
+        self.request.spec.caching.reuse = true;
         self
     }
 
     /// Refuses to start unless the backend gives the container a kernel of its own.
     pub fn require_isolation(mut self) -> Self {
-        self.blueprint.isolated = true;
+        self.request.spec.requires_isolation = true;
         self
     }
 
     /// Names what the [seeds](Self::seed) do, so that their result can be kept between runs. Change
     /// the key whenever they change.
     pub fn with_seed_key(mut self, key: impl AsRef<str>) -> Self {
-        self.blueprint.seed_key = Some(key.as_ref().to_owned());
+        self.request.spec.caching.seed_key = Some(key.as_ref().to_owned());
         self
     }
 
@@ -239,7 +252,7 @@ impl<M> ContainerBuilder<M> {
     /// Name every directory that holds the server's state. A seed is part of the cached state only
     /// if it has a [key](Self::with_seed_key).
     pub fn with_warm_start(mut self, guest_directory: impl AsRef<str>) -> Self {
-        self.blueprint.warm_directories.push(guest_directory.as_ref().to_owned());
+        self.request.spec.caching.warm_directories.push(guest_directory.as_ref().to_owned());
         self
     }
 }

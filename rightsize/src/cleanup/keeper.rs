@@ -1,5 +1,6 @@
 //! The keeper: this program run again, to outlive one process and remove what that owned.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -7,67 +8,84 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rightsize_backends::host::{self, Lock};
-use rightsize_backends::{Backend, Driver, detached};
+use rightsize_backends::host::detached;
+use rightsize_backends::{Backend, Driver};
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
 use super::reap::{self, Absent, Remover};
-use super::{Kind, Ledger, process_id, startup};
-use crate::connection::Connection;
-use crate::engine::lock;
-use crate::process::Process;
-use crate::settings::settings;
-use crate::{Error, Result, json, run, timings};
+use super::{Kind, Ledger, startup, timings};
+use crate::context::{Connection, context};
+use crate::host::process::Process;
+use crate::host::{self, Lock, json, lock, settings};
+use crate::{Error, Result};
 
 /// Only a parent can await a process on every system, so the keeper looks.
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
-/// How long a name that the backend does not know stays in the ledger. The engine may still be
+/// How long a name that the backend does not know stays in the ledger. The backend may still be
 /// creating what the dead process asked for.
 const CREATION_GRACE: Duration = Duration::from_secs(3);
 
-/// How long an overloaded engine may take over that.
+/// How long an overloaded backend may take over that.
 const LATEST_CREATION: Duration = Duration::from_secs(30);
 
 /// How long to insist on a removal that fails, as a network's does while it has members.
-const PATIENCE: Duration = Duration::from_secs(15);
+const RETRY_LIMIT: Duration = Duration::from_secs(15);
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
+/// What a keeper is told when it is started.
 #[derive(Serialize, Deserialize)]
-struct Orders {
+struct Task {
     ledger: String,
     owner: Process,
     backend: String,
     cleanup_command: Option<Vec<String>>,
 }
 
-/// Starts a keeper for the ledger unless it has one.
-pub(super) fn ensure(ledger: &str, owner: &Process, connection: &Connection) -> Result<()> {
-    static KEPT: Mutex<Vec<String>> = Mutex::new(Vec::new());
-    let mut kept = lock(&KEPT);
-    if kept.iter().any(|id| id == ledger) {
-        return Ok(());
-    }
-    let is_run = ledger != process_id();
-    if !is_run || !matches!(Lock::try_acquire(&reap::lock_path(ledger)), Ok(None)) {
-        let orders = Orders {
-            ledger: ledger.to_owned(),
-            owner: owner.clone(),
-            backend: connection.name.to_owned(),
-            cleanup_command: connection.backend.cleanup_command(),
-        };
-        let stderr = if is_run && settings().timings { stderr_of(owner) } else { Stdio::null() };
-        spawn(&orders, stderr)?;
-    }
-    kept.push(ledger.to_owned());
-    Ok(())
+/// The ledgers for which this process has seen to a keeper.
+#[derive(Default)]
+pub(super) struct Keepers {
+    ledgers: Mutex<HashSet<String>>,
 }
 
-fn spawn(orders: &Orders, stderr: Stdio) -> Result<()> {
+impl Keepers {
+    /// Starts a keeper for the ledger unless it has one.
+    pub(super) fn ensure(
+        &self,
+        ledger: &str,
+        owner: &Process,
+        connection: &Connection,
+    ) -> Result<()> {
+        let mut ledgers = lock(&self.ledgers);
+        if ledgers.contains(ledger) {
+            return Ok(());
+        }
+        let is_run = ledger != context().process_id();
+        // Another process of the run may have started one, which holds this lock.
+        let has_keeper = is_run && matches!(Lock::try_acquire(&reap::lock_path(ledger)), Ok(None));
+        if !has_keeper {
+            let task = Task {
+                ledger: ledger.to_owned(),
+                owner: owner.clone(),
+                backend: connection.name.to_owned(),
+                cleanup_command: connection.backend.cleanup_command(),
+            };
+            let stderr =
+                if is_run && settings().timings { stderr_of(owner) } else { Stdio::null() };
+            spawn(&task, stderr)?;
+        }
+        ledgers.insert(ledger.to_owned());
+        Ok(())
+    }
+}
+
+fn spawn(task: &Task, stderr: Stdio) -> Result<()> {
     let mut command = detached::command("rightsize-keeper");
-    command.env(startup::ORDERS, json::text(orders)).env("RIGHTSIZE_CACHE_DIR", host::cache_dir());
+    command
+        .env(startup::KEEPER_TASK, json::text(task))
+        .env("RIGHTSIZE_CACHE_DIR", host::cache_dir());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr);
     let program = PathBuf::from(command.get_program());
     // It ends after this process, so there is nothing to wait for.
@@ -84,35 +102,35 @@ fn stderr_of(runner: &Process) -> Stdio {
 }
 
 /// The keeper's whole life. It has nobody to report to: what it cannot do is left for a sweep.
-pub(super) fn main(orders: &str) -> Option<()> {
-    let orders: Orders = serde_json::from_str(orders).ok()?;
-    let _lock = Lock::acquire(&reap::lock_path(&orders.ledger)).ok()?;
-    while orders.owner.is_alive() {
+pub(super) fn main(task: &str) -> Option<()> {
+    let task: Task = serde_json::from_str(task).ok()?;
+    let _lock = Lock::acquire(&reap::lock_path(&task.ledger)).ok()?;
+    while task.owner.is_alive() {
         thread::sleep(WATCH_INTERVAL);
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
     runtime.block_on(async {
-        let ledger = Ledger::with_id(&orders.ledger);
-        let remover = if is_empty(&ledger) { None } else { remover(&orders, &ledger).await };
+        let ledger = Ledger::with_id(&task.ledger);
+        let remover = if is_empty(&ledger) { None } else { remover(&task, &ledger).await };
         let (removed, unseen) = match &remover {
             Some(remover) => clean_up(remover, &ledger).await,
             None => Default::default(),
         };
-        timings::report_run(&run::directory(&ledger.id), &removed);
+        timings::report_run(&ledger.id, &removed);
         reap::close(&ledger);
         remover?.remove_latecomers(unseen, settings().scaled(LATEST_CREATION)).await;
         Some(())
     })
 }
 
-async fn remover(orders: &Orders, ledger: &Ledger) -> Option<Remover> {
-    match Driver::all().find(|driver| driver.name() == orders.backend) {
-        Some(driver) if orders.cleanup_command.is_none() => {
+async fn remover(task: &Task, ledger: &Ledger) -> Option<Remover> {
+    match Driver::all().find(|driver| driver.name() == task.backend) {
+        Some(driver) if task.cleanup_command.is_none() => {
             let backend = connect(driver).await?;
             // The user may have switched to another engine or cluster during the run.
             (backend.endpoint() == ledger.record()?.endpoint).then_some(Remover::Backend(backend))
         }
-        _ => orders.cleanup_command.clone().map(Remover::Command),
+        _ => task.cleanup_command.clone().map(Remover::Command),
     }
 }
 
@@ -122,7 +140,7 @@ async fn clean_up(
     ledger: &Ledger,
 ) -> (Vec<(String, Duration)>, Vec<(Kind, String)>) {
     let (began, mut removed) = (Instant::now(), Vec::new());
-    let mut insist = async |absent, limit| {
+    let mut reap_until_empty = async |absent, limit| {
         loop {
             removed.extend(remover.reap(std::slice::from_ref(ledger), absent).await);
             if is_empty(ledger) || began.elapsed() > limit {
@@ -131,19 +149,19 @@ async fn clean_up(
             sleep(RETRY_PAUSE).await;
         }
     };
-    insist(Absent::Pending, CREATION_GRACE).await;
+    reap_until_empty(Absent::Pending, CREATION_GRACE).await;
     let listed = |kind| ledger.names(kind).into_iter().map(move |name| (kind, name));
     let unseen = Kind::ALL.into_iter().flat_map(listed).collect();
-    insist(Absent::Gone, settings().scaled(PATIENCE)).await;
+    reap_until_empty(Absent::Gone, settings().scaled(RETRY_LIMIT)).await;
     (removed, unseen)
 }
 
-/// An engine that is busy with a dead run's requests may be slow to answer.
+/// A backend that is busy with a dead run's requests may be slow to answer.
 async fn connect(driver: &Driver) -> Option<Arc<dyn Backend>> {
     let began = Instant::now();
     loop {
         match driver.connect().await {
-            Err(_) if began.elapsed() < settings().scaled(PATIENCE) => sleep(RETRY_PAUSE).await,
+            Err(_) if began.elapsed() < settings().scaled(RETRY_LIMIT) => sleep(RETRY_PAUSE).await,
             connected => return connected.ok(),
         }
     }

@@ -3,23 +3,14 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
-use rightsize_backends::host::{self, Lock};
 use serde::{Deserialize, Serialize};
 
-use super::{exit, keeper};
-use crate::connection::Connection;
-use crate::process::{Process, pid_namespace};
-use crate::run::{self, Run};
-use crate::settings::{Reaper, settings};
-use crate::{Error, Result, files, json};
-
-/// The run id in this process's container names.
-pub(crate) fn process_id() -> &'static str {
-    static ID: LazyLock<String> = LazyLock::new(|| run::random_hex(8));
-    &ID
-}
+use super::CLEANUP;
+use crate::context::{Connection, Run, context};
+use crate::host::process::{Process, pid_namespace};
+use crate::host::{self, Lock, Reaper, json, settings};
+use crate::{Error, Result};
 
 /// What a ledger lists, in the order of removal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,17 +76,18 @@ enum Owner {
 
 impl Ledger {
     pub(crate) fn of_process() -> Self {
-        Self { id: process_id().to_owned(), owner: Owner::Process }
+        Self { id: context().process_id().to_owned(), owner: Owner::Process }
     }
 
     pub(crate) fn of_run(run: &Run) -> Self {
         Self { id: run.id.clone(), owner: Owner::Run }
     }
 
-    /// For what `RIGHTSIZE_KEEP` spares.
+    /// For what `RIGHTSIZE_KEEP` keeps.
     pub(crate) fn for_inspection(connection: &Connection) -> Self {
-        let owner = run::runner().cloned().or_else(Process::current);
-        let id = owner.map_or_else(|| run::random_hex(8), |it| run::id(&it, connection, "kept"));
+        let owner = context().runner().cloned().or_else(Process::current);
+        let id =
+            owner.map_or_else(|| host::random_hex(8), |it| Run::id_of(&it, connection, "kept"));
         Self { id, owner: Owner::Inspection }
     }
 
@@ -144,7 +136,7 @@ impl Ledger {
     pub(crate) fn open(&self, connection: &Connection) -> Result<Lock> {
         let owner = match self.owner {
             Owner::Process => Process::current(),
-            _ => run::runner().cloned().or_else(Process::current),
+            _ => context().runner().cloned().or_else(Process::current),
         };
         let owner = owner
             .ok_or_else(|| Error::invalid("this process cannot be identified", "mount `/proc`"))?;
@@ -164,13 +156,13 @@ impl Ledger {
             json::write(&self.record_path(), &record)?;
         }
         if matches!(self.owner, Owner::Run) {
-            let directory = run::directory(&self.id);
-            files::create_private(&directory).map_err(Error::io("create", &directory))?;
+            let directory = Run::directory_of(&self.id);
+            host::create_private(&directory).map_err(Error::io("create", &directory))?;
         }
-        exit::hook_exit();
+        CLEANUP.exit.install();
         if matches!(self.owner, Owner::Process | Owner::Run) && settings().reaper == Reaper::Keeper
         {
-            keeper::ensure(&self.id, &owner, connection)?;
+            CLEANUP.keepers.ensure(&self.id, &owner, connection)?;
         }
         Ok(lock)
     }
@@ -188,7 +180,7 @@ impl Ledger {
             host::write_atomically(&path, (names.join("\n") + "\n").as_bytes())
         };
         // A run's record also stands for its directory, and goes only with that.
-        if !run::directory(&self.id).exists() {
+        if !Run::directory_of(&self.id).exists() {
             self.discard_if_empty();
         }
     }
@@ -196,13 +188,13 @@ impl Ledger {
     /// Moves a line to another ledger, so that at no moment neither has it.
     pub(crate) fn hand_over(
         &self,
-        heir: &Self,
+        new_holder: &Self,
         connection: &Connection,
         kind: Kind,
         name: &str,
     ) -> Result<()> {
-        if self.id != heir.id {
-            heir.add(connection, kind, name)?;
+        if self.id != new_holder.id {
+            new_holder.add(connection, kind, name)?;
             self.remove(kind, name);
         }
         Ok(())

@@ -10,7 +10,56 @@ mod ledger;
 mod reap;
 mod startup;
 pub(crate) mod sweep;
+mod timings;
 
-pub(crate) use exit::{at_exit, hook_exit};
-pub(crate) use ledger::{Kind, Ledger, process_id};
-pub(crate) use sweep::sweep;
+use std::sync::LazyLock;
+
+use rightsize_backends::Capabilities;
+use tokio::sync::OnceCell;
+
+pub use self::exit::ExitDelay;
+use self::exit::ExitHook;
+pub(crate) use self::exit::at_exit;
+use self::keeper::Keepers;
+pub(crate) use self::ledger::{Kind, Ledger};
+use crate::Result;
+use crate::context::{Connection, context};
+use crate::host::runtime;
+
+/// This layer's state.
+#[derive(Default)]
+struct Cleanup {
+    first_sweep: OnceCell<()>,
+    keepers: Keepers,
+    exit: ExitHook,
+}
+
+static CLEANUP: LazyLock<Cleanup> = LazyLock::new(Cleanup::default);
+
+/// The connection to the backend. Before its first use, what dead runs have left is swept up.
+pub(crate) async fn connect() -> Result<&'static Connection> {
+    let connection = context().connect().await?;
+    if !CLEANUP.first_sweep.initialized() {
+        CLEANUP.exit.install();
+        let sweep = CLEANUP.first_sweep.get_or_init(|| sweep::sweep(connection));
+        runtime::run_to_completion(sweep).await;
+    }
+    Ok(connection)
+}
+
+/// Makes this what [`connect`] gives, with no sweep.
+#[cfg(feature = "cli")]
+pub(crate) fn use_without_sweep(connection: Connection) {
+    context().use_connection(connection);
+    let _ = CLEANUP.first_sweep.set(());
+}
+
+/// What the backend in use can do.
+pub async fn capabilities() -> Result<Capabilities> {
+    Ok(connect().await?.backend.capabilities())
+}
+
+/// The name of the backend in use, as `RIGHTSIZE_BACKEND` spells it.
+pub async fn backend_name() -> Result<&'static str> {
+    Ok(connect().await?.name)
+}

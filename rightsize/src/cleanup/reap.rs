@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use rightsize_backends::{Backend, Failure, host};
+use rightsize_backends::{Backend, Failure};
 use tokio::process::Command;
 
 use super::{Kind, Ledger};
-use crate::{files, run};
+use crate::context::Run;
+use crate::host;
 
 const PARALLEL_REMOVALS: usize = 16;
 
@@ -27,7 +28,7 @@ pub(super) enum Remover {
 pub(super) enum Absent {
     /// It is gone.
     Gone,
-    /// The engine may still be creating it, so it stays listed.
+    /// The backend may still be creating it, so it stays listed.
     Pending,
 }
 
@@ -76,7 +77,7 @@ impl Remover {
                 return None;
             }
             if kind == Kind::Container {
-                files::unstage(&name);
+                host::remove_staged(&name);
             }
         }
         ledger.remove(kind, &name);
@@ -114,7 +115,7 @@ pub(super) fn lock_path(ledger_id: &str) -> PathBuf {
 
 /// Removes the last traces of a dead run.
 pub(super) fn close(ledger: &Ledger) {
-    let _ = fs::remove_dir_all(run::directory(&ledger.id));
+    let _ = fs::remove_dir_all(Run::directory_of(&ledger.id));
     ledger.discard_if_empty();
     let _ = fs::remove_file(lock_path(&ledger.id));
 }

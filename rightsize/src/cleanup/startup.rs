@@ -3,18 +3,18 @@
 
 use std::process;
 
-use rightsize_backends::detached;
+use rightsize_backends::host::detached;
 
 /// Its presence makes this program the keeper.
-pub(super) const ORDERS: &str = "__RIGHTSIZE_KEEPER";
+pub(super) const KEEPER_TASK: &str = "__RIGHTSIZE_KEEPER";
 
 ctor::declarative::ctor! {
     // SAFETY: it uses nothing that `main` or another constructor sets up.
     #[ctor(unsafe)]
     fn become_keeper() {
         // SAFETY: this is before `main`.
-        let Some(orders) = (unsafe { detached::take_orders(ORDERS) }) else { return };
-        super::keeper::main(&orders);
+        let Some(task) = (unsafe { detached::take_task(KEEPER_TASK) }) else { return };
+        super::keeper::main(&task);
         process::exit(0);
     }
 }

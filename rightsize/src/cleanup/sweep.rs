@@ -3,32 +3,30 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rightsize_backends::host::Lock;
-
 use super::Ledger;
 use super::ledger::Record;
 use super::reap::{self, Absent, Remover};
-use crate::connection::{Connection, is_backend};
-use crate::process::{Process, pid_namespace};
-use crate::settings::{Reaper, settings};
+use crate::context::{Connection, is_backend};
+use crate::host::process::{Process, pid_namespace};
+use crate::host::{Lock, Reaper, settings};
 
 /// How long an unreadable record is left, in case its writer is only slow or newer than we are.
-const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(3600);
+const UNREADABLE_RECORD_GRACE: Duration = Duration::from_secs(3600);
 
 /// A sweep must not hold up a run for long. What is left goes with the next.
 const SWEEP_LIMIT: Duration = Duration::from_secs(60);
 
-/// Reaps this backend's dead runs, and gives the names of the containers removed.
-pub(crate) async fn sweep(connection: &Connection) -> Vec<String> {
+/// Reaps this backend's dead runs.
+pub(super) async fn sweep(connection: &Connection) {
     if settings().reaper == Reaper::Off {
-        return Vec::new();
+        return;
     }
     let dead = Ledger::all().into_iter().filter(|ledger| is_dead(ledger, connection));
     // A run whose lock is taken is being reaped by its keeper or by another sweep.
     let claim =
         |ledger: Ledger| Some((Lock::try_acquire(&reap::lock_path(&ledger.id)).ok()??, ledger));
     let (_locks, ledgers): (Vec<Lock>, Vec<Ledger>) = dead.filter_map(claim).unzip();
-    reap_claimed(connection, &ledgers).await
+    reap_claimed(connection, &ledgers).await;
 }
 
 /// This backend's dead runs with their locks, once any keeper that is at work on them is done.
@@ -41,23 +39,23 @@ pub(crate) async fn claim_dead_runs(
     dead.sort_by(|one, other| one.id.cmp(&other.id));
     let mut locks = Vec::new();
     for ledger in &dead {
-        locks.push(crate::engine::lock_file(reap::lock_path(&ledger.id)).await?);
+        locks.push(crate::host::lock_file(reap::lock_path(&ledger.id)).await?);
     }
     Ok((dead, locks))
 }
 
 /// Reaps dead runs whose locks the caller holds.
-pub(crate) async fn reap_claimed(connection: &Connection, ledgers: &[Ledger]) -> Vec<String> {
+pub(crate) async fn reap_claimed(connection: &Connection, ledgers: &[Ledger]) {
     let remover = Remover::Backend(Arc::clone(&connection.backend));
-    let removed = tokio::time::timeout(SWEEP_LIMIT, remover.reap(ledgers, Absent::Gone)).await;
+    let _ = tokio::time::timeout(SWEEP_LIMIT, remover.reap(ledgers, Absent::Gone)).await;
     ledgers.iter().for_each(reap::close);
-    removed.unwrap_or_default().into_iter().map(|(name, _)| name).collect()
 }
 
 fn is_dead(ledger: &Ledger, connection: &Connection) -> bool {
     let Some(record) = ledger.record() else {
         let modified = ledger.record_path().metadata().and_then(|file| file.modified());
-        return modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > BENEFIT_OF_DOUBT));
+        return modified
+            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > UNREADABLE_RECORD_GRACE));
     };
     is_backend(&record.backend, connection.name)
         && (record.endpoint.is_none() || record.endpoint == connection.backend.endpoint())
@@ -66,7 +64,8 @@ fn is_dead(ledger: &Ledger, connection: &Connection) -> bool {
 
 impl Record {
     pub(crate) fn may_be_alive(&self) -> bool {
-        // The cache may be mounted into several containers, which cannot see each other's processes.
+        // The cache may be mounted into several containers, which cannot see each other's
+        // processes.
         if self.namespace.is_some() && self.namespace != pid_namespace() {
             return !self.is_of_an_earlier_boot();
         }

@@ -3,8 +3,8 @@
 use rightsize_backends::Driver;
 
 use super::Outcome;
-use crate::connection::{Connection, is_backend};
-use crate::settings::settings;
+use crate::context::{Connection, is_backend};
+use crate::host::settings;
 
 /// The driver for a backend's name as a record spells it.
 pub(super) fn driver(stored: &str) -> Option<&'static Driver> {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::arguments::Format;
 use super::listing::{self, Row};
 use super::{Outcome, backends, say};
-use crate::{Checkpoint, Error};
+use crate::{Checkpoint, Error, cleanup};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,10 +34,10 @@ pub(super) async fn remove(name: &str) -> Outcome {
         // Its record may be there, but corrupt.
         None => {}
     }
-    match Checkpoint::remove(name).await? {
-        true => Ok(say!("removed checkpoint {name}")?),
-        false => Err(unknown(name).into()),
+    if !Checkpoint::remove(name).await? {
+        return Err(unknown(name).into());
     }
+    Ok(say!("removed checkpoint {name}")?)
 }
 
 pub(super) async fn export(name: &str, file: &Path) -> Outcome {
@@ -64,7 +64,7 @@ async fn recorded(name: &str) -> Outcome<Option<Checkpoint>> {
 }
 
 async fn use_backend_of(checkpoint: &Checkpoint) -> Outcome {
-    backends::connect(checkpoint.backend()).await.map(|connection| connection.use_for_process())
+    backends::connect(checkpoint.backend()).await.map(cleanup::use_without_sweep)
 }
 
 fn unknown(name: &str) -> Error {

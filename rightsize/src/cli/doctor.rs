@@ -1,14 +1,14 @@
 //! `rightsize doctor`.
 
-use rightsize_backends::{Backend, Driver, host};
+use rightsize_backends::{Backend, Driver};
 
 use super::{Outcome, say};
-use crate::connection;
+use crate::context::context;
 use crate::error::indented;
-use crate::settings::settings;
+use crate::host::{self, settings};
 
 pub(super) async fn examine() -> Outcome {
-    let (candidates, mut chosen) = (connection::candidates()?, None);
+    let (candidates, mut chosen) = (context().candidate_drivers()?, None);
     for driver in Driver::all() {
         let name = driver.name();
         if Driver::automatic().chain(candidates.iter().copied()).all(|it| it.name() != name) {

@@ -4,8 +4,9 @@ use std::fs::File;
 use std::path::Path;
 
 use super::{Outcome, backends, say};
-use crate::connection::Connection;
-use crate::settings::settings;
+use crate::context::Connection;
+use crate::host::settings;
+use crate::spec::parse_reference;
 use crate::{Error, image};
 
 /// An engine has commands of its own for this, so the native store is the default.
@@ -30,7 +31,7 @@ pub(super) async fn pull(name: &str) -> Outcome {
 
 /// Always from the native store, since an engine's images are not ours to remove.
 pub(super) async fn unload(name: &str) -> Outcome {
-    let (reference, connection) = (image::parse(name)?, backends::connect("native").await?);
+    let (reference, connection) = (parse_reference(name)?, backends::connect("native").await?);
     let removed = connection.backend.remove_image(&reference).await;
     removed.map_err(|failure| connection.failed(format!("remove `{name}`"), failure))?;
     Ok(say!("{name} is not in the native store now")?)

@@ -16,8 +16,9 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use self::arguments::Command;
-use crate::settings::settings;
-use crate::{BoxError, connection, engine};
+use crate::BoxError;
+use crate::context::context;
+use crate::host::{runtime, settings};
 
 type Outcome<T = ()> = Result<T, BoxError>;
 
@@ -38,7 +39,7 @@ pub fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    match crate::block_on(engine::finish(run(command))) {
+    match crate::block_on(runtime::run_to_completion(run(command))) {
         Err(error) if !is_closed_pipe(&error) => {
             eprintln!("error: {error}");
             ExitCode::FAILURE
@@ -50,7 +51,7 @@ pub fn main() -> ExitCode {
 async fn run(command: Command) -> Outcome {
     if !matches!(command, Command::Help | Command::Version) {
         settings().check()?;
-        connection::candidates()?;
+        context().candidate_drivers()?;
     }
     match command {
         Command::Help => Ok(io::stdout().write_all(arguments::HELP.as_bytes())?),

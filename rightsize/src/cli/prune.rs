@@ -6,10 +6,9 @@ use rightsize_backends::Driver;
 
 use super::{Outcome, backends, records, say};
 use crate::cleanup::{Kind, Ledger, sweep};
-use crate::connection::{Connection, is_backend};
-use crate::settings::settings;
+use crate::context::{Connection, is_backend};
+use crate::host::{self, json, settings};
 use crate::start::{reuse, warm};
-use crate::{engine, files, json};
 
 /// One failure stops nothing else, so both are gathered.
 #[derive(Default)]
@@ -82,12 +81,12 @@ impl Report {
 
     async fn remove_reused(&mut self, connection: &Connection) -> Outcome {
         for (path, name) in reuse::ever_started() {
-            let _lock = engine::lock_file(path.with_extension("lock")).await?;
+            let _lock = host::lock_file(path.with_extension("lock")).await?;
             match connection.backend.remove(&name).await {
                 Ok(existed) => {
                     let entry: Option<reuse::Entry> = json::read(&path);
                     if entry.is_none_or(|entry| is_backend(&entry.backend, connection.name)) {
-                        files::unstage(&name);
+                        host::remove_staged(&name);
                         let _ = fs::remove_file(path);
                     }
                     self.done.extend(existed.then(|| format!("removed container {name}")));

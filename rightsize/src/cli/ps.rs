@@ -9,7 +9,7 @@ use super::arguments::Format;
 use super::listing::{self, Row};
 use super::records::{self, Owner, Recorded};
 use super::{Outcome, backends};
-use crate::connection::Connection;
+use crate::context::Connection;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -2,7 +2,7 @@
 
 use super::backends;
 use crate::cleanup::{Kind, Ledger};
-use crate::connection::Connection;
+use crate::context::Connection;
 use crate::start::reuse;
 
 pub(super) struct Recorded {
@@ -25,7 +25,7 @@ pub(super) enum Owner {
 }
 
 impl Recorded {
-    /// Whether the connection leads to the engine that has it.
+    /// Whether the connection leads to the engine or cluster that has it.
     pub(super) fn is_on(&self, connection: &Connection) -> bool {
         self.endpoint.is_none() || self.endpoint == connection.backend.endpoint()
     }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use rightsize_backends::Captured;
 
+use super::extract::{extract, link_target};
 use super::{Container, Instance};
-use crate::files::{self, guest_path};
-use crate::{Error, Exec, Files, Result, engine};
+use crate::host::runtime;
+use crate::spec::{guest_path, is_within};
+use crate::{Error, Exec, Files, Result};
 
 /// As many as Linux follows.
 const LINK_LIMIT: usize = 40;
@@ -37,7 +39,7 @@ impl Container {
         self.instance().ensure_running().await?;
         files.check_target(guest_path.as_ref())?;
         let guest_path = outside_the_kernel(guest_path.as_ref())?;
-        engine::finish(Arc::clone(self.instance()).copy_in(files, guest_path)).await
+        runtime::run_to_completion(Arc::clone(self.instance()).copy_in(files, guest_path)).await
     }
 
     /// Copies a file or directory of the container to `path`, creating its parents.
@@ -52,33 +54,36 @@ impl Container {
         self.instance().ensure_running().await?;
         let (guest_path, path) =
             (outside_the_kernel(guest_path.as_ref())?, path.as_ref().to_owned());
-        engine::finish(Arc::clone(self.instance()).copy_out(guest_path, path)).await
+        runtime::run_to_completion(Arc::clone(self.instance()).copy_out(guest_path, path)).await
     }
 }
 
 /// An engine's copies go to the directories under these mounts, which the guest never sees.
 fn outside_the_kernel(path: &str) -> Result<String> {
     let path = guest_path(path)?;
-    if ["/dev", "/proc", "/sys"].iter().any(|mount| files::is_within(&path, mount)) {
+    if ["/dev", "/proc", "/sys"].iter().any(|mount| is_within(&path, mount)) {
         let problem = format!("`{path}` is on one of the kernel's file systems");
         return Err(Error::invalid(problem, "read or write it with `exec`"));
     }
     Ok(path)
 }
 
-/// These run on the engine.
+/// These run on the I/O runtime.
 impl Instance {
     pub(crate) async fn copy_in(self: Arc<Self>, files: Files, guest_path: String) -> Result<()> {
         let verb = format!("copy to `{guest_path}` in");
-        let archive = engine::blocking(move || files.pack(&guest_path)).await?;
-        self.backend().copy_in(&self.spec.name, archive).await.map_err(|it| self.blame(verb, it))
+        let archive = runtime::run_blocking(move || files.pack(&guest_path)).await?;
+        self.backend()
+            .copy_in(&self.spec.name, archive)
+            .await
+            .map_err(|it| self.backend_error(verb, it))
     }
 
     async fn copy_out(self: Arc<Self>, source: String, path: std::path::PathBuf) -> Result<()> {
         let (archive, source) = self.archive_of(source).await?;
-        engine::blocking(move || {
+        runtime::run_blocking(move || {
             let root = source.rsplit('/').next().unwrap_or_default();
-            files::extract(archive, root, &path).map_err(Error::io("copy to", &path))
+            extract(archive, root, &path).map_err(Error::io("copy to", &path))
         })
         .await
     }
@@ -89,9 +94,9 @@ impl Instance {
             if path == "/" {
                 return Err(Error::invalid("`/` cannot be copied", "name a directory below it"));
             }
-            let failed = |failure| self.blame(format!("copy `{path}` from"), failure);
+            let failed = |failure| self.backend_error(format!("copy `{path}` from"), failure);
             let archive = self.backend().copy_out(&self.spec.name, &path).await.map_err(failed)?;
-            path = match files::link_target(&archive).map_err(|error| failed(error.into()))? {
+            path = match link_target(&archive).map_err(|error| failed(error.into()))? {
                 None => return Ok((archive, path)),
                 Some(target) if target.starts_with('/') => guest_path(&target)?,
                 Some(target) if target.contains("..") => match self.real_path(&path).await {

@@ -8,10 +8,9 @@ use std::time::Duration;
 use rightsize_backends::{Captured, ExecSpec, FailureKind};
 
 use super::Container;
-use crate::builder::{check_env, check_words, strings};
-use crate::files::guest_path;
-use crate::settings::settings;
-use crate::{Error, Result, engine};
+use crate::host::{runtime, settings};
+use crate::spec::{check_env, check_words, guest_path, strings};
+use crate::{Error, Result};
 
 impl Container {
     /// Runs a command in the container and waits for its end. A non-zero exit code is no error.
@@ -24,14 +23,14 @@ impl Container {
         let instance = Arc::clone(self.instance());
         instance.ensure_present()?;
         let spec = exec.validated()?;
-        engine::finish(async move {
+        runtime::run_to_completion(async move {
             let mut captured = Captured::default();
             let program = &spec.command[0];
             let (backend, name) = (instance.backend(), &instance.spec.name);
             let mut outcome = backend.exec(name, &spec, &mut captured).await;
             // A command that met the pause of a checkpoint has not begun.
             if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::NotRunning)
-                && instance.was_captured.load(Relaxed)
+                && instance.lifecycle.was_captured.load(Relaxed)
                 && instance.ensure_running().await.is_ok()
             {
                 outcome = backend.exec(name, &spec, &mut captured).await;
@@ -95,7 +94,7 @@ impl Exec {
         self
     }
 
-    pub(crate) fn validated(self) -> Result<ExecSpec> {
+    pub(super) fn validated(self) -> Result<ExecSpec> {
         let mut spec = self.0;
         if spec.command.is_empty() {
             return Err(Error::invalid("the command is empty", "name a program"));

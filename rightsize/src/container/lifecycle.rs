@@ -1,17 +1,36 @@
-//! Stopping, halting, pausing and waiting.
+//! Whether a container runs, and its removal.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use rightsize_backends::{Backend, Failure, State};
+use rightsize_backends::{Failure, State};
+use tokio::sync::{Mutex, MutexGuard};
+use tokio::time::timeout;
 
-use super::{Container, Instance};
-use crate::engine::{self, lock};
-use crate::settings::settings;
-use crate::{Result, Signal, Wait, wait};
+use super::{Container, Instance, Owner, diagnostics};
+use crate::Result;
+use crate::cleanup::{Kind, Ledger};
+use crate::host::timings::Phase;
+use crate::host::{self, runtime, settings, timings};
 
-/// Short, because a first process that has no handler ignores its stop signal.
-const HALT_GRACE: Duration = Duration::from_secs(3);
+/// After this a backend that hangs is left to the keeper.
+const REMOVAL_LIMIT: Duration = Duration::from_secs(120);
+
+#[derive(Default)]
+pub(crate) struct Lifecycle {
+    operation: Mutex<()>,
+    is_stopped: AtomicBool,
+    /// Whether a checkpoint of it was ever taken, for which a backend may pause it.
+    pub(super) was_captured: AtomicBool,
+}
+
+impl Lifecycle {
+    /// Held while the backend creates, starts, halts, captures or removes the container.
+    pub(crate) async fn begin_operation(&self) -> MutexGuard<'_, ()> {
+        self.operation.lock().await
+    }
+}
 
 impl Container {
     /// Removes the container, for every clone. A second call does nothing.
@@ -19,8 +38,8 @@ impl Container {
     /// A [reused](crate::ContainerBuilder::with_reuse) container goes on running.
     #[doc(alias = "rm")]
     pub async fn stop(&self) -> Result<()> {
-        self.instance().ensure_exclusive("stop")?;
-        engine::finish(Arc::clone(self.instance()).stop()).await
+        self.instance().ensure_not_shared("stop")?;
+        runtime::run_to_completion(Arc::clone(self.instance()).stop()).await
     }
 
     /// Whether its workload runs: it has not exited, and is not halted, paused or stopped.
@@ -33,109 +52,66 @@ impl Container {
     pub async fn wait_for_exit(&self) -> Result<i32> {
         let instance = Arc::clone(self.instance());
         instance.ensure_present()?;
-        let exit = engine::run(async move { instance.backend().wait(&instance.spec.name).await });
+        let exit =
+            runtime::run_cancellable(
+                async move { instance.backend().wait(&instance.spec.name).await },
+            );
         Ok(exit.await.map_err(|failure| self.instance().failed("wait for", failure))?.code)
-    }
-
-    /// Waits for a condition, for as long as the startup timeout or [`Wait::within`] allows.
-    pub async fn wait_for(&self, wait: Wait) -> Result<()> {
-        self.instance().ensure_present()?;
-        wait::pass(self, vec![wait]).await
-    }
-
-    /// Ends its workload but keeps its files and host ports, for [`resume`](Self::resume).
-    ///
-    /// The workload gets the image's stop signal, and is killed 3 seconds later.
-    pub async fn halt(&self) -> Result<()> {
-        self.ensure_restartable("halt")?;
-        self.instance().halt(HALT_GRACE).await
-    }
-
-    /// Runs the workload of a halted or exited container again, and repeats its waits on the new
-    /// output. Seeds are not repeated.
-    pub async fn resume(&self) -> Result<()> {
-        self.ensure_restartable("resume")?;
-        let instance = self.instance();
-        if matches!(instance.state().await?, Some(State::Running | State::Paused)) {
-            return Ok(());
-        }
-        let earlier_output = instance.output_lengths().await?;
-        *lock(&instance.earlier_output) = earlier_output;
-        instance.change("resume", |backend, it| backend.start(&it.spec)).await?;
-        wait::until_ready(self).await
-    }
-
-    /// [Halts](Self::halt) and [resumes](Self::resume) it.
-    pub async fn restart(&self) -> Result<()> {
-        self.ensure_restartable("restart")?;
-        self.halt().await?;
-        self.resume().await
-    }
-
-    /// Freezes its processes. Connections stay open and get no answer.
-    pub async fn pause(&self) -> Result<()> {
-        self.set_paused("pause", true).await
-    }
-
-    /// Thaws its processes.
-    pub async fn unpause(&self) -> Result<()> {
-        self.set_paused("unpause", false).await
-    }
-
-    /// Sends a signal to its workload.
-    pub async fn signal(&self, signal: Signal) -> Result<()> {
-        self.instance()
-            .change("signal", move |backend, it| backend.signal(&it.spec.name, signal))
-            .await
-    }
-
-    async fn set_paused(&self, verb: &'static str, paused: bool) -> Result<()> {
-        let instance = self.instance();
-        instance.ensure_exclusive(verb)?;
-        instance.connection.require(instance.backend().capabilities().pause, "pausing")?;
-        match instance.state().await? {
-            Some(state @ (State::Running | State::Paused))
-                if (state == State::Paused) == paused =>
-            {
-                Ok(())
-            }
-            Some(State::Running | State::Paused) => {
-                instance
-                    .change(verb, move |backend, it| backend.set_paused(&it.spec.name, paused))
-                    .await
-            }
-            _ => Err(instance.not_running()),
-        }
-    }
-
-    fn ensure_restartable(&self, verb: &'static str) -> Result<()> {
-        let instance = self.instance();
-        instance.ensure_exclusive(verb)?;
-        instance.connection.require(instance.backend().capabilities().restart, "restarting")?;
-        instance.ensure_present()
     }
 }
 
-type Call<'a> = futures_util::future::BoxFuture<'a, Result<(), Failure>>;
-
 impl Instance {
-    pub(crate) async fn halt(self: &Arc<Self>, grace: Duration) -> Result<()> {
-        let grace = settings().scaled(grace);
-        self.change("halt", move |backend, it| backend.halt(&it.spec.name, grace)).await
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.lifecycle.is_stopped.load(Relaxed)
     }
 
-    /// Runs a call that changes the container to its end, and never beside its removal.
-    async fn change(
-        self: &Arc<Self>,
-        verb: &'static str,
-        call: impl for<'a> FnOnce(&'a dyn Backend, &'a Self) -> Call<'a> + Send + 'static,
-    ) -> Result<()> {
+    pub(crate) fn ensure_present(&self) -> Result<()> {
+        if self.is_stopped() { Err(self.not_running()) } else { Ok(()) }
+    }
+
+    pub(crate) async fn state(self: &Arc<Self>) -> Result<Option<State>> {
+        if self.is_stopped() {
+            return Ok(None);
+        }
         let instance = Arc::clone(self);
-        engine::finish(async move {
-            let _operation = instance.operation.lock().await;
-            instance.ensure_present()?;
-            call(instance.backend(), &instance).await.map_err(|it| instance.failed(verb, it))
-        })
-        .await
+        let state = async move { instance.backend().state(&instance.spec.name).await };
+        runtime::run_cancellable(state).await.map_err(|failure| self.failed("inspect", failure))
+    }
+
+    /// Lets a checkpoint end first, for which a backend may have paused it.
+    pub(crate) async fn ensure_running(self: &Arc<Self>) -> Result<()> {
+        self.ensure_present()?;
+        let instance = Arc::clone(self);
+        // On the I/O runtime, so that a caller who stops polling does not keep the lock.
+        let state = runtime::run_cancellable(async move {
+            let _operation = instance.lifecycle.begin_operation().await;
+            instance.state().await
+        });
+        if state.await? == Some(State::Running) { Ok(()) } else { Err(self.not_running()) }
+    }
+
+    /// Ends every handle's use of it, and removes it if it is theirs. Runs on the I/O runtime.
+    pub(crate) async fn stop(self: Arc<Self>) -> Result<()> {
+        self.take_final_report().await;
+        self.lifecycle.is_stopped.store(true, Relaxed);
+        diagnostics::RUNNING.remove(&self);
+        let _operation = self.lifecycle.begin_operation().await;
+        let Owner::Handles = self.ownership.owner() else { return Ok(()) };
+        timings().measure(self.timings_row(), Phase::Teardown, self.remove()).await
+    }
+
+    async fn remove(&self) -> Result<()> {
+        let name = &self.spec.name;
+        let removed = timeout(settings().scaled(REMOVAL_LIMIT), self.backend().remove(name)).await;
+        let removed = removed.unwrap_or_else(|_| Err(Failure::other("the backend hangs")));
+        removed.map_err(|failure| self.backend_error("remove", failure))?;
+        self.ownership.disown();
+        let staged = name.clone();
+        runtime::run_blocking(move || host::remove_staged(&staged)).await;
+        Ledger::of_process().remove(Kind::Container, name);
+        match self.ownership.take_membership() {
+            Some(membership) => membership.leave().await,
+            None => Ok(()),
+        }
     }
 }

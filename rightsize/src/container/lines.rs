@@ -10,7 +10,7 @@ use rightsize_backends::{Chunk, Chunks, Failure};
 const LINE_LIMIT: usize = 4 << 20;
 
 /// Reads lines from both streams, each when it is complete. They keep their line breaks.
-pub(crate) struct LineReader {
+pub(super) struct LineReader {
     /// `None` once the output has ended.
     chunks: Option<Chunks>,
     current: Option<Chunk>,
@@ -19,17 +19,17 @@ pub(crate) struct LineReader {
 }
 
 impl LineReader {
-    pub(crate) fn new(chunks: Chunks) -> Self {
+    pub(super) fn new(chunks: Chunks) -> Self {
         Self::skipping(chunks, [0, 0])
     }
 
     /// Leaves out this many bytes at the start of each stream.
-    pub(crate) fn skipping(chunks: Chunks, to_skip: [u64; 2]) -> Self {
+    pub(super) fn skipping(chunks: Chunks, to_skip: [u64; 2]) -> Self {
         Self { chunks: Some(chunks), current: None, partial: Default::default(), to_skip }
     }
 
     /// Cancelling this loses nothing.
-    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+    pub(super) async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         loop {
             if let Some(line) = self.complete_line() {
                 return Ok(Some(line));
@@ -60,7 +60,7 @@ impl LineReader {
 }
 
 /// A line without its line break.
-pub(crate) fn text(line: &[u8]) -> Cow<'_, str> {
+pub(super) fn text(line: &[u8]) -> Cow<'_, str> {
     let line = line.strip_suffix(b"\n").map_or(line, |it| it.strip_suffix(b"\r").unwrap_or(it));
     String::from_utf8_lossy(line)
 }

@@ -9,14 +9,16 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use rightsize_backends::{Chunks, Failure, LogRange};
 use tokio::sync::mpsc;
 
-use super::{Container, Instance, LineReader, text};
+use super::lines::{LineReader, text};
+use super::{Container, Instance};
 use crate::Result;
-use crate::engine::{self, AbortOnDrop};
+use crate::host::runtime::{self, AbortOnDrop};
+use crate::host::settings;
 
 /// How many lines errors and reports show.
-pub(crate) const TAIL_LINES: usize = 50;
+pub(super) const TAIL_LINES: usize = 50;
 const TAIL_LINE_CHARS: usize = 2000;
-/// A report must not hang with the engine.
+/// A report must not hang with the backend.
 const TAIL_TIMEOUT: Duration = Duration::from_secs(10);
 
 const LOGS_LIMIT: usize = 16 << 20;
@@ -27,7 +29,7 @@ impl Container {
     pub async fn logs(&self) -> Result<String> {
         let instance = Arc::clone(self.instance());
         instance.ensure_present()?;
-        let logs = engine::run(async move {
+        let logs = runtime::run_cancellable(async move {
             let mut lines = LineReader::new(instance.output(LogRange::All).await?);
             let mut kept = VecDeque::new();
             while let Some(line) = lines.next().await? {
@@ -48,7 +50,7 @@ impl Container {
         instance.ensure_present()?;
         let (sender, mut receiver) = mpsc::channel(16);
         let source = Arc::clone(&instance);
-        let pump = engine::spawn(async move {
+        let pump = runtime::spawn(async move {
             let mut chunks = stream::once(source.output(LogRange::Follow)).try_flatten().boxed();
             while let Some(chunk) = chunks.next().await
                 && sender.send(chunk).await.is_ok()
@@ -89,12 +91,12 @@ impl Debug for LogStream {
 }
 
 impl Instance {
-    /// Runs on the engine.
-    pub(crate) async fn output(&self, range: LogRange) -> Result<Chunks, Failure> {
+    /// Runs on the I/O runtime.
+    pub(super) async fn output(&self, range: LogRange) -> Result<Chunks, Failure> {
         self.backend().logs(&self.spec.name, range).await
     }
 
-    pub(crate) async fn tail(self: &Arc<Self>) -> Result<Vec<String>, Failure> {
+    pub(super) async fn tail(self: &Arc<Self>) -> Result<Vec<String>, Failure> {
         let instance = Arc::clone(self);
         let read = async move {
             let mut lines = LineReader::new(instance.output(LogRange::Tail(TAIL_LINES)).await?);
@@ -107,15 +109,15 @@ impl Instance {
             }
             Ok(tail.into())
         };
-        let read = engine::run(async {
-            tokio::time::timeout(crate::settings::settings().scaled(TAIL_TIMEOUT), read).await
+        let read = runtime::run_cancellable(async {
+            tokio::time::timeout(settings().scaled(TAIL_TIMEOUT), read).await
         });
         read.await.unwrap_or_else(|_| Err(Failure::other("the backend does not answer")))
     }
 
     pub(super) async fn output_lengths(self: &Arc<Self>) -> Result<[u64; 2]> {
         let instance = Arc::clone(self);
-        let lengths = engine::run(async move {
+        let lengths = runtime::run_cancellable(async move {
             let (mut chunks, mut lengths) = (instance.output(LogRange::All).await?, [0, 0]);
             while let Some((stream, bytes)) = chunks.try_next().await? {
                 lengths[stream as usize] += bytes.len() as u64;

@@ -1,11 +1,19 @@
 //! The handle of a started container. Each file adds one job's methods.
 
+mod checkpoint;
 mod copy;
+mod diagnostics;
 mod exec;
+mod extract;
 mod instance;
 mod lifecycle;
 mod lines;
 mod logs;
+mod outages;
+mod ownership;
+mod report;
+mod scope;
+pub(crate) mod wait;
 
 use std::fmt::{self, Debug};
 use std::sync::Arc;
@@ -13,14 +21,17 @@ use std::thread;
 
 use rightsize_backends::Protocol;
 
+pub use self::checkpoint::Checkpoint;
+pub use self::diagnostics::diagnostics;
 pub use self::exec::{Exec, ExecOutput};
-pub(crate) use self::instance::{Instance, Tenure};
-pub(crate) use self::lines::{LineReader, text};
+pub(crate) use self::instance::Instance;
 pub use self::logs::LogStream;
-pub(crate) use self::logs::TAIL_LINES;
-use crate::scope::Scope;
-use crate::settings::settings;
-use crate::{Checkpoint, ContainerBuilder, Error, Image, Result, engine};
+pub(crate) use self::ownership::Owner;
+pub(crate) use self::scope::{Scope, run_user_code};
+pub(crate) use self::wait::Readiness;
+pub use self::wait::Wait;
+use crate::host::{runtime, settings};
+use crate::{Error, Result};
 
 /// A started container. Dropping its last clone removes it, and blocks until that is done.
 ///
@@ -29,26 +40,17 @@ use crate::{Checkpoint, ContainerBuilder, Error, Image, Result, engine};
 #[doc(alias = "ContainerAsync")]
 pub struct Container(Arc<RemoveOnDrop>);
 
-struct RemoveOnDrop(Arc<Instance>);
+struct RemoveOnDrop {
+    instance: Arc<Instance>,
+}
 
 impl Container {
-    /// Describes a container of `image`, which is a name such as `redis:7-alpine` or an [`Image`].
-    #[doc(alias = "GenericImage")]
-    pub fn builder(image: impl Into<Image>) -> ContainerBuilder {
-        ContainerBuilder::default().with_image(image)
-    }
-
-    /// Describes a container with a checkpoint's files and settings, on new host ports.
-    pub fn builder_from(checkpoint: &Checkpoint) -> ContainerBuilder {
-        ContainerBuilder::default().with_checkpoint(checkpoint)
-    }
-
     pub(crate) fn new(instance: Arc<Instance>) -> Self {
-        Self(Arc::new(RemoveOnDrop(instance)))
+        Self(Arc::new(RemoveOnDrop { instance }))
     }
 
     pub(crate) fn instance(&self) -> &Arc<Instance> {
-        &self.0.0
+        &self.0.instance
     }
 
     /// Its name on the backend, which is also its host name on its network.
@@ -76,7 +78,17 @@ impl Container {
         self.host_port(Protocol::Udp, port)
     }
 
-    /// The `host:port` at which other members of its network reach it. The port need not be exposed.
+    /// The `host:port` at which the test reaches this exposed TCP port, as a URL wants it.
+    ///
+    /// It stays the same once the container has been stopped.
+    pub fn mapped_addr(&self, port: u16) -> Result<String> {
+        let (host, port) = (self.host(), self.host_port(Protocol::Tcp, port)?);
+        let is_ipv6 = host.contains(':');
+        Ok(if is_ipv6 { format!("[{host}]:{port}") } else { format!("{host}:{port}") })
+    }
+
+    /// The `host:port` at which other members of its network reach it. The port need not be
+    /// exposed.
     pub fn internal_addr(&self, port: u16) -> Result<String> {
         self.instance().ensure_present()?;
         if self.instance().spec.network.is_none() {
@@ -88,7 +100,17 @@ impl Container {
         Ok(format!("{}:{port}", self.name()))
     }
 
-    pub(crate) fn host_port(&self, protocol: Protocol, port: u16) -> Result<u16> {
+    /// The value that its builder or module gave a variable. The image's own are not known here.
+    pub fn env(&self, name: impl AsRef<str>) -> Option<&str> {
+        self.instance().spec.env.get(name.as_ref()).map(String::as_str)
+    }
+
+    /// The command that its builder or module gave it in place of the image's.
+    pub fn command(&self) -> Option<&[String]> {
+        self.instance().spec.command.as_deref()
+    }
+
+    fn host_port(&self, protocol: Protocol, port: u16) -> Result<u16> {
         let ports = &self.instance().spec.ports;
         let found = ports.iter().find(|it| (it.protocol, it.guest) == (protocol, port));
         found.map(|it| it.host).ok_or_else(|| Error::PortNotExposed {
@@ -101,21 +123,21 @@ impl Container {
 
 impl Drop for RemoveOnDrop {
     fn drop(&mut self) {
-        let instance = Arc::clone(&self.0);
+        let instance = Arc::clone(&self.instance);
         if thread::panicking() {
             let scope = Scope::current();
             // Under `#[rightsize::test]` the report comes at the test's end.
             if scope.is_none() {
                 let instance = Arc::clone(&instance);
-                let report = engine::block(async move { instance.report().await });
+                let report = runtime::block_until_done(async move { instance.report().await });
                 report.flatten().inspect(|report| eprintln!("{report}"));
             }
             if settings().keep_failed && !scope.is_some_and(|scope| scope.expects_panic) {
-                instance.keep();
+                instance.keep_for_inspection();
             }
         }
         // On failure it stays in the ledger, for the keeper.
-        engine::block(instance.stop());
+        runtime::block_until_done(instance.stop());
     }
 }
 

@@ -26,6 +26,7 @@ pub mod __private {
 
     pub use super::fixture::{Chatty, use_fixture};
     pub use super::run;
+    pub use super::support::report_skip;
     pub use super::support::spy::{SPY, connect_spy};
 }
 

@@ -6,13 +6,13 @@ use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rightsize_backends::file_archive::Packer;
-use rightsize_backends::host::{self, Hashing};
-use rightsize_backends::image_archive;
+use rightsize_backends::oci::file_archive::Packer;
+use rightsize_backends::oci::image_archive;
 use serde::{Deserialize, Serialize};
 
 use super::libraries::{Elf, LIBRARY_DIRECTORY};
-use crate::{Error, Result, json};
+use crate::host::{self, Hashing, json};
+use crate::{Error, Result};
 
 /// What programs expect to find, besides their libraries.
 const SYSTEM_FILES: [(&str, &str); 3] = [
@@ -51,7 +51,7 @@ impl Stamped {
 impl Program {
     pub(super) fn read(path: &Path) -> Result<Self> {
         let path = &path.canonicalize().map_err(Error::io("read", path))?;
-        let key = host::sha256(format!("{} {path:?}", env!("CARGO_PKG_VERSION")));
+        let key = json::digest(&(env!("CARGO_PKG_VERSION"), path.as_os_str()));
         let memo = super::lock_path(&key).with_extension("json");
         let is_current = |file: &Stamped| Stamped::new(&file.path).is_ok_and(|now| now == *file);
         if let Some(program) =

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use elf::endian::AnyEndian;
 use elf::{ElfStream, abi};
 
-use crate::connection::Connection;
+use crate::context::context;
 use crate::{Error, Result};
 
 pub(super) const LIBRARY_DIRECTORY: &str = "/lib";
@@ -97,7 +97,7 @@ fn in_image(name: &str) -> String {
 fn unsupported(program: &Path, reason: &str) -> Error {
     let target = format!("{}-unknown-linux-musl", std::env::consts::ARCH);
     Error::Unsupported {
-        backend: Connection::existing().map_or("any", |connection| connection.name),
+        backend: context().existing_connection().map_or("any", |connection| connection.name),
         feature: format!("`{}`, which {reason}", program.display()),
         hint: format!("cross-compile a static Linux program, as with `--target {target}`"),
     }

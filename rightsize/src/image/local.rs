@@ -3,14 +3,16 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use rightsize_backends::{Failure, ImageInfo, host, image_archive};
+use rightsize_backends::oci::image_archive;
+use rightsize_backends::{Failure, ImageInfo};
 
-use super::Demand;
 use super::binary::Program;
-use crate::connection::Connection;
-use crate::{Error, Result, engine};
+use crate::context::Connection;
+use crate::host::{self, json, runtime};
+use crate::spec::{PullOptions, parse_reference};
+use crate::{Error, Result};
 
-pub(super) struct Local {
+pub(super) struct LocalImage {
     pub(super) tag: String,
     /// What it must run on, if it says so.
     architecture: Option<String>,
@@ -20,7 +22,7 @@ pub(super) struct Local {
 /// Writes an image under the given tag, as `docker save` would.
 type WriteArchive = Box<dyn FnOnce(&str) -> Result<File, Failure> + Send>;
 
-impl Local {
+impl LocalImage {
     pub(super) fn binary(path: &Path) -> Result<Self> {
         let program = Program::read(path)?;
         Ok(Self {
@@ -47,18 +49,19 @@ impl Local {
 pub(super) async fn ensure(
     connection: &'static Connection,
     path: PathBuf,
-    describe: fn(&Path) -> Result<Local>,
-    demand: &Demand,
+    describe: fn(&Path) -> Result<LocalImage>,
+    options: &PullOptions,
 ) -> Result<(String, ImageInfo)> {
     let backend = &connection.backend;
     let failed =
         |failure| connection.failed(format!("make an image of `{}`", path.display()), failure);
     let source = path.canonicalize().map_err(Error::io("read", &path))?;
-    let lock_path = super::lock_path(&host::sha256(format!("{} {source:?}", connection.name)));
-    let _lock = engine::lock_file(lock_path.clone()).await?;
-    let Local { tag, architecture, archive } = engine::blocking(move || describe(&source)).await?;
-    let reference = super::parse(&tag)?;
-    if let Some(info) = demand.find(connection, &reference).await.map_err(failed)? {
+    let lock_path = super::lock_path(&json::digest(&(connection.name, source.as_os_str())));
+    let _lock = host::lock_file(lock_path.clone()).await?;
+    let LocalImage { tag, architecture, archive } =
+        runtime::run_blocking(move || describe(&source)).await?;
+    let reference = parse_reference(&tag)?;
+    if let Some(info) = options.find(connection, &reference).await.map_err(failed)? {
         return Ok((tag, info));
     }
 
@@ -69,14 +72,14 @@ pub(super) async fn ensure(
         return Err(failed(Failure::unsupported(feature).with_hint(hint)));
     }
     let new_tag = tag.clone();
-    let archive = engine::blocking(move || archive(&new_tag)).await.map_err(failed)?;
+    let archive = runtime::run_blocking(move || archive(&new_tag)).await.map_err(failed)?;
     backend.load_images(archive).await.map_err(failed)?;
     remove_predecessor(connection, &lock_path.with_extension("tag"), &tag).await;
     let missing =
-        demand.platform.as_ref().map_or("the backend did not load it".to_owned(), |platform| {
+        options.platform.as_ref().map_or("the backend did not load it".to_owned(), |platform| {
             format!("it is not for {platform}")
         });
-    let info = demand.find(connection, &reference).await.map_err(failed)?;
+    let info = options.find(connection, &reference).await.map_err(failed)?;
     Ok((tag, info.ok_or_else(|| failed(Failure::other(missing)))?))
 }
 

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::engine::lock;
+use crate::host::lock;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 

@@ -2,16 +2,14 @@
 
 use std::time::Duration;
 
-use rightsize_backends::{
-    Failure, FailureKind, ImageInfo, Platform, PullPolicy, PullProgress, host,
-};
+use rightsize_backends::{Failure, FailureKind, ImageInfo, Platform, PullPolicy, PullProgress};
 use serde::{Deserialize, Serialize};
 
 use super::progress::Progress;
-use super::{Demand, parse};
-use crate::connection::Connection;
-use crate::settings::settings;
-use crate::{Result, engine, json, run};
+use crate::Result;
+use crate::context::{Connection, context};
+use crate::host::{self, json, settings};
+use crate::spec::{PullOptions, parse_reference};
 
 /// Between attempts.
 const PAUSE_SECONDS: [u64; 4] = [1, 2, 4, 8];
@@ -26,7 +24,7 @@ struct Outcome {
 
 /// The name under which an image is pulled.
 pub(crate) fn mirrored(name: &str) -> Result<String> {
-    let image = parse(name)?;
+    let image = parse_reference(name)?;
     let mirrored = settings().mirror.as_ref().and_then(|mirror| image.mirrored(mirror));
     Ok(mirrored.map_or_else(|| name.to_owned(), |image| image.to_string()))
 }
@@ -35,15 +33,15 @@ pub(crate) fn mirrored(name: &str) -> Result<String> {
 pub(super) async fn ensure(
     connection: &Connection,
     written: &str,
-    demand: &Demand,
+    options: &PullOptions,
 ) -> Result<(String, ImageInfo)> {
     let name = mirrored(written)?;
     let failed = |failure| connection.failed(format!("pull `{name}`"), failure);
     let find = async |name: &str| {
-        let info = demand.find(connection, &parse(name)?).await.map_err(failed)?;
+        let info = options.find(connection, &parse_reference(name)?).await.map_err(failed)?;
         Result::<_>::Ok(info.map(|info| (name.to_owned(), info)))
     };
-    if demand.policy != PullPolicy::Always {
+    if options.policy != PullPolicy::Always {
         // The mirror's comes first, since a backend whose nodes pull for themselves has every name.
         for known in [&name, written] {
             if let Some(found) = find(known).await? {
@@ -51,7 +49,7 @@ pub(super) async fn ensure(
             }
         }
     }
-    if demand.policy == PullPolicy::Never {
+    if options.policy == PullPolicy::Never {
         return Err(failed(
             Failure::other("the backend lacks it, and the pull policy is `never`").with_hint(
                 "pull or load it first, or change `RIGHTSIZE_PULL` or `with_pull_policy`",
@@ -59,28 +57,29 @@ pub(super) async fn ensure(
         ));
     }
 
-    let key = (connection.name, connection.backend.endpoint(), parse(&name)?, &demand.platform);
-    let lock_path = super::lock_path(&host::sha256(format!("{key:?}")));
+    let image = parse_reference(&name)?.to_string();
+    let key = (connection.name, connection.backend.endpoint(), image, &options.platform);
+    let lock_path = super::lock_path(&json::digest(&key));
     let record = lock_path.with_extension("json");
     let earlier = json::read(&record).map(|it: Outcome| it.nonce);
-    let _lock = engine::lock_file(lock_path).await?;
+    let _lock = host::lock_file(lock_path).await?;
     let is_current = match json::read(&record) {
         // Those who have waited for a pull share its failure, and do not each try in their turn.
         Some(Outcome { nonce, failure: Some(failure), .. }) if Some(&nonce) != earlier.as_ref() => {
             return Err(failed(failure));
         }
-        Some(Outcome { run, failure: None, .. }) if run == run::mark() => true,
-        _ => demand.policy == PullPolicy::Missing,
+        Some(Outcome { run, failure: None, .. }) if run == context().run_mark() => true,
+        _ => options.policy == PullPolicy::Missing,
     };
     if is_current && let Some(found) = find(&name).await? {
         return Ok(found);
     }
-    let failure = fetch(connection, &name, demand.platform.as_ref()).await.err();
-    let outcome = Outcome { nonce: run::random_hex(16), run: run::mark(), failure };
+    let failure = fetch(connection, &name, options.platform.as_ref()).await.err();
+    let outcome = Outcome { nonce: host::random_hex(16), run: context().run_mark(), failure };
     json::write(&record, &outcome)?;
     outcome.failure.map_or(Ok(()), Err).map_err(failed)?;
     // Not by platform: an engine that keeps several under one name describes only its own.
-    let info = connection.backend.find_image(&parse(&name)?).await.map_err(failed)?;
+    let info = connection.backend.find_image(&parse_reference(&name)?).await.map_err(failed)?;
     let info = info.ok_or_else(|| failed(Failure::other("the pull ended without the image")))?;
     Ok((name, info))
 }

@@ -89,7 +89,7 @@ impl Module for MinioModule {
     type Handle = Minio;
 
     fn defaults(&self) -> ContainerBuilder {
-        let mut builder = Container::builder(IMAGE)
+        Container::builder(IMAGE)
             .with_command(COMMAND)
             .with_exposed_port(PORT)
             .with_env(ACCESS_KEY, "minioadmin")
@@ -97,9 +97,11 @@ impl Module for MinioModule {
             // It would ask its maker for a newer release at each start.
             .with_env("MINIO_UPDATE", "off")
             // `live` and `ready` answer 200 while requests still fail.
-            .waiting_for(Wait::for_http("/minio/health/cluster"));
-        builder.blueprint.adjust = Some(|it| cache_if_seeded(it, &COMMAND, DATA));
-        builder
+            .waiting_for(Wait::for_http("/minio/health/cluster"))
+    }
+
+    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
+        Ok(cache_if_seeded(builder, &COMMAND, DATA))
     }
 
     fn handle(&self, container: Container) -> Minio {

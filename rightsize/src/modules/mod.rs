@@ -1,7 +1,5 @@
-//! Ready-made servers. Each is a cargo feature.
+//! Ready-made servers. Each is a cargo feature, and uses only what a module of yours can.
 
-#[cfg(any(feature = "mysql", feature = "postgres"))]
-mod database;
 #[cfg(feature = "memcached")]
 mod memcached;
 #[cfg(feature = "minio")]
@@ -25,8 +23,6 @@ mod support;
 #[cfg(feature = "valkey")]
 mod valkey;
 
-#[cfg(any(feature = "mysql", feature = "postgres"))]
-pub use database::{Database, Fork};
 #[cfg(feature = "memcached")]
 pub use memcached::{Memcached, MemcachedBuilder, MemcachedModule};
 #[cfg(feature = "minio")]
@@ -47,3 +43,5 @@ pub use rabbitmq::{RabbitMq, RabbitMqBuilder, RabbitMqModule};
 pub use redis::{Redis, RedisBuilder, RedisModule};
 #[cfg(feature = "valkey")]
 pub use valkey::{Valkey, ValkeyBuilder, ValkeyModule};
+
+pub use crate::fixture::{Database, Fork, Forkable};

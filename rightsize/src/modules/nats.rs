@@ -55,12 +55,11 @@ impl Module for NatsModule {
 
     fn defaults(&self) -> ContainerBuilder {
         let wait = answering("NATS to send `INFO`", PORT, |_, stream| ask(stream, "", &["INFO "]));
-        let mut builder = Container::builder(IMAGE)
-            .with_command(COMMAND)
-            .with_exposed_port(PORT)
-            .waiting_for(wait);
-        builder.blueprint.adjust = Some(|it| cache_if_seeded(it, &COMMAND, DATA));
-        builder
+        Container::builder(IMAGE).with_command(COMMAND).with_exposed_port(PORT).waiting_for(wait)
+    }
+
+    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
+        Ok(cache_if_seeded(builder, &COMMAND, DATA))
     }
 
     fn handle(&self, container: Container) -> Nats {

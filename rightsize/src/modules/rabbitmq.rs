@@ -91,7 +91,7 @@ impl Module for RabbitMqModule {
     type Handle = RabbitMq;
 
     fn defaults(&self) -> ContainerBuilder {
-        let mut builder = Container::builder(IMAGE)
+        Container::builder(IMAGE)
             .with_exposed_port(PORT)
             .with_exposed_port(MANAGEMENT_PORT)
             .with_env(USER, "guest")
@@ -99,9 +99,11 @@ impl Module for RabbitMqModule {
             .with_env(VHOST, "/")
             // Data belongs to a node's name, which would otherwise change with the container's.
             .with_env("RABBITMQ_NODENAME", "rabbit@localhost")
-            .waiting_for(answering("RabbitMQ to speak AMQP", PORT, |_, stream| greet(stream)));
-        builder.blueprint.adjust = Some(|it| cache_if_seeded(it, &[], DATA));
-        builder
+            .waiting_for(answering("RabbitMQ to speak AMQP", PORT, |_, stream| greet(stream)))
+    }
+
+    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
+        Ok(cache_if_seeded(builder, &[], DATA))
     }
 
     fn handle(&self, container: Container) -> RabbitMq {

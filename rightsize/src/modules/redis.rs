@@ -3,8 +3,8 @@ use std::ops::Deref;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::support::{address, answering, ask, cache_if_seeded};
-use crate::{Checkpoint, Container, ContainerBuilder, Module, Result, wait};
+use super::support::{address, answering, ask, cache_if_seeded, connect};
+use crate::{Checkpoint, Container, ContainerBuilder, Module, Result};
 
 const IMAGE: &str = "redis:7-alpine";
 pub(super) const PORT: u16 = 6379;
@@ -59,21 +59,28 @@ impl Module for RedisModule {
         let wait = answering("the server to answer `PING`", PORT, |_, stream| {
             ask(stream, "PING\r\n", &["+PONG", "-NOAUTH"])
         });
-        let mut builder = Container::builder(IMAGE).with_exposed_port(PORT).waiting_for(wait);
-        builder.blueprint.adjust = Some(|it| cache_if_seeded(it, &[], "/data"));
-        builder.blueprint.is_all_on_disk = Some(|redis| {
-            Box::pin(async move { info(&redis).await.is_ok_and(|info| has_only_keys(&info)) })
-        });
-        builder
+        Container::builder(IMAGE).with_exposed_port(PORT).waiting_for(wait)
+    }
+
+    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
+        Ok(cache_if_seeded(builder, &[], "/data"))
     }
 
     fn handle(&self, container: Container) -> Redis {
         Redis(container)
     }
+
+    async fn can_be_cached(&self, redis: &Redis) -> bool {
+        saves_everything(redis).await
+    }
+}
+
+pub(super) async fn saves_everything(server: &Container) -> bool {
+    info(server).await.is_ok_and(|info| has_only_keys(&info))
 }
 
 async fn info(redis: &Container) -> io::Result<String> {
-    let (mut stream, mut info) = (wait::connect(redis, PORT).await?, String::new());
+    let (mut stream, mut info) = (connect(&address(redis, PORT)).await?, String::new());
     stream.write_all(b"INFO commandstats\r\nINFO keyspace\r\nQUIT\r\n").await?;
     stream.read_to_string(&mut info).await.map(|_| info)
 }

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use rightsize_backends::host::sha256;
+use sha2::{Digest, Sha256};
 
 use crate::{Error, Result};
 
@@ -24,7 +24,9 @@ pub(super) struct Script {
 }
 
 pub(super) fn digest(init: &[Init]) -> Result<String> {
-    Ok(sha256(load(init)?.iter().map(|script| sha256(&script.sql)).collect::<String>()))
+    let sha256 = |bytes: &[u8]| hex::encode(Sha256::digest(bytes));
+    let digests: String = load(init)?.iter().map(|script| sha256(&script.sql)).collect();
+    Ok(sha256(digests.as_bytes()))
 }
 
 pub(super) fn load(init: &[Init]) -> Result<Vec<Script>> {
@@ -96,11 +98,13 @@ fn collect(directory: &Path, depth: usize, files: &mut Vec<PathBuf>) -> io::Resu
     names.sort_by_cached_key(|name| (natural_order(name), name.clone()));
     for name in names {
         let (path, name) = (directory.join(&name), name.to_string_lossy().to_lowercase());
-        match () {
-            () if name.starts_with('.') || undoes(&name) => {}
-            () if path.is_dir() => collect(&path, depth + 1, files)?,
-            () if name.ends_with(".sql") => files.push(path),
-            () => {}
+        if name.starts_with('.') || undoes(&name) {
+            continue;
+        }
+        if path.is_dir() {
+            collect(&path, depth + 1, files)?;
+        } else if name.ends_with(".sql") {
+            files.push(path);
         }
     }
     Ok(())

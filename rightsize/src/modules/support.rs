@@ -1,17 +1,16 @@
 //! What the modules have in common: the parts of URLs, and the frame of a probe.
 
 use std::fmt::Display;
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use rightsize_backends::Protocol;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
 
-use crate::builder::Blueprint;
-use crate::settings::settings;
-use crate::{Container, Wait, wait};
+use crate::{Container, ContainerBuilder, Wait, scale_timeout};
 
 /// A server that is still starting may accept a connection and never answer.
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
@@ -21,16 +20,23 @@ const LINE_LIMIT: u64 = 200;
 
 /// The `host:port` at which the test reaches a port that the module exposes.
 pub(super) fn address(container: &Container, port: u16) -> String {
-    let port = container.host_port(Protocol::Tcp, port).expect("the module exposes its port");
-    match container.host() {
-        ipv6 if ipv6.contains(':') => format!("[{ipv6}]:{port}"),
-        host => format!("{host}:{port}"),
-    }
+    container.mapped_addr(port).expect("the module exposes its port")
+}
+
+pub(super) async fn connect(address: &str) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect(address).await?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
+/// It does not come from `fastrand`, which a test may have seeded.
+pub(super) fn new_fork_name() -> String {
+    format!("rz_fork_{:016x}", RandomState::new().hash_one(()))
 }
 
 /// A container's variables are the truth about its login, however they were set.
 pub(super) fn variable<'a>(container: &'a Container, name: &str) -> &'a str {
-    container.instance().spec.env.get(name).map_or("", String::as_str)
+    container.env(name).unwrap_or_default()
 }
 
 /// Text that stays one part of a URL.
@@ -42,30 +48,37 @@ pub(super) fn escaped(text: &str) -> impl Display {
 /// Gives warm starts to a server that gains nothing from them until it has been seeded.
 ///
 /// With another command than the module's, it may keep its data elsewhere or not save it at all.
-pub(super) fn cache_if_seeded(blueprint: &mut Blueprint, command: &[&str], directory: &str) {
-    let is_usual = blueprint.command.as_deref().unwrap_or_default() == command;
-    if is_usual && blueprint.seeded && blueprint.seed_key.is_some() {
-        blueprint.warm_directories.push(directory.to_owned());
+pub(super) fn cache_if_seeded(
+    builder: ContainerBuilder,
+    command: &[&str],
+    directory: &str,
+) -> ContainerBuilder {
+    let has_usual_command = builder.command().unwrap_or_default() == command;
+    if has_usual_command && builder.has_keyed_seed() {
+        builder.with_warm_start(directory)
+    } else {
+        builder
     }
 }
 
 /// Waits for `conversation` to succeed on a new connection to `port`.
-pub(super) fn answering<Fut: Future<Output = io::Result<()>> + Send + 'static>(
+pub(super) fn answering<Fut: Future<Output = io::Result<()>> + 'static>(
     description: &str,
     port: u16,
     conversation: fn(Container, TcpStream) -> Fut,
 ) -> Wait {
-    Wait::for_probe(description, move |container| async move {
+    Wait::for_condition(description, move |container| async move {
         let attempt = async {
-            let stream = wait::connect(&container, port).await?;
+            let stream = connect(&address(&container, port)).await?;
             conversation(container, stream).await
         };
-        match tokio::time::timeout(settings().scaled(ANSWER_LIMIT), attempt).await {
+        match timeout(scale_timeout(ANSWER_LIMIT), attempt).await {
+            Ok(Ok(())) => Ok(true),
             Ok(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                Err("connections are closed at once".to_owned())
+                Err("connections are closed at once".into())
             }
-            Ok(outcome) => outcome.map_err(|error| error.to_string()),
-            Err(_) => Err("it does not answer".to_owned()),
+            Ok(Err(error)) => Err(error.into()),
+            Err(_) => Err("it does not answer".into()),
         }
     })
 }

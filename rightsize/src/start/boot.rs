@@ -2,18 +2,19 @@
 
 use std::fs::File;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use rightsize_backends::{ContainerSpec, FailureKind, Labels, ReadOnlyCopy};
+use rightsize_backends::{FailureKind, Labels, ReadOnlyCopy};
 
-use super::{MappedPorts, Plan, run_labels, warm};
-use crate::builder::Blueprint;
-use crate::cleanup::{Kind, Ledger, process_id};
-use crate::container::{Instance, Tenure};
-use crate::engine::{self, lock};
-use crate::wait::Readiness;
-use crate::{Container, Error, Files, Result, files};
+use super::gate::{self, Admitted};
+use super::warm::CachedState;
+use super::{MappedPorts, Plan, reuse, staging};
+use crate::cleanup::{Kind, Ledger};
+use crate::container::{Instance, Owner};
+use crate::context::context;
+use crate::host::{self, runtime};
+use crate::spec::FileCopy;
+use crate::{Container, Error, Files, Network, Result, image};
 
 const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -23,6 +24,15 @@ pub(super) enum Naming {
     Run,
     /// With the first 12 digits of its hash.
     Reuse(String),
+}
+
+/// A container that is ready to be created.
+pub(super) struct NewContainer {
+    pub(super) instance: Arc<Instance>,
+    network: Option<Network>,
+    /// In the order of the read-only copies in the instance's spec.
+    read_only: Vec<Files>,
+    writable: Vec<FileCopy>,
 }
 
 /// A container that is removed on drop whatever clones a wait or seed may have kept.
@@ -37,11 +47,12 @@ impl Starting {
         self.0.take().expect("only `into_container` takes it")
     }
 
-    /// Goes on after a step that succeeded, and removes the container after one that failed.
-    pub(super) async fn unless(self, outcome: Result<()>) -> Result<Self> {
+    /// Removes the container if a step of its start has failed, and passes that step's error on.
+    pub(super) async fn remove_on_error(self, outcome: Result<()>) -> Result<Self> {
         if outcome.is_err() {
             // The step's error is the one to report, and the keeper is still to come.
-            let _ = engine::finish(Arc::clone(self.container().instance()).stop()).await;
+            let _ =
+                runtime::run_to_completion(Arc::clone(self.container().instance()).stop()).await;
         }
         outcome.map(|()| self)
     }
@@ -50,7 +61,7 @@ impl Starting {
 impl Drop for Starting {
     fn drop(&mut self) {
         if let Some(container) = &self.0 {
-            engine::block(Arc::clone(container.instance()).stop());
+            runtime::block_until_done(Arc::clone(container.instance()).stop());
         }
     }
 }
@@ -58,14 +69,14 @@ impl Drop for Starting {
 pub(super) async fn boot(
     plan: &Plan,
     naming: &Naming,
-    state: Option<&warm::State>,
+    state: Option<&CachedState>,
 ) -> Result<Starting> {
     let mut attempt = 1;
     loop {
-        let ports = MappedPorts::choose(plan.connection.backend.host(), &plan.blueprint)?;
-        let blueprint = plan.blueprint.knowing(&ports)?;
-        let instance = plan.instance(&blueprint, naming, ports, Tenure::Owned);
-        let error = match boot_once(&instance, blueprint, naming, state).await {
+        let ports = MappedPorts::choose(plan.connection.backend.host(), &plan.request.spec.ports)?;
+        let new = plan.describe(naming, ports, Owner::Handles)?;
+        let instance = Arc::clone(&new.instance);
+        let error = match boot_once(new, naming, state).await {
             Ok(starting) => return Ok(starting),
             Err(error) => error,
         };
@@ -80,9 +91,9 @@ pub(super) async fn boot(
                     instance.backend().heal(&instance.spec, &failure).await;
                     tokio::time::sleep(FIRST_PAUSE * 2u32.pow(attempt - 1)).await;
                 };
-                engine::finish(heal).await;
+                runtime::run_to_completion(heal).await;
                 // Healing may have thrown a damaged image away.
-                plan.blueprint.resolve_image(plan.connection).await?;
+                image::resolve(plan.connection, &plan.request.spec.image).await?;
             }
             _ => return Err(error),
         }
@@ -91,106 +102,95 @@ pub(super) async fn boot(
 }
 
 async fn boot_once(
-    instance: &Arc<Instance>,
-    blueprint: Blueprint,
+    new: NewContainer,
     naming: &Naming,
-    state: Option<&warm::State>,
+    state: Option<&CachedState>,
 ) -> Result<Starting> {
-    let state = state.map(warm::State::archive).transpose()?;
-    if let Some(network) = &blueprint.network {
-        let membership = network.join(instance.connection, &blueprint.aliases).await?;
-        *lock(&instance.membership) = Some(membership);
+    let state = state.map(CachedState::archive).transpose()?;
+    let instance = Arc::clone(&new.instance);
+    if let Some(network) = &new.network {
+        let membership = network.join(instance.connection, &instance.spec.aliases).await?;
+        instance.ownership.set_membership(membership);
     }
     if matches!(naming, Naming::Run) {
         Ledger::of_process().add(instance.connection, Kind::Container, &instance.spec.name)?;
     }
-    let starting = Starting(Some(Container::new(Arc::clone(instance))));
-    let outcome = engine::finish(create_and_start(Arc::clone(instance), blueprint.copies, state));
-    starting.unless(outcome.await).await
+    let starting = Starting(Some(Container::new(instance)));
+    let started = runtime::run_to_completion(create_and_start(new, state)).await;
+    starting.remove_on_error(started).await
 }
 
-async fn create_and_start(
-    instance: Arc<Instance>,
-    copies: Vec<(String, Files)>,
-    state: Option<File>,
-) -> Result<()> {
-    let _operation = instance.operation.lock().await;
+async fn create_and_start(new: NewContainer, state: Option<File>) -> Result<()> {
+    let NewContainer { instance, read_only, writable, .. } = new;
+    let _operation = instance.lifecycle.begin_operation().await;
     instance.ensure_present()?;
     let (backend, spec) = (instance.backend(), &instance.spec);
-    let (writable, read_only): (Vec<_>, Vec<_>) = copies.into_iter().partition(|it| it.1.writable);
-    for ((_, files), copy) in read_only.into_iter().zip(spec.copies.clone()) {
-        engine::blocking(move || files::stage(&files, &copy.staged)).await?;
+    for (files, copy) in read_only.into_iter().zip(spec.copies.clone()) {
+        runtime::run_blocking(move || staging::stage(&files, &copy.staged)).await?;
     }
     if let Err(failure) = backend.create(spec).await {
         if failure.kind == FailureKind::AlreadyExists {
-            *lock(&instance.tenure) = Tenure::Free;
+            // Someone else's container has this name, and is not ours to remove.
+            instance.ownership.disown();
             Ledger::of_process().remove(Kind::Container, &spec.name);
         }
-        return Err(instance.blame("create", failure));
+        return Err(instance.backend_error("create", failure));
     }
-    for (guest_path, files) in writable {
+    for FileCopy { guest_path, files } in writable {
         Arc::clone(&instance).copy_in(files, guest_path).await?;
     }
     if let Some(state) = state {
         let restored = backend.copy_in(&spec.name, state).await;
-        restored.map_err(|failure| instance.blame("restore the cached state of", failure))?;
+        restored
+            .map_err(|failure| instance.backend_error("restore the cached state of", failure))?;
     }
     instance.ensure_present()?;
-    backend.start(spec).await.map_err(|failure| instance.blame("start", failure))
+    backend.start(spec).await.map_err(|failure| instance.backend_error("start", failure))
 }
 
 impl Plan {
-    pub(super) fn instance(
+    /// Completes what the gate has admitted with what only this boot knows.
+    pub(super) fn describe(
         &self,
-        blueprint: &Blueprint,
         naming: &Naming,
         ports: MappedPorts,
-        tenure: Tenure,
-    ) -> Arc<Instance> {
-        let mut spec = ContainerSpec::default();
+        owner: Owner,
+    ) -> Result<NewContainer> {
+        let request = self.request.with_host_ports(&ports)?;
+        let Admitted { driver_spec: mut spec, copies, .. } =
+            gate::admit(self.connection, &request.spec)?;
         (spec.name, spec.labels) = naming.next();
         spec.image = self.image.reference.clone();
-        spec.restores = self.image.restores;
+        spec.restores = self.image.is_checkpoint;
         spec.pull_policy = self.image.pull_policy;
         spec.platform = self.image.platform.clone();
-        spec.env = blueprint.env.clone();
-        spec.entrypoint = blueprint.entrypoint.clone();
-        spec.command = blueprint.command.clone();
-        spec.user = blueprint.user.clone();
-        spec.workdir = blueprint.workdir.clone();
         spec.ports = ports.ports;
-        spec.network = blueprint.network.as_ref().map(|network| network.name().to_owned());
-        spec.aliases = blueprint.aliases.clone();
-        spec.copies = (blueprint.copies.iter().filter(|(_, files)| !files.writable).enumerate())
-            .map(|(index, (guest_path, _))| {
-                let staged = files::staging_directory(&spec.name).join(index.to_string());
-                ReadOnlyCopy::new(staged, guest_path.clone())
-            })
-            .collect();
-        spec.mounts = blueprint.mounts.clone();
-        spec.tmpfs = blueprint.tmpfs.clone();
-        spec.host_access = blueprint.host_access.clone();
-        spec.memory_limit_mb = blueprint.memory_limit_mb;
-        spec.disk_limit_mb = blueprint.disk_limit_mb;
-        spec.tmpfs_root_mb = blueprint.tmpfs_root_mb;
-        spec.network_disabled = blueprint.network_disabled;
-        spec.engine_options = blueprint.engine_options.clone();
-        let readiness = Readiness::new(blueprint, self.image.info.healthcheck.clone());
-        Instance::new(self.connection, spec, self.image.shown.clone(), readiness, tenure)
+
+        let (mut read_only, mut writable) = (Vec::new(), Vec::new());
+        for copy in copies {
+            if copy.files.writable {
+                writable.push(copy);
+            } else {
+                let staged = host::staging_directory(&spec.name).join(read_only.len().to_string());
+                spec.copies.push(ReadOnlyCopy::new(staged, copy.guest_path));
+                read_only.push(copy.files);
+            }
+        }
+        let readiness = request.readiness(self.image.info.healthcheck.clone());
+        let instance =
+            Instance::new(self.connection, spec, self.image.shown.clone(), readiness, owner);
+        Ok(NewContainer { instance, network: request.network, read_only, writable })
     }
 }
 
 impl Naming {
-    pub(super) fn next(&self) -> (String, Labels) {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
+    fn next(&self) -> (String, Labels) {
         match self {
-            Self::Run => {
-                (format!("rz-{}-{}", process_id(), COUNT.fetch_add(1, Relaxed)), run_labels())
+            Self::Run => (context().next_container_name(), context().labels()),
+            Self::Reuse(hash) => {
+                let labels = Labels::from([("dev.rightsize.reuse".to_owned(), hash.clone())]);
+                (reuse::container_name(hash), labels)
             }
-            Self::Reuse(hash) => (
-                format!("rz-reuse-{hash}"),
-                [("dev.rightsize.reuse".to_owned(), hash.clone())].into(),
-            ),
         }
     }
 }

@@ -1,39 +1,139 @@
-//! What the backend cannot do is refused before any work.
+//! Each setting is passed to the driver, or refused if the backend cannot honour it.
+//!
+//! The spec is taken apart field by field, so a new setting does not compile until it has been
+//! dealt with here. One that is written as `_` is honoured above the driver, and says where.
+#![deny(unused_variables)]
 
-use crate::builder::{Blueprint, engine_options};
-use crate::connection::Connection;
+use rightsize_backends::{Capabilities, ContainerSpec, EngineOption};
+
+use crate::context::Connection;
+use crate::spec::{
+    Caching, FileCopy, ImageChoice, Limits, Networking, Ports, Spec, Storage, Workload, setter_of,
+};
 use crate::{Error, Result};
 
-/// The contract puts these before every other error.
-pub(super) fn check_first(connection: &Connection, blueprint: &Blueprint) -> Result<()> {
-    if blueprint.isolated && !connection.backend.capabilities().hardware_isolated {
-        return Err(Error::IsolationRequired { backend: connection.name });
-    }
-    blueprint.image()?.checkpoint().map_or(Ok(()), |it| it.ensure_usable(connection))
+/// A spec that the backend can honour.
+pub(super) struct Admitted {
+    /// What the driver is given. Each boot adds the name, the image, the host ports and the copies.
+    pub(super) driver_spec: ContainerSpec,
+    pub(super) copies: Vec<FileCopy>,
+    /// The setters that have no effect on this backend, yet must boot on all by the contract.
+    pub(super) without_effect: Vec<&'static str>,
 }
 
-pub(super) fn check_capabilities(connection: &Connection, blueprint: &Blueprint) -> Result<()> {
-    let can = connection.backend.capabilities();
-    for (asked, capable, feature) in [
-        (!blueprint.udp_ports.is_empty(), can.udp, "UDP ports"),
-        (!blueprint.mounts.is_empty(), can.host_mounts, "mounts"),
-        (!blueprint.host_access.is_empty(), can.host_access, "access to the host"),
-        (blueprint.memory_limit_mb.is_some(), can.memory_limit, "memory limits here"),
-    ] {
-        connection.require(capable || !asked, feature)?;
-    }
-    for option in &blueprint.engine_options {
-        connection.require(can.engine_options, engine_options::method_of(option))?;
-    }
-    // The contract has these boot on every backend.
-    for (asked, capable, method) in [
-        (blueprint.disk_limit_mb.is_some(), can.disk_limit, "with_disk_limit_mb"),
-        (blueprint.tmpfs_root_mb.is_some(), can.tmpfs_root, "with_tmpfs_root_mb"),
-        (blueprint.network_disabled, can.network_disabled, "with_network_disabled"),
-    ] {
-        if asked && !capable {
-            eprintln!("rightsize: `{method}` has no effect on the `{}` backend", connection.name);
-        }
+/// The contract puts these before every other error, even before those of an invalid spec.
+pub(super) fn check_first(connection: &Connection, spec: &Spec) -> Result<()> {
+    check_isolation(connection, spec.requires_isolation)?;
+    spec.image.get()?.checkpoint().map_or(Ok(()), |checkpoint| checkpoint.ensure_usable(connection))
+}
+
+pub(super) fn admit(connection: &Connection, spec: &Spec) -> Result<Admitted> {
+    let Spec {
+        // `image::resolve` honours these.
+        image: ImageChoice { image: _, platform: _, pull_policy: _ },
+        workload,
+        ports,
+        networking,
+        storage,
+        limits,
+        engine_options,
+        requires_isolation,
+        // The waits honour it.
+        startup_timeout: _,
+        // `reuse` and `warm` honour these.
+        caching: Caching { reuse: _, warm_directories: _, seed_key: _, module_identity: _ },
+    } = spec;
+    check_isolation(connection, *requires_isolation)?;
+    let mut gate = Gate {
+        connection,
+        can: connection.backend.capabilities(),
+        admitted: Admitted {
+            driver_spec: ContainerSpec::default(),
+            copies: Vec::new(),
+            without_effect: Vec::new(),
+        },
+    };
+    gate.workload(workload);
+    gate.ports(ports)?;
+    gate.storage(storage)?;
+    gate.networking(networking)?;
+    gate.limits(limits)?;
+    gate.engine_options(engine_options)?;
+    Ok(gate.admitted)
+}
+
+fn check_isolation(connection: &Connection, is_required: bool) -> Result<()> {
+    if is_required && !connection.backend.capabilities().hardware_isolated {
+        return Err(Error::IsolationRequired { backend: connection.name });
     }
     Ok(())
+}
+
+struct Gate<'a> {
+    connection: &'a Connection,
+    can: Capabilities,
+    admitted: Admitted,
+}
+
+impl Gate<'_> {
+    fn workload(&mut self, Workload { env, entrypoint, command, user, workdir }: &Workload) {
+        let driver = &mut self.admitted.driver_spec;
+        driver.env = env.clone();
+        driver.entrypoint = entrypoint.clone();
+        driver.command = command.clone();
+        driver.user = user.clone();
+        driver.workdir = workdir.clone();
+    }
+
+    /// `MappedPorts` gives each of them its host port, and passes them on.
+    fn ports(&self, Ports { tcp: _, udp, fixed: _ }: &Ports) -> Result<()> {
+        self.connection.require(udp.is_empty() || self.can.udp, "UDP ports")
+    }
+
+    fn storage(&mut self, Storage { copies, mounts, tmpfs }: &Storage) -> Result<()> {
+        self.connection.require(mounts.is_empty() || self.can.host_mounts, "mounts")?;
+        self.admitted.copies = copies.clone();
+        self.admitted.driver_spec.mounts = mounts.clone();
+        self.admitted.driver_spec.tmpfs = tmpfs.clone();
+        Ok(())
+    }
+
+    fn networking(&mut self, networking: &Networking) -> Result<()> {
+        let Networking { network, aliases, host_access, is_disabled } = networking;
+        self.connection
+            .require(host_access.is_empty() || self.can.host_access, "access to the host")?;
+        if *is_disabled && !self.can.network_disabled {
+            self.admitted.without_effect.push("with_network_disabled");
+        }
+        let driver = &mut self.admitted.driver_spec;
+        driver.network = network.clone();
+        driver.aliases = aliases.clone();
+        driver.host_access = host_access.clone();
+        driver.network_disabled = *is_disabled;
+        Ok(())
+    }
+
+    fn limits(&mut self, Limits { memory_mb, disk_mb, tmpfs_root_mb }: &Limits) -> Result<()> {
+        self.connection
+            .require(memory_mb.is_none() || self.can.memory_limit, "memory limits here")?;
+        if disk_mb.is_some() && !self.can.disk_limit {
+            self.admitted.without_effect.push("with_disk_limit_mb");
+        }
+        if tmpfs_root_mb.is_some() && !self.can.tmpfs_root {
+            self.admitted.without_effect.push("with_tmpfs_root_mb");
+        }
+        let driver = &mut self.admitted.driver_spec;
+        driver.memory_limit_mb = *memory_mb;
+        driver.disk_limit_mb = *disk_mb;
+        driver.tmpfs_root_mb = *tmpfs_root_mb;
+        Ok(())
+    }
+
+    fn engine_options(&mut self, options: &[EngineOption]) -> Result<()> {
+        if let Some(first) = options.first() {
+            self.connection.require(self.can.engine_options, setter_of(first))?;
+        }
+        self.admitted.driver_spec.engine_options = options.to_vec();
+        Ok(())
+    }
 }

@@ -1,141 +1,150 @@
-//! From a builder to a ready container: gate, find the image, boot, wait, seed.
+//! From a request to a ready container: gate, find the image, boot, wait, seed.
 
 mod boot;
 mod gate;
 mod ports;
+mod request;
 pub(crate) mod reuse;
+mod staging;
 pub(crate) mod warm;
-
-use std::sync::Arc;
-
-use futures_util::future::LocalBoxFuture;
-use rightsize_backends::Labels;
 
 use self::boot::{Naming, Starting};
 pub use self::ports::MappedPorts;
-use self::warm::Warmth;
-use crate::builder::Blueprint;
-use crate::cleanup::process_id;
-use crate::connection::Connection;
-use crate::image::Resolved;
-use crate::scope::Scope;
-use crate::timings::{self, Phase};
-use crate::{BoxError, Container, Error, Result, engine, wait};
-
-pub(crate) type Work = LocalBoxFuture<'static, Result<(), BoxError>>;
-
-/// Users' code that prepares a new container.
-pub(crate) type Step = Arc<dyn Fn(Container) -> Work + Send + Sync>;
-
-/// A builder without its module's type.
-pub(crate) struct Recipe {
-    pub(crate) blueprint: Blueprint,
-    pub(crate) initialize: Step,
-    pub(crate) seeds: Vec<Step>,
-    pub(crate) finish: Step,
-    pub(crate) started: Step,
-}
+pub(crate) use self::request::{Hook, ModuleHooks, Request};
+use self::warm::{CacheLookup, CachedState};
+use crate::container::{Scope, run_user_code, wait};
+use crate::context::Connection;
+use crate::host::timings;
+use crate::host::timings::Phase;
+use crate::image::{self, ResolvedImage};
+use crate::{Container, Error, Result, cleanup};
 
 /// A start that has passed its checks and has its image.
 struct Plan {
     connection: &'static Connection,
-    blueprint: Blueprint,
-    image: Resolved,
-    /// The steps whose result may be cached, then those that run for each container.
-    steps: (Vec<Step>, Vec<Step>),
-    /// Its row in the timings.
-    account: String,
+    request: Request,
+    module: ModuleHooks,
+    image: ResolvedImage,
+    timings_row: String,
 }
 
-pub(crate) async fn start(recipe: Recipe) -> Result<Container> {
-    let Recipe { blueprint: written, initialize, seeds, finish, started } = recipe;
-    let connection = Connection::get().await?;
-    gate::check_first(connection, &written)?;
-    let blueprint = written.clone().validated()?;
-    gate::check_capabilities(connection, &blueprint)?;
-    let reused = reuse::is_active(&blueprint)?;
+/// The hooks that prepare a new container, in order.
+struct SetUp {
+    /// Those that a warm start skips, since its state has their result.
+    cacheable: Vec<Hook>,
+    /// Those that run in every container.
+    uncached: Vec<Hook>,
+}
 
-    let image = blueprint.image()?;
-    let fixture = Scope::current().and_then(|scope| scope.fixture);
-    let account = fixture.map_or_else(|| image.to_string(), str::to_owned);
-    let image =
-        timings::measure(&account, Phase::Pull, blueprint.resolve_image(connection)).await?;
-    wait::check_image(&blueprint, &image.info)?;
+pub(crate) async fn start(as_written: Request, module: ModuleHooks) -> Result<Container> {
+    let connection = cleanup::connect().await?;
+    gate::check_first(connection, &as_written.spec)?;
+    let request = as_written.clone().validated()?;
+    for setter in gate::admit(connection, &request.spec)?.without_effect {
+        eprintln!("rightsize: `{setter}` has no effect on the `{}` backend", connection.name);
+    }
+    let is_reused = reuse::is_active(&request)?;
 
-    let mut cacheable: Vec<Step> = [initialize].into_iter().chain(seeds).chain([finish]).collect();
-    let mut each_time =
-        if blueprint.has_unkeyed_seed() { cacheable.split_off(1) } else { Vec::new() };
-    each_time.push(started);
-    let plan = Plan { connection, blueprint, image, steps: (cacheable, each_time), account };
-    let container = match reused {
-        true => reuse::adopt_or_start(&plan, written).await?,
-        false => plan.start_new(&Naming::Run).await?,
+    let timings_row = match Scope::current_fixture() {
+        Some(fixture) => fixture.to_owned(),
+        None => request.spec.image.get()?.to_string(),
     };
-    container.instance().announce();
+    let image = image::resolve(connection, &request.spec.image);
+    let image = timings().measure(&timings_row, Phase::Pull, image).await?;
+    wait::check_image(&request.waits, &image.info)?;
+
+    let plan = Plan { connection, request, module, image, timings_row };
+    let container = if is_reused {
+        reuse::adopt_or_start(&plan, as_written).await?
+    } else {
+        plan.start_new(&Naming::Run).await?
+    };
+    container.instance().register();
     Ok(container)
 }
 
 impl Plan {
     async fn start_new(&self, naming: &Naming) -> Result<Container> {
-        let mut warmth = Warmth::look_up(self).await?;
-        let starting = loop {
-            match (self.boot_and_wait(naming, warmth.state()).await, &warmth) {
-                // The cached state may be what is broken, so it gets no second chance.
-                (Err(error), Warmth::Cached(state)) if warm::may_have_caused(&error) => {
-                    state.discard();
-                    if matches!(error, Error::WaitTimeout { .. }) {
-                        return Err(error);
-                    }
-                    warmth = match Warmth::look_up(self).await? {
-                        Warmth::Cached(_) => Warmth::Unwanted,
-                        other => other,
-                    };
-                }
-                (result, _) => break result?,
-            }
+        let (starting, cache) = self.boot_warm_or_cold(naming).await?;
+        let prepared = self.prepare(starting.container(), cache);
+        let prepared = timings().measure(&self.timings_row, Phase::Seed, prepared).await;
+        Ok(starting.remove_on_error(prepared).await?.into_container())
+    }
+
+    /// A cached state that fails may be what is broken. It is discarded, and the boot is done cold.
+    async fn boot_warm_or_cold(&self, naming: &Naming) -> Result<(Starting, CacheLookup)> {
+        let cache = warm::look_up(self).await?;
+        let error = match self.boot_and_wait(naming, cache.state()).await {
+            Ok(starting) => return Ok((starting, cache)),
+            Err(error) => error,
         };
-        let prepared = self.prepare(starting.container(), warmth);
-        let prepared = timings::measure(&self.account, Phase::Seed, prepared).await;
-        Ok(starting.unless(prepared).await?.into_container())
+        let Some(state) = cache.state().filter(|_| warm::may_have_caused(&error)) else {
+            return Err(error);
+        };
+        state.discard();
+        if matches!(error, Error::WaitTimeout { .. }) {
+            // A second attempt would take the whole timeout again.
+            return Err(error);
+        }
+        let cache = match warm::look_up(self).await? {
+            CacheLookup::Hit(_) => CacheLookup::Disabled,
+            other => other,
+        };
+        Ok((self.boot_and_wait(naming, None).await?, cache))
     }
 
     async fn boot_and_wait(
         &self,
         naming: &Naming,
-        state: Option<&warm::State>,
+        state: Option<&CachedState>,
     ) -> Result<Starting> {
         let booted = boot::boot(self, naming, state);
-        let starting = timings::measure(&self.account, Phase::Start, booted).await?;
+        let starting = timings().measure(&self.timings_row, Phase::Start, booted).await?;
         let ready = wait::until_ready(starting.container());
-        let ready = timings::measure(&self.account, Phase::Wait, ready).await;
-        starting.unless(ready).await
+        let ready = timings().measure(&self.timings_row, Phase::Wait, ready).await;
+        starting.remove_on_error(ready).await
     }
 
-    async fn prepare(&self, container: &Container, warmth: Warmth) -> Result<()> {
-        let (cacheable, each_time) = &self.steps;
-        if warmth.state().is_none() {
-            run_steps(container, cacheable).await?;
+    async fn prepare(&self, container: &Container, cache: CacheLookup) -> Result<()> {
+        let SetUp { cacheable, uncached } = self.set_up();
+        match cache {
+            CacheLookup::Hit(_) => {}
+            CacheLookup::Disabled => run_hooks(container, cacheable).await?,
+            CacheLookup::Miss(entry) => {
+                run_hooks(container, cacheable).await?;
+                if run_hook(container, self.module.can_be_cached.clone()).await? {
+                    entry.fill(container).await?;
+                }
+            }
         }
-        if let Warmth::Wanted(vacancy) = warmth
-            && warm::is_all_on_disk(&self.blueprint, container).await
-        {
-            vacancy.fill(container).await?;
-        }
-        run_steps(container, each_time).await
+        run_hooks(container, uncached).await
+    }
+
+    fn set_up(&self) -> SetUp {
+        let ModuleHooks { initialize, finish, started, .. } = &self.module;
+        let mut set_up = SetUp { cacheable: vec![initialize.clone()], uncached: Vec::new() };
+        // A seed without a key is never cached, and so neither is what follows it.
+        let with_seeds = if self.request.has_unkeyed_seed() {
+            &mut set_up.uncached
+        } else {
+            &mut set_up.cacheable
+        };
+        with_seeds.extend(self.request.seeds.iter().cloned());
+        with_seeds.push(finish.clone());
+        set_up.uncached.push(started.clone());
+        set_up
     }
 }
 
-async fn run_steps(container: &Container, steps: &[Step]) -> Result<()> {
-    let (subject, steps) = (container.clone(), steps.to_vec());
-    let outcome = engine::user(async move || {
-        for step in steps {
-            step(subject.clone()).await?;
-        }
-        Ok(())
-    });
-    outcome.await.map_err(|cause| Error::Seed { container: container.instance().label(), cause })
+async fn run_hooks(container: &Container, hooks: Vec<Hook>) -> Result<()> {
+    for hook in hooks {
+        run_hook(container, hook).await?;
+    }
+    Ok(())
 }
 
-pub(crate) fn run_labels() -> Labels {
-    Labels::from([("dev.rightsize.run_id".to_owned(), process_id().to_owned())])
+async fn run_hook<T: Send + 'static>(container: &Container, hook: Hook<T>) -> Result<T> {
+    let subject = container.clone();
+    let outcome = run_user_code(move || hook(subject)).await;
+    outcome.map_err(|cause| Error::Seed { container: container.instance().label(), cause })
 }

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use rightsize_backends::{Port, Protocol};
 
-use crate::builder::Blueprint;
-use crate::{Error, Result, run};
+use crate::host::rng;
+use crate::spec::Ports;
+use crate::{Error, Result};
 
 /// Below every system's ephemeral range, so that no outgoing connection takes one from us.
 const CANDIDATES: Range<u16> = 20_000..32_000;
@@ -38,15 +39,15 @@ impl MappedPorts {
         Some(self.ports.iter().find(|it| (it.protocol, it.guest) == (protocol, guest))?.host)
     }
 
-    pub(super) fn choose(host: &'static str, blueprint: &Blueprint) -> Result<Self> {
-        let fixed = &blueprint.fixed_ports;
+    pub(super) fn choose(host: &'static str, exposed: &Ports) -> Result<Self> {
+        let fixed = &exposed.fixed;
         if let Some(port) = fixed.values().find(|&&port| !is_free(Protocol::Tcp, port)) {
             let hint = "end what holds it, or let `with_exposed_port` choose a free one";
             return Err(Error::invalid(format!("host port {port} is taken"), hint));
         }
-        let start = run::rng().u16(CANDIDATES);
+        let start = rng().u16(CANDIDATES);
         let mut candidates = (start..CANDIDATES.end).chain(CANDIDATES.start..start);
-        Self::assign(host, blueprint, |protocol, guest| {
+        Self::assign(host, exposed, |protocol, guest| {
             let is_unfixed = |port: &u16| !fixed.values().any(|fixed| fixed == port);
             let chosen = fixed.get(&guest).copied().filter(|_| protocol == Protocol::Tcp);
             chosen.or_else(|| candidates.find(|&port| is_unfixed(&port) && is_free(protocol, port)))
@@ -60,11 +61,11 @@ impl MappedPorts {
     /// `None` if `host_port` has none for one of the exposed ports.
     pub(super) fn assign(
         host: &'static str,
-        blueprint: &Blueprint,
+        exposed: &Ports,
         mut host_port: impl FnMut(Protocol, u16) -> Option<u16>,
     ) -> Option<Self> {
-        let tcp = blueprint.tcp_ports.iter().map(|&port| (Protocol::Tcp, port));
-        let udp = blueprint.udp_ports.iter().map(|&port| (Protocol::Udp, port));
+        let tcp = exposed.tcp.iter().map(|&port| (Protocol::Tcp, port));
+        let udp = exposed.udp.iter().map(|&port| (Protocol::Udp, port));
         let port =
             |(protocol, guest)| Some(Port { protocol, guest, host: host_port(protocol, guest)? });
         Some(Self { host, ports: tcp.chain(udp).map(port).collect::<Option<_>>()? })

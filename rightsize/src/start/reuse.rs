@@ -5,15 +5,16 @@ use std::path::Path;
 use std::sync::{Arc, Once};
 use std::time::SystemTime;
 
-use rightsize_backends::{FailureKind, Protocol, State, host};
+use rightsize_backends::{FailureKind, Protocol, State};
 use serde::{Deserialize, Serialize};
 
-use super::{MappedPorts, Naming, Plan};
-use crate::builder::Blueprint;
-use crate::container::Tenure;
-use crate::engine::{self, lock};
-use crate::settings::settings;
-use crate::{Container, Error, Result, files, json, wait};
+use super::{MappedPorts, Naming, Plan, Request};
+use crate::container::{Owner, wait};
+use crate::host::{self, json, runtime, settings};
+use crate::{Container, Error, Result};
+
+/// This layer's state: a process says only once that reuse is switched off.
+static REUSE_IS_OFF_NOTE: Once = Once::new();
 
 /// The contract's record of a reused container.
 #[derive(Serialize, Deserialize)]
@@ -35,7 +36,7 @@ impl Entry {
         let entry = |path: std::path::PathBuf| {
             let hash = path.file_name()?.to_str()?.strip_suffix(".json")?.get(..12)?;
             let entry: Self = json::read(&path)?;
-            (entry.name == Naming::Reuse(hash.to_owned()).next().0).then_some((path, entry))
+            (entry.name == container_name(hash)).then_some((path, entry))
         };
         let files = std::fs::read_dir(host::cache_dir().join("reuse")).into_iter().flatten();
         let mut all: Vec<_> = files.flatten().filter_map(|file| entry(file.path())).collect();
@@ -52,43 +53,46 @@ pub(crate) fn ever_started() -> BTreeMap<std::path::PathBuf, String> {
     let started = |path: std::path::PathBuf| {
         let hash = path.file_stem()?.to_str()?.get(..12)?.to_owned();
         let is_hash = hash.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_hash.then(|| (path.with_extension("json"), Naming::Reuse(hash).next().0))
+        is_hash.then(|| (path.with_extension("json"), container_name(&hash)))
     };
     files.filter_map(|file| started(file.path())).collect()
 }
 
-pub(super) fn is_active(blueprint: &Blueprint) -> Result<bool> {
-    static NOTED: Once = Once::new();
-    if !blueprint.reuse {
+pub(super) fn container_name(short_hash: &str) -> String {
+    format!("rz-reuse-{short_hash}")
+}
+
+pub(super) fn is_active(request: &Request) -> Result<bool> {
+    if !request.spec.caching.reuse {
         return Ok(false);
     }
     if !settings().reuse {
         let note = "rightsize: `with_reuse` needs `RIGHTSIZE_REUSE` to be exactly `true` or `1`";
-        NOTED.call_once(|| eprintln!("{note}"));
+        REUSE_IS_OFF_NOTE.call_once(|| eprintln!("{note}"));
         return Ok(false);
     }
-    if blueprint.network.is_some() {
+    if request.network.is_some() {
         return Err(Error::ReuseConflict { conflict: "join a network" });
     }
-    if blueprint.image()?.checkpoint().is_some() {
+    if request.spec.image.get()?.checkpoint().is_some() {
         return Err(Error::ReuseConflict { conflict: "be restored from a checkpoint" });
     }
-    if blueprint.has_unkeyed_seed() {
+    if request.has_unkeyed_seed() {
         eprintln!("rightsize: a container with a `seed` is reused only under `with_seed_key`");
     }
-    Ok(!blueprint.has_unkeyed_seed())
+    Ok(!request.has_unkeyed_seed())
 }
 
-/// The hash is that of the blueprint as it was `written`, which the other libraries see too.
-pub(super) async fn adopt_or_start(plan: &Plan, written: Blueprint) -> Result<Container> {
-    let hash = engine::blocking(move || written.hash()).await?;
+/// The hash is that of the request before it was normalised, which the other libraries see too.
+pub(super) async fn adopt_or_start(plan: &Plan, as_written: Request) -> Result<Container> {
+    let hash = runtime::run_blocking(move || as_written.reuse_hash()).await?;
     let path = host::cache_dir().join("reuse").join(format!("{hash}.json"));
     let naming = Naming::Reuse(hash[..12].to_owned());
-    let _lock = engine::lock_file(path.with_extension("lock")).await?;
+    let _lock = host::lock_file(path.with_extension("lock")).await?;
     if let Some(container) = adopt(plan, &naming, &path).await? {
         return Ok(container);
     }
-    clear(plan, &naming, &path).await?;
+    clear(plan, &hash[..12], &path).await?;
     let container = match plan.start_new(&naming).await {
         // A library that takes no lock has been quicker.
         Err(Error::Backend { failure, operation })
@@ -111,37 +115,37 @@ pub(super) async fn adopt_or_start(plan: &Plan, written: Blueprint) -> Result<Co
         udp_ports: ports(Protocol::Udp),
     };
     json::write(&path, &entry)?;
-    *lock(&container.instance().tenure) = Tenure::Free;
+    container.instance().ownership.disown();
     Ok(container)
 }
 
 async fn adopt(plan: &Plan, naming: &Naming, path: &Path) -> Result<Option<Container>> {
-    let ports = json::read(path).and_then(|entry: Entry| {
-        MappedPorts::assign(plan.connection.backend.host(), &plan.blueprint, |protocol, guest| {
-            if protocol == Protocol::Udp { &entry.udp_ports } else { &entry.ports }
-                .get(&guest)
-                .copied()
-        })
-    });
-    let Some(ports) = ports else { return Ok(None) };
-    let instance = plan.instance(&plan.blueprint.knowing(&ports)?, naming, ports, Tenure::Free);
+    let Some(entry) = json::read::<Entry>(path) else { return Ok(None) };
+    let recorded_port = |protocol, guest| match protocol {
+        Protocol::Tcp => entry.ports.get(&guest).copied(),
+        Protocol::Udp => entry.udp_ports.get(&guest).copied(),
+    };
+    let (host, exposed) = (plan.connection.backend.host(), &plan.request.spec.ports);
+    let Some(ports) = MappedPorts::assign(host, exposed, recorded_port) else { return Ok(None) };
+    let instance = plan.describe(naming, ports, Owner::Nobody)?.instance;
     if instance.state().await? != Some(State::Running) {
         return Ok(None);
     }
     let container = Container::new(Arc::clone(&instance));
     let adopted =
-        engine::finish(async move { instance.backend().adopt(&instance.spec).await }).await;
+        runtime::run_to_completion(async move { instance.backend().adopt(&instance.spec).await })
+            .await;
     Ok((adopted.is_ok() && wait::until_ready(&container).await.is_ok()).then_some(container))
 }
 
 /// Removes whatever holds the name and could not be adopted.
-async fn clear(plan: &Plan, naming: &Naming, path: &Path) -> Result<()> {
+async fn clear(plan: &Plan, short_hash: &str, path: &Path) -> Result<()> {
     let _ = std::fs::remove_file(path);
-    let (connection, (name, _)) = (plan.connection, naming.next());
-    engine::finish(async move {
+    let (connection, name) = (plan.connection, container_name(short_hash));
+    runtime::run_to_completion(async move {
         let removed = connection.backend.remove(&name).await;
         removed.map_err(|failure| connection.failed(format!("remove `{name}`"), failure))?;
-        files::unstage(&name);
+        host::remove_staged(&name);
         Ok(())
     })
     .await

@@ -6,15 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use rightsize_backends::file_archive::Packer;
-use rightsize_backends::host::{self, Lock};
+use rightsize_backends::oci::file_archive::Packer;
 use rightsize_backends::{EngineOption, FailureKind};
 
 use super::Plan;
-use crate::builder::Blueprint;
 use crate::container::Instance;
-use crate::settings::settings;
-use crate::{Container, Error, Result, Signal, engine, files};
+use crate::host::{self, Lock, json, runtime, settings};
+use crate::spec::{Spec, is_within};
+use crate::{Container, Error, Result, Signal};
 
 /// Part of each key. A release that stores something else changes it, and starts cold once.
 const FORMAT: u32 = 1;
@@ -24,72 +23,91 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 
 const KILLED: i32 = 128 + Signal::Kill as i32;
 
-pub(super) enum Warmth {
-    Unwanted,
-    Cached(State),
-    Wanted(Vacancy),
+pub(super) enum CacheLookup {
+    /// This container neither starts from a state nor leaves one.
+    Disabled,
+    Hit(CachedState),
+    Miss(PendingEntry),
 }
 
-/// A cached state. It is open, so an eviction cannot take it from us.
-pub(super) struct State {
+/// It is open, so an eviction cannot take it from us.
+pub(super) struct CachedState {
     path: PathBuf,
     file: File,
 }
 
-/// The right to cache a state. Those who want the same one wait for it.
-pub(super) struct Vacancy {
+/// A state that this start is to cache. Other starts that want the same one wait for it.
+pub(super) struct PendingEntry {
     path: PathBuf,
     directories: Vec<String>,
-    is_dispensable: fn(&Path) -> bool,
+    is_dispensable: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     _lock: Lock,
 }
 
-impl Warmth {
-    pub(super) async fn look_up(plan: &Plan) -> Result<Self> {
-        let blueprint = &plan.blueprint;
-        let directories = blueprint.warm_directories.clone();
-        // No key can stand for a live mount or a closure, and a tmpfs does not survive the halt.
-        let is_volume = |option: &EngineOption| matches!(option, EngineOption::Volume(..));
-        let keyable = blueprint.mounts.is_empty()
-            && !blueprint.engine_options.iter().any(is_volume)
-            && blueprint.with_ports.is_empty();
-        let capturable = plan.connection.backend.capabilities().restart
-            && blueprint.tmpfs_root_mb.is_none()
-            && !directories.iter().any(|directory| {
-                blueprint.is_mounted_over(directory)
-                    || blueprint.tmpfs.iter().any(|it| files::is_within(&it.guest_path, directory))
-            });
-        let enabled = settings().warm && settings().warm_limit_bytes > 0;
-        if directories.is_empty() || plan.image.restores || !(enabled && keyable && capturable) {
-            return Ok(Self::Unwanted);
-        }
-        let steps = plan.steps.0.len();
-        let backend = (plan.connection.name, plan.connection.backend.endpoint());
-        let origin = format!("{:?}", (FORMAT, backend, &plan.image.info.id, &directories, steps));
-        let is_dispensable = blueprint.is_dispensable.unwrap_or(|_| false);
-        let blueprint = blueprint.clone();
-        let key = engine::blocking(move || blueprint.hash_with(&origin)).await?;
-        let path = directory().join(format!("{key}.tar"));
-        if let Some(state) = State::open(&path) {
-            return Ok(Self::Cached(state));
-        }
-        files::create_private(&directory()).map_err(Error::io("create", &directory()))?;
-        let lock = engine::lock_file(path.with_extension("lock")).await?;
-        Ok(match State::open(&path) {
-            Some(state) => Self::Cached(state),
-            None => Self::Wanted(Vacancy { path, directories, is_dispensable, _lock: lock }),
-        })
+pub(super) async fn look_up(plan: &Plan) -> Result<CacheLookup> {
+    let directories = plan.request.spec.caching.warm_directories.clone();
+    let is_enabled = settings().warm && settings().warm_limit_bytes > 0 && !directories.is_empty();
+    if !(is_enabled && has_a_key(plan) && can_be_captured(plan)) {
+        return Ok(CacheLookup::Disabled);
     }
+    let path = directory().join(format!("{}.tar", key(plan).await?));
+    if let Some(state) = CachedState::open(&path) {
+        return Ok(CacheLookup::Hit(state));
+    }
+    host::create_private(&directory()).map_err(Error::io("create", &directory()))?;
+    let lock = host::lock_file(path.with_extension("lock")).await?;
+    // Whoever held the lock may have cached it meanwhile.
+    if let Some(state) = CachedState::open(&path) {
+        return Ok(CacheLookup::Hit(state));
+    }
+    let is_dispensable = Arc::clone(&plan.module.is_dispensable);
+    Ok(CacheLookup::Miss(PendingEntry { path, directories, is_dispensable, _lock: lock }))
+}
 
-    pub(super) fn state(&self) -> Option<&State> {
-        if let Self::Cached(state) = self { Some(state) } else { None }
+/// A mounted folder or volume can change at any time, and a closure cannot be hashed. So a
+/// container that has one is never cached. Nor is one that is restored from a checkpoint.
+fn has_a_key(Plan { request, image, .. }: &Plan) -> bool {
+    let is_volume = |option: &EngineOption| matches!(option, EngineOption::Volume(..));
+    request.spec.storage.mounts.is_empty()
+        && !request.spec.engine_options.iter().any(is_volume)
+        && request.port_hooks.is_empty()
+        && !image.is_checkpoint
+}
+
+/// The files are copied while the container is halted, and a tmpfs is empty by then.
+fn can_be_captured(plan: &Plan) -> bool {
+    let Spec { storage, limits, caching, .. } = &plan.request.spec;
+    let is_in_memory = |directory: &String| {
+        storage.is_mounted_over(directory)
+            || storage.tmpfs.iter().any(|tmpfs| is_within(&tmpfs.guest_path, directory))
+    };
+    plan.connection.backend.capabilities().restart
+        && limits.tmpfs_root_mb.is_none()
+        && !caching.warm_directories.iter().any(is_in_memory)
+}
+
+async fn key(plan: &Plan) -> Result<String> {
+    let (spec, image_id) = (plan.request.spec.clone(), plan.image.info.id.clone());
+    let contents =
+        runtime::run_blocking(move || spec.key(&image_id).map(|key| key.hash_of_contents()));
+    let contents = contents.await?;
+    let backend = (plan.connection.name, plan.connection.backend.endpoint());
+    let directories = &plan.request.spec.caching.warm_directories;
+    let cached_hooks = plan.set_up().cacheable.len();
+    Ok(json::digest(&(FORMAT, backend, contents, directories, cached_hooks)))
+}
+
+impl CacheLookup {
+    pub(super) fn state(&self) -> Option<&CachedState> {
+        if let Self::Hit(state) = self { Some(state) } else { None }
     }
 }
 
-impl State {
+impl CachedState {
     fn open(path: &Path) -> Option<Self> {
         // A power cut can leave a file empty, and unpacking nothing would succeed.
-        let file = File::open(path).ok().filter(|it| it.metadata().is_ok_and(|it| it.len() > 0))?;
+        let file =
+            File::open(path).ok().filter(|file| file.metadata().is_ok_and(|it| it.len() > 0))?;
         // Eviction goes by this.
         let _ = file.set_modified(SystemTime::now());
         Some(Self { path: path.to_owned(), file })
@@ -105,13 +123,6 @@ impl State {
     }
 }
 
-pub(super) async fn is_all_on_disk(blueprint: &Blueprint, container: &Container) -> bool {
-    match blueprint.is_all_on_disk {
-        Some(ask) => engine::run(ask(container.clone())).await,
-        None => true,
-    }
-}
-
 pub(super) fn may_have_caused(error: &Error) -> bool {
     match error {
         Error::Backend { failure, .. } => failure.kind == FailureKind::Other,
@@ -119,7 +130,7 @@ pub(super) fn may_have_caused(error: &Error) -> bool {
     }
 }
 
-impl Vacancy {
+impl PendingEntry {
     /// Halts the container, so that its files are of one moment, caches them, and resumes it.
     pub(super) async fn fill(self, container: &Container) -> Result<()> {
         let instance = container.instance();
@@ -130,15 +141,17 @@ impl Vacancy {
             return container.resume().await;
         }
         let parts =
-            engine::finish(copy_out(Arc::clone(instance), self.directories.clone())).await?;
-        let stored = engine::blocking(move || {
+            runtime::run_to_completion(copy_out(Arc::clone(instance), self.directories.clone()))
+                .await?;
+        let stored = runtime::run_blocking(move || {
             // The container is sound without it.
             if let Err(error) = self.store(parts) {
                 tracing::warn!(%error, "cannot cache a warm state");
             }
             evict(settings().warm_limit_bytes);
         });
-        tokio::join!(stored, container.resume()).1
+        let ((), resumed) = tokio::join!(stored, container.resume());
+        resumed
     }
 
     fn store(&self, parts: Vec<(File, String)>) -> io::Result<()> {
@@ -147,7 +160,7 @@ impl Vacancy {
         let mut packer =
             Packer::with_writer(BufWriter::with_capacity(1 << 18, File::create(&unfinished)?));
         for (archive, directory) in parts {
-            packer.copied_unless(&directory, archive, self.is_dispensable)?;
+            packer.copied_unless(&directory, archive, &*self.is_dispensable)?;
         }
         packer.into_writer()?.into_inner()?;
         fs::rename(unfinished, &self.path)

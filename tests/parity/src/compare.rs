@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::engine::Engine;
 use crate::fixtures::{self, Fixture};
-use crate::guest::{Guest, Vantage, block_on};
+use crate::guest::{Guest, Inspector, block_on};
 use crate::interop;
 use crate::normalise::Normaliser;
 use crate::observe::{DIMENSIONS, Subject};
@@ -36,19 +36,19 @@ fn run_fixtures(run: &Run, engine: &Engine, findings: &mut Findings) -> Result<(
     let mut others = Vec::new();
     for driver in Driver::automatic().filter(|driver| driver.name() != "docker") {
         match block_on(driver.connect()) {
-            Ok(backend) => others.push((driver.name(), Vantage::Driver(backend))),
+            Ok(backend) => others.push((driver.name(), Inspector::Driver(backend))),
             Err(why) => {
                 findings.unusable_backends.push(format!("{}: {}", driver.name(), why.message))
             }
         }
     }
-    let docker = Vantage::Docker(engine);
+    let docker = Inspector::Docker(engine);
     for fixture in fixtures::prepare(run)? {
-        let observe = |side: Side, vantage| {
+        let observe = |side: Side, inspector| {
             run.step(format_args!("{}: {side}", fixture.name))?;
             let session = side.open(run, &[])?;
-            let observations = observe(run, &fixture, &session, vantage);
-            session.close().and(remove_copies(run, engine, vantage))?;
+            let observations = observe(run, &fixture, &session, inspector);
+            session.close().and(remove_copies(run, engine, inspector))?;
             engine.tear_down(run).map(|()| observations)
         };
         let ours = observe(Library::Ours.on_docker(), &docker)?;
@@ -61,8 +61,8 @@ fn run_fixtures(run: &Run, engine: &Engine, findings: &mut Findings) -> Result<(
                 theirs,
             ));
         }
-        for &(backend, ref vantage) in &others {
-            let mut theirs = observe(Side { library: Library::Ours, backend }, vantage)?;
+        for &(backend, ref inspector) in &others {
+            let mut theirs = observe(Side { library: Library::Ours, backend }, inspector)?;
             // Only an engine has labels.
             theirs.remove("labels");
             findings.backend_comparisons.extend(score::compare(
@@ -77,8 +77,8 @@ fn run_fixtures(run: &Run, engine: &Engine, findings: &mut Findings) -> Result<(
 }
 
 /// Our other backends have the engine build for them, and keep a copy under the same tag.
-fn remove_copies(run: &Run, engine: &Engine, vantage: &Vantage) -> Result<()> {
-    let Vantage::Driver(backend) = vantage else { return Ok(()) };
+fn remove_copies(run: &Run, engine: &Engine, inspector: &Inspector) -> Result<()> {
+    let Inspector::Driver(backend) = inspector else { return Ok(()) };
     for id in engine.owned("image", run)? {
         let image = engine.inspect("image", &id)?;
         for tag in image["RepoTags"].as_array().into_iter().flatten().filter_map(Value::as_str) {
@@ -90,13 +90,13 @@ fn remove_copies(run: &Run, engine: &Engine, vantage: &Vantage) -> Result<()> {
 }
 
 /// What goes wrong here is the side's doing, and is scored.
-fn observe(run: &Run, fixture: &Fixture, session: &Session, vantage: &Vantage) -> Observations {
+fn observe(run: &Run, fixture: &Fixture, session: &Session, inspector: &Inspector) -> Observations {
     let failed = |error: &anyhow::Error| Observation::Error(format!("{error:#}"));
     let started = match fixture.start(session) {
         Ok(started) => started,
         Err(error) => return DIMENSIONS.map(|(name, _)| (name, failed(&error))).into(),
     };
-    let guest = Guest { vantage, name: &started.name };
+    let guest = Guest { inspector, name: &started.name };
     let host = guest.sh("0", "cat /proc/sys/kernel/hostname").unwrap_or_default();
     let particulars = [
         (host.trim().to_owned(), "<container>"),

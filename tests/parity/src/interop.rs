@@ -5,7 +5,7 @@ use parity_protocol::{Request, Source, Spec};
 
 use crate::engine::Engine;
 use crate::fixtures::shell;
-use crate::guest::{Guest, Vantage};
+use crate::guest::{Guest, Inspector};
 use crate::run::{Run, check_interrupt};
 use crate::score::Handover;
 use crate::side::{Library, Side};
@@ -51,7 +51,7 @@ impl Pair<'_> {
     }
 
     fn sh(&self, name: &str, script: &str) -> Result<String> {
-        Guest { vantage: &Vantage::Docker(self.engine), name }.sh("0", script)
+        Guest { inspector: &Inspector::Docker(self.engine), name }.sh("0", script)
     }
 }
 

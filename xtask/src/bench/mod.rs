@@ -76,7 +76,7 @@ pub(crate) fn run(backends: &Backends, sections: &[String], options: &Options) -
     }
     ensure!(!(options.write && options.no_peers), "`--write` needs the peers' figures");
     let bench = Bench {
-        backends: backends.usable.iter().map(|usable| usable.name).collect(),
+        backends: backends.usable.clone(),
         has_cluster: backends.has_cluster,
         options,
         programs: programs::Programs::default(),

@@ -8,14 +8,19 @@ use super::Bench;
 use super::report::{Row, Table, Target, Unit};
 use super::sampling::Turns;
 use super::worker::Worker;
-use crate::cluster;
+use crate::workspace::PACKAGES;
+use crate::{cluster, shell};
 
 pub(super) fn pods(bench: &Bench) -> Result<Table> {
     let rounds = bench.rounds(15);
     if !bench.has_cluster {
         return Ok(Table::new(rounds, []));
     }
-    let worker = RefCell::new(Worker::spawn(cluster::cargo_test(&["pods"])?)?);
+    let arguments = ["test", "--test=pods"].into_iter().chain(PACKAGES);
+    shell::run(shell::cargo().args(arguments.clone()).arg("--no-run"))?;
+    let mut worker = cluster::cargo()?;
+    worker.args(arguments);
+    let worker = RefCell::new(Worker::spawn(worker)?);
     let mut turns = Turns::default();
     for contender in ["rightsize"].into_iter().chain(bench.has_peers().then_some("kubectl")) {
         let worker = &worker;

@@ -1,4 +1,5 @@
-//! An HTTP service that greets visitors, and asks the counter at `COUNTER_ADDR` how often they came.
+//! An HTTP service that greets visitors, and asks the counter at `COUNTER_ADDR` how often they
+//! came.
 
 use std::env;
 use std::error::Error;

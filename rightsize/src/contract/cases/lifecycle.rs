@@ -1,6 +1,6 @@
 //! Starting, stopping and dropping.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -48,16 +48,17 @@ pub(super) async fn a_half_started_container_is_gone_before_its_error() -> Outco
 }
 
 pub(super) async fn a_cancelled_start_leaves_nothing() -> Outcome {
-    static PROBED: Notify = Notify::const_new();
+    let probed = Arc::new(Notify::new());
+    let on_probe = probed.clone();
     let (sender, names) = mpsc::channel();
     let never = Wait::for_condition("the end of time", move |container: Container| {
         let _ = sender.send(container.name().to_owned());
-        PROBED.notify_one();
+        on_probe.notify_one();
         async { Ok(false) }
     });
     tokio::select! {
         started = idle().waiting_for(never).start() => panic!("start gave {:?}", started.err()),
-        () = PROBED.notified() => backend::await_gone(&names.try_recv()?).await,
+        () = probed.notified() => backend::await_gone(&names.try_recv()?).await,
     }
 }
 

@@ -51,7 +51,7 @@ impl AsRef<str> for Name {
 impl Drop for Name {
     fn drop(&mut self) {
         let name = self.0.clone();
-        crate::engine::block(async move { Checkpoint::remove(&name).await });
+        crate::host::runtime::block_until_done(async move { Checkpoint::remove(&name).await });
     }
 }
 

@@ -3,21 +3,21 @@
 use rightsize_backends::{Backend, ContainerSpec, Failure, State};
 
 use super::{BUSYBOX, Outcome, eventually};
-use crate::connection::Connection;
-use crate::engine;
+use crate::cleanup;
+use crate::host::runtime;
 
 async fn ask<T, F>(call: impl FnOnce(&'static dyn Backend, String) -> F, about: &str) -> Outcome<T>
 where
     T: Send + 'static,
     F: Future<Output = Result<T, Failure>> + Send + 'static,
 {
-    let backend = &*Connection::get().await?.backend;
-    Ok(engine::finish(call(backend, about.to_owned())).await?)
+    let backend = &*cleanup::connect().await?.backend;
+    Ok(runtime::run_to_completion(call(backend, about.to_owned())).await?)
 }
 
 /// Connects now, so that the first sweep is not mistaken for a later call's work.
 pub(in crate::contract) async fn connect() -> Outcome {
-    Ok(Connection::get().await.map(drop)?)
+    Ok(cleanup::connect().await.map(drop)?)
 }
 
 pub(in crate::contract) async fn architecture() -> Outcome<String> {
@@ -84,6 +84,6 @@ pub(in crate::contract) struct Removal(pub String);
 impl Drop for Removal {
     fn drop(&mut self) {
         let name = self.0.clone();
-        engine::block(async move { remove(&name).await });
+        runtime::block_until_done(async move { remove(&name).await });
     }
 }

@@ -4,13 +4,12 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
-use rightsize_backends::{host, image_archive};
+use rightsize_backends::oci::image_archive;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::sync::OnceCell;
 
 use super::{Outcome, backend, process};
-use crate::{Container, ContainerBuilder, Image};
+use crate::{Container, ContainerBuilder, Image, host};
 
 pub(in crate::contract) const BUSYBOX: &str = "busybox:1.36";
 
@@ -71,13 +70,12 @@ pub(in crate::contract) async fn busybox_archive(
     path: &Path,
     mut config: serde_json::Value,
 ) -> Outcome {
-    static LAYER: OnceCell<Vec<u8>> = OnceCell::const_new();
-    let layer = LAYER.get_or_try_init(busybox_layer).await?;
+    let layer = busybox_layer().await?;
     let mut file = host::scratch_file()?;
-    file.write_all(layer)?;
+    file.write_all(&layer)?;
     config["Env"] = serde_json::json!(["PATH=/bin"]);
     let architecture = backend::architecture().await?;
-    let digest = host::sha256(layer);
+    let digest = host::sha256(&layer);
     let mut archive =
         image_archive::single_layer("rightsize/contract:1", &architecture, config, file, &digest)?;
     io::copy(&mut archive, &mut File::create(path)?)?;

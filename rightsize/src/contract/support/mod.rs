@@ -4,6 +4,7 @@ pub(super) mod backend;
 mod guest;
 pub(super) mod memory;
 pub(super) mod process;
+mod skips;
 pub(super) mod spy;
 pub(super) mod tree;
 
@@ -11,6 +12,8 @@ use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 pub(super) use guest::{BUSYBOX, IDLE, Shell, busybox_archive, get, idle, shell, web};
+pub use skips::report_skip;
+pub(super) use skips::skip_case;
 
 use crate::{BoxError, Error, Result};
 
@@ -32,6 +35,8 @@ pub(super) use assert_fails;
 macro_rules! require {
     ($capability:ident) => {
         if !$crate::capabilities().await?.$capability {
+            let reason = concat!("the backend lacks `", stringify!($capability), "`");
+            $crate::contract::support::skip_case(reason);
             return Ok(());
         }
     };
@@ -55,6 +60,7 @@ pub(super) fn failure<T>(result: Result<T>) -> String {
 pub(super) fn refused<T>(result: Result<T>) -> Outcome {
     let error = result.err().expect("a call that needs a missing capability should fail");
     assert!(matches!(error, Error::Unsupported { .. }), "expected `Unsupported`, got {error:?}");
+    skip_case("the backend lacks the capability, so only its refusal is checked");
     Ok(())
 }
 

@@ -14,11 +14,11 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::{env, mem};
 
-use rightsize_backends::host;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{ChildStdout, Command};
 
 use super::{Outcome, busybox_archive};
+use crate::host;
 
 const ROLE: &str = "RIGHTSIZE_CONTRACT_ROLE";
 const ARGUMENT: &str = "RIGHTSIZE_CONTRACT_ARGUMENT";

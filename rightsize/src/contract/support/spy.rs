@@ -1,5 +1,5 @@
 //! A driver around the one under test, which records the calls and injects the faults that a real
-//! engine does not produce on demand.
+//! backend does not produce on demand.
 
 use std::collections::{HashMap, VecDeque};
 use std::env;

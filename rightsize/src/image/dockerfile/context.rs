@@ -5,14 +5,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use rightsize_backends::file_archive::{Packer, mode_of};
-use rightsize_backends::host::{self, Hashing};
+use rightsize_backends::oci::file_archive::{Packer, mode_of};
 
-use super::Build;
 use super::ignore::{Rules, Verdict};
-use crate::files::guest_path;
+use crate::host::{self, Hashing, json};
 use crate::image::lock_path;
-use crate::{Error, Files, Result, json};
+use crate::spec::{Build, guest_path};
+use crate::{Error, Files, Result};
 
 const IGNORE_FILE: &str = ".dockerignore";
 /// What a Dockerfile that is not among the context's files is called there.
@@ -82,22 +81,19 @@ impl Context {
         Ok(())
     }
 
-    /// Stands for every name, mode and byte, but for no time.
-    pub(super) fn digest(&self) -> Result<String> {
-        let mut digest = self.remembered_digest()?;
-        for (path, files) in &self.added {
-            digest += &format!(" {:?}", (path, files.digest()?, files.mode, files.writable));
-        }
-        Ok(digest)
+    pub(super) fn added(&self) -> &[(String, Files)] {
+        &self.added
     }
 
+    /// Stands for every name, mode and byte, but for no time.
+    ///
     /// Reading every file takes long, so they are read only if their sizes or times have changed.
-    fn remembered_digest(&self) -> Result<String> {
+    pub(super) fn digest_of_directory(&self) -> Result<String> {
         let stamps =
             self.entries.iter().map(|(name, it)| (name, mode_of(it), it.len(), changed(it)));
-        let stamp = host::sha256(format!("{:?}", stamps.collect::<Vec<_>>()));
+        let stamp = json::digest(&stamps.collect::<Vec<_>>());
         let memo =
-            lock_path(&host::sha256(format!("context {:?}", self.root))).with_extension("json");
+            lock_path(&json::digest(&("context", self.root.as_os_str()))).with_extension("json");
         if let Some([_, digest]) =
             json::read::<[String; 2]>(&memo).filter(|[known, _]| *known == stamp)
         {
@@ -116,7 +112,8 @@ impl Context {
         Ok(digest)
     }
 
-    /// Gives the archive, and the name in it of the Dockerfile, whose text may differ from its file.
+    /// Gives the archive, and the name in it of the Dockerfile, whose text may differ from its
+    /// file.
     pub(super) fn pack(&self, dockerfile: &str, is_unchanged: bool) -> Result<(File, String)> {
         let unwritable = || Error::io("write to", host::cache_dir());
         let mut packer = Packer::new().map_err(unwritable())?;

@@ -30,8 +30,8 @@ impl Rules {
         lines.map(|line| Rule::parse(line).ok_or(line)).collect::<Result<_, _>>().map(Self)
     }
 
-    /// The last rule that matches decides. As in Docker, one that could change nothing is not tried,
-    /// and so does not count for what is below the path either.
+    /// The last rule that matches decides. As in Docker, one that could change nothing is not
+    /// tried, and so does not count for what is below the path either.
     pub(super) fn judge(&self, path: &str, parent: &Verdict) -> Verdict {
         let mut verdict = Verdict::default();
         for (index, rule) in self.0.iter().enumerate() {

@@ -1,157 +1,20 @@
 //! Images from a Dockerfile. Each is tagged by all that goes into it, and built once.
 
+mod build;
 mod context;
+mod identity;
 mod ignore;
-mod make;
 mod stages;
 mod syntax;
 mod variables;
 
-use std::collections::BTreeMap;
-use std::fmt::{self, Debug, Display};
-use std::fs;
-use std::path::{self, Path, PathBuf};
+use std::{fs, path};
 
-use rightsize_backends::host;
-
-use self::context::Context;
-pub(super) use self::make::ensure;
-use super::Source;
-use crate::builder::check_env;
-use crate::{Error, Files, Image, Result};
-
-const DEFAULT_NAMES: [&str; 3] = ["Dockerfile", "dockerfile", "Containerfile"];
-
-#[derive(Clone, Default)]
-pub(super) struct Build {
-    context: Option<PathBuf>,
-    dockerfile: Dockerfile,
-    added: Vec<(String, Files)>,
-    arguments: BTreeMap<String, String>,
-    target: Option<String>,
-    no_cache: bool,
-}
-
-#[derive(Clone, Debug, Default)]
-enum Dockerfile {
-    #[default]
-    InContext,
-    Path(PathBuf),
-    Text(String),
-}
-
-impl Image {
-    /// The image that the `Dockerfile` in this directory builds, with the directory as its context.
-    ///
-    /// `.dockerignore` applies. It is built again only when something that goes into it has changed.
-    /// A backend that cannot build gets it from Docker or Podman.
-    ///
-    /// ```
-    /// let image = rightsize::Image::from_dockerfile(env!("CARGO_MANIFEST_DIR"))
-    ///     .with_dockerfile("docker/api.Dockerfile")
-    ///     .with_build_arg("PROFILE", "dev")
-    ///     .with_target("runtime");
-    /// ```
-    #[doc(alias = "GenericBuildableImage", alias = "BuildableImage", alias = "ImageFromDockerfile")]
-    #[doc(alias = "build_image", alias = "build_image_with", alias = "with_skip_if_exists")]
-    pub fn from_dockerfile(context: impl AsRef<Path>) -> Self {
-        let context = Some(context.as_ref().to_owned());
-        Self(Source::Dockerfile(Box::new(Build { context, ..Build::default() })))
-    }
-
-    /// The image that this Dockerfile builds, with only [added files](Self::with_context_files) as
-    /// its context.
-    #[doc(alias = "with_dockerfile_string")]
-    pub fn from_dockerfile_text(text: impl AsRef<str>) -> Self {
-        let dockerfile = Dockerfile::Text(text.as_ref().to_owned());
-        Self(Source::Dockerfile(Box::new(Build { dockerfile, ..Build::default() })))
-    }
-
-    /// Builds from this Dockerfile, inside the context or not. As with `docker build --file`, a
-    /// relative path starts at the working directory.
-    pub fn with_dockerfile(self, path: impl AsRef<Path>) -> Self {
-        self.building("with_dockerfile", |it| {
-            it.dockerfile = Dockerfile::Path(path.as_ref().into())
-        })
-    }
-
-    /// Sets the value of an `ARG`. The last value for a name wins.
-    #[doc(alias = "with_build_args")]
-    pub fn with_build_arg(self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
-        let (name, value) = (name.as_ref().to_owned(), value.as_ref().to_owned());
-        self.building("with_build_arg", |it| drop(it.arguments.insert(name, value)))
-    }
-
-    /// Builds this stage and not the last.
-    pub fn with_target(self, stage: impl AsRef<str>) -> Self {
-        self.building("with_target", |it| it.target = Some(stage.as_ref().to_lowercase()))
-    }
-
-    /// Adds [`Files`] to the context at this path, whatever `.dockerignore` says.
-    #[doc(alias = "with_file", alias = "with_data")]
-    pub fn with_context_files(self, files: Files, path: impl AsRef<str>) -> Self {
-        self.building("with_context_files", |it| it.added.push((path.as_ref().to_owned(), files)))
-    }
-
-    /// Builds it once in each run, and runs every step even if its result is cached.
-    pub fn with_no_cache(self) -> Self {
-        self.building("with_no_cache", |it| it.no_cache = true)
-    }
-
-    fn building(mut self, method: &'static str, change: impl FnOnce(&mut Build)) -> Self {
-        match &mut self.0 {
-            Source::Dockerfile(build) => change(build),
-            Source::Misused(_) => {}
-            other => *other = Source::Misused(method),
-        }
-        self
-    }
-}
+pub(super) use self::build::ensure;
+use crate::spec::{Build, Dockerfile};
+use crate::{Error, Result};
 
 impl Build {
-    pub(super) fn check(&self) -> Result<()> {
-        if let Some(context) = self.context.as_ref().filter(|context| !context.is_dir()) {
-            return Err(Error::invalid(
-                format!("the build context `{}` is not a directory", context.display()),
-                "give the directory, and name a Dockerfile with `with_dockerfile`",
-            ));
-        }
-        self.added.iter().try_for_each(|(_, files)| files.check())?;
-        check_env(&self.arguments)
-    }
-
-    pub(super) fn identity(&self) -> Result<String> {
-        self.digest(&self.text()?, &Context::gather(self)?)
-    }
-
-    /// Stands for everything but the images that it starts from.
-    fn digest(&self, text: &str, context: &Context) -> Result<String> {
-        Ok(host::sha256(format!("{:?}", (text, context.digest()?, &self.arguments, &self.target))))
-    }
-
-    /// The same before and after an edit, so that a build can replace the one before it.
-    fn lineage(&self) -> String {
-        let context = self.context.as_ref().and_then(|context| path::absolute(context).ok());
-        let added: Vec<_> = self.added.iter().map(|(path, files)| (path, files.origin())).collect();
-        format!(
-            "{:?}",
-            (context, &self.dockerfile, added, &self.arguments, &self.target, self.no_cache)
-        )
-    }
-
-    /// The Dockerfile's, unless it was given as text.
-    fn path(&self) -> Option<PathBuf> {
-        match &self.dockerfile {
-            Dockerfile::InContext => {
-                let context = self.context.as_ref()?;
-                let found = DEFAULT_NAMES.into_iter().find(|name| context.join(name).exists());
-                Some(context.join(found.unwrap_or(DEFAULT_NAMES[0])))
-            }
-            Dockerfile::Path(path) => Some(path.clone()),
-            Dockerfile::Text(_) => None,
-        }
-    }
-
     fn text(&self) -> Result<String> {
         if let Dockerfile::Text(text) = &self.dockerfile {
             return Ok(text.clone());
@@ -165,21 +28,5 @@ impl Build {
             };
             Error::invalid(format!("cannot read the Dockerfile `{}`: {cause}", path.display()), hint)
         })
-    }
-}
-
-impl Display for Build {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.path() {
-            Some(path) => Display::fmt(&path.display(), formatter),
-            None => formatter.write_str("Dockerfile text"),
-        }
-    }
-}
-
-/// Arguments may be secrets, so only the Dockerfile's path shows.
-impl Debug for Build {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Display::fmt(self, formatter)
     }
 }

@@ -23,7 +23,7 @@ pub(super) async fn ensure_primary(server: Container, mut stream: TcpStream) -> 
     }
     // Only a server that belongs to no set yet says so.
     if affirms(&hello, "isreplicaset") {
-        let command = server.instance().spec.command.as_deref().unwrap_or_default();
+        let command = server.command().unwrap_or_default();
         let name = set_name(command)
             .ok_or_else(|| io::Error::other("its command must name its set with `--replSet`"))?;
         // Under its host name, its data would be of no use to another container.

@@ -67,12 +67,14 @@ impl Module for MongoDbModule {
     type Handle = MongoDb;
 
     fn defaults(&self) -> ContainerBuilder {
-        let mut builder = Container::builder(IMAGE)
+        Container::builder(IMAGE)
             .with_command(COMMAND)
             .with_exposed_port(PORT)
-            .waiting_for(answering("MongoDB to take writes", PORT, election::ensure_primary));
-        builder.blueprint.adjust = Some(|it| cache_if_seeded(it, &COMMAND, "/data/db"));
-        builder
+            .waiting_for(answering("MongoDB to take writes", PORT, election::ensure_primary))
+    }
+
+    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
+        Ok(cache_if_seeded(builder, &COMMAND, "/data/db"))
     }
 
     fn handle(&self, container: Container) -> MongoDb {

@@ -1,15 +1,10 @@
 //! Forks. MySQL has no template databases, so a fork is a new database with a dump loaded into it.
 
 use std::io;
-use std::sync::Arc;
-use std::time::Duration;
-
-use tokio::time::timeout;
 
 use super::client::{Client, as_user};
-use crate::modules::database::Lease;
-use crate::settings::settings;
-use crate::{Exec, engine};
+use crate::Exec;
+use crate::modules::support::new_fork_name;
 
 /// Changes with what a cached or reused server must hold.
 pub(super) const FORMAT: u32 = 1;
@@ -19,15 +14,6 @@ const TEMPLATE: &str = "/var/lib/mysql/rightsize-template.sql";
 
 const DUMP_OPTIONS: [&str; 5] =
     ["--routines", "--events", "--hex-blob", "--single-transaction", "--skip-add-locks"];
-
-/// A drop must not wait for ever on a server that is stuck.
-const REMOVAL_LIMIT: Duration = Duration::from_secs(30);
-
-/// A fork, which is removed on drop.
-struct Forked {
-    name: String,
-    client: Client,
-}
 
 /// Dumps the database as it is now.
 pub(super) async fn freeze(client: &Client, dump: &[&str]) -> io::Result<()> {
@@ -46,29 +32,22 @@ pub(super) async fn freeze(client: &Client, dump: &[&str]) -> io::Result<()> {
     client.exec(Exec::new(["sed", "-i", &edits.join("\n"), TEMPLATE])).await.map(drop)
 }
 
-pub(super) async fn create(client: Client) -> io::Result<(String, Lease)> {
-    let fork = Forked { name: format!("rz_fork_{}", crate::run::random_hex(16)), client };
-    let Forked { name, client } = &fork;
-    client.load(&format!("create database {name}; use {name}"), TEMPLATE).await?;
-    Ok((name.clone(), Arc::new(fork)))
+pub(super) async fn create(client: &Client) -> io::Result<String> {
+    let name = new_fork_name();
+    if let Err(error) = client.load(&format!("create database {name}; use {name}"), TEMPLATE).await
+    {
+        // The load's error is the one to report.
+        let _ = remove(client, &name).await;
+        return Err(error);
+    }
+    Ok(name)
 }
 
 /// A connection in the middle of a transaction would hold the removal up.
-async fn remove(client: Client, name: String) -> io::Result<String> {
+pub(super) async fn remove(client: &Client, name: &str) -> io::Result<()> {
     let users = format!("select id from information_schema.processlist where db = '{name}'");
     let kills: String =
         client.run(users).await?.lines().map(|id| format!("kill {id};\n")).collect();
     // Some may have left by now, which is an error to pass over.
-    client.force(format!("{kills}drop database if exists {name}")).await
-}
-
-impl Drop for Forked {
-    fn drop(&mut self) {
-        let removal = remove(self.client.clone(), std::mem::take(&mut self.name));
-        let removal = async { timeout(settings().scaled(REMOVAL_LIMIT), removal).await? };
-        if let Some(Err(error)) = engine::block(removal) {
-            // The server is gone, or will be at the end of the run.
-            tracing::debug!(%error, "cannot drop a fork");
-        }
-    }
+    client.force(format!("{kills}drop database if exists {name}")).await.map(drop)
 }

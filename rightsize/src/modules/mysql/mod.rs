@@ -11,13 +11,11 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::path::Path;
 
-use futures_util::FutureExt;
-
 use self::client::Client;
 use self::server::{DATABASE, Flavor, PASSWORD, PORT, USER};
-use super::database::{Copying, Fork, Forkable};
 use super::scripts::{self, Init, Script};
-use super::support::escaped;
+use super::support::{address, escaped};
+use super::{Fork, Forkable};
 use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
 
 /// A MySQL server. It is ready once it greets a client.
@@ -50,12 +48,12 @@ impl MySql {
     /// The URL for the test: `mysql://user:password@host:port/database`.
     #[doc(alias = "connection_string")]
     pub fn url(&self) -> String {
-        self.url_of(self.0.database())
+        self.url_at(&address(self, PORT), self.0.database())
     }
 
     /// The URL for other members of its network.
     pub fn internal_url(&self) -> Result<String> {
-        self.internal_url_of(self.0.database())
+        Ok(self.url_at(&self.internal_addr(PORT)?, self.0.database()))
     }
 
     /// A private copy of the database, as it was after its init scripts and seeds.
@@ -118,6 +116,10 @@ impl<Server: Flavor> Module for MySqlModule<Server> {
         server::defaults::<Server>()
     }
 
+    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
+        server::adjust::<Server>(builder)
+    }
+
     fn handle(&self, container: Container) -> Server {
         Server::wrap(MySql(Client::of::<Server>(&container)))
     }
@@ -150,8 +152,12 @@ impl Forkable for MySql {
         format!("mysql://{}:{}@{address}/{}", escaped(user), escaped(password), escaped(database))
     }
 
-    fn copy(&self) -> Copying {
-        forks::create(self.0.clone()).boxed()
+    async fn create_fork(&self) -> Result<String, BoxError> {
+        Ok(forks::create(&self.0).await?)
+    }
+
+    async fn remove_fork(&self, name: &str) -> Result<(), BoxError> {
+        Ok(forks::remove(&self.0, name).await?)
     }
 }
 

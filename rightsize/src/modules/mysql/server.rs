@@ -8,7 +8,6 @@ use tokio::net::TcpStream;
 
 use super::MySql;
 use super::client::Client;
-use crate::builder::{Blueprint, strings};
 use crate::modules::support::answering;
 use crate::{Container, ContainerBuilder, Error, Result};
 
@@ -43,71 +42,73 @@ pub(super) trait Flavor: Deref<Target = Container> + Clone + Send + Sync + 'stat
 }
 
 pub(super) fn defaults<Server: Flavor>() -> ContainerBuilder {
-    let mut builder = Container::builder(Server::IMAGE)
+    Container::builder(Server::IMAGE)
         .with_exposed_port(PORT)
         .with_env(USER, "test")
         .with_env(PASSWORD, "test")
         .with_env(DATABASE, "test")
-        .waiting_for(answering("the server's greeting", PORT, probe::<Server>));
-    builder.blueprint.adjust = Some(|blueprint| {
-        settle_login(blueprint);
-        tune(blueprint, Server::SETTINGS);
-    });
-    builder.blueprint.check = Some(check_login);
-    builder
+        .waiting_for(answering("the server's greeting", PORT, probe::<Server>))
+}
+
+pub(super) fn adjust<Server: Flavor>(builder: ContainerBuilder) -> Result<ContainerBuilder> {
+    let builder = normalise_login(builder);
+    check_login(&builder)?;
+    Ok(tune(builder, Server::SETTINGS))
 }
 
 /// Leaves the login in the variables that both images read.
-fn settle_login(Blueprint { env, .. }: &mut Blueprint) {
+fn normalise_login(mut builder: ContainerBuilder) -> ContainerBuilder {
     for name in [USER, PASSWORD, ROOT_PASSWORD, DATABASE] {
-        if let Some(value) = env.remove(&name.replace("MYSQL", "MARIADB")) {
-            env.insert(name.to_owned(), value);
+        let mariadb_name = name.replace("MYSQL", "MARIADB");
+        if let Some(value) = builder.env(&mariadb_name).map(str::to_owned) {
+            builder = builder.without_env(mariadb_name).with_env(name, value);
         }
     }
-    let password = env[PASSWORD].clone();
-    env.entry(ROOT_PASSWORD.to_owned()).or_insert(password);
-    // The images make `root` anyway, and fail if they are asked to.
-    if env[USER] == "root" {
-        env.insert(USER.to_owned(), String::new());
+    if builder.env(ROOT_PASSWORD).is_none() {
+        let password = builder.env(PASSWORD).unwrap_or_default().to_owned();
+        builder = builder.with_env(ROOT_PASSWORD, password);
     }
+    // The images make `root` anyway, and fail if they are asked to.
+    if builder.env(USER) == Some("root") { builder.with_env(USER, "") } else { builder }
 }
 
 /// MySQL's image puts these into SQL as they are.
-fn check_login(Blueprint { env, .. }: &Blueprint) -> Result<()> {
+fn check_login(builder: &ContainerBuilder) -> Result<()> {
+    let [user, password, root_password, database] =
+        [USER, PASSWORD, ROOT_PASSWORD, DATABASE].map(|name| builder.env(name).unwrap_or_default());
     let is_plain = |it: char| it.is_alphanumeric() || "_-".contains(it);
-    let database = &env[DATABASE];
     if database.is_empty() || database.starts_with('-') || !database.chars().all(is_plain) {
         let problem = format!("`{}` cannot name the database", database.escape_debug());
         return Err(Error::invalid(problem, "use letters, digits and `_`, with `-` between them"));
     }
-    if env[PASSWORD].is_empty() || env[ROOT_PASSWORD].is_empty() {
+    if password.is_empty() || root_password.is_empty() {
         return Err(Error::invalid("the password is empty", "leave it unset, and it is `test`"));
     }
     let breaks_sql = |it: char| it.is_control() || r#"'"\"#.contains(it);
-    if [USER, PASSWORD, ROOT_PASSWORD].iter().any(|&name| env[name].contains(breaks_sql)) {
+    if [user, password, root_password].iter().any(|text| text.contains(breaks_sql)) {
         let problem = "the user or password has a quote, a backslash or a control character";
         return Err(Error::invalid(problem, "leave those out, since the image cannot take them"));
     }
     Ok(())
 }
 
-fn tune(blueprint: &mut Blueprint, own_settings: &[&str]) {
-    let mut command = blueprint.command.clone().unwrap_or_default();
+fn tune(mut builder: ContainerBuilder, own_settings: &[&str]) -> ContainerBuilder {
+    let mut command = builder.command().unwrap_or_default().to_vec();
     let first = command.first().map_or("-", String::as_str);
     let names_server = matches!(first, "mysqld" | "mariadbd");
-    if blueprint.entrypoint.is_some() || !(names_server || first.starts_with('-')) {
-        return;
+    if builder.entrypoint().is_some() || !(names_server || first.starts_with('-')) {
+        return builder;
     }
     if !command.iter().any(|word| word.starts_with("--datadir")) {
-        blueprint.warm_directories.push(DATA.to_owned());
+        builder = builder.with_warm_start(DATA);
     }
     // Ours go before the user's, so that those win, and after the ones that have to be first.
     let leads = |word: &&String| word.starts_with("--defaults-") || *word == "--no-defaults";
     let at = usize::from(names_server);
     let at = at + command[at..].iter().take_while(leads).count();
-    let settings = strings(SETTINGS.iter().chain(own_settings));
-    command.splice(at..at, settings.into_iter().chain([format!("--datadir={DATA}")]));
-    blueprint.command = Some(command);
+    let settings = SETTINGS.iter().chain(own_settings).map(|&setting| setting.to_owned());
+    command.splice(at..at, settings.chain([format!("--datadir={DATA}")]));
+    builder.with_command(command)
 }
 
 /// During its set-up the server does not listen on TCP at all.

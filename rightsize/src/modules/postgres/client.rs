@@ -4,13 +4,12 @@
 
 use std::io;
 
-use rightsize_backends::Protocol;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 use super::{DATABASE, PASSWORD, PORT, USER};
 use crate::Container;
-use crate::wait::Verdict;
+use crate::modules::support::{address, connect, variable};
 
 const PROTOCOL_3_0: u32 = 3 << 16;
 const AUTHENTICATED: [u8; 4] = 0u32.to_be_bytes();
@@ -22,35 +21,26 @@ const MESSAGE_LIMIT: u32 = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct Login {
-    pub(super) host: String,
-    pub(super) port: u16,
+    pub(super) address: String,
     pub(super) user: String,
     pub(super) password: String,
     pub(super) database: String,
 }
 
 impl Login {
-    /// The container's variables are the truth, however they were set.
     pub(super) fn of(container: &Container) -> Self {
-        let variable = |name| container.instance().spec.env.get(name).cloned().unwrap_or_default();
-        Self {
-            host: container.host().to_owned(),
-            port: container.host_port(Protocol::Tcp, PORT).expect("the module exposes its port"),
-            user: variable(USER),
-            password: variable(PASSWORD),
-            database: variable(DATABASE),
-        }
+        let [user, password, database] =
+            [USER, PASSWORD, DATABASE].map(|name| variable(container, name).to_owned());
+        Self { address: address(container, PORT), user, password, database }
     }
 
-    /// Whether the server takes logins. During its set-up it does not listen on TCP at all.
-    pub(super) async fn probe(&self) -> Verdict {
-        let greeting = async { Client::greet(self, &self.database).await?.receive().await };
-        match greeting.await {
-            Ok((b'E', fields)) if field(&fields, b'C') == CANNOT_CONNECT_NOW => {
-                Err(field(&fields, b'M'))
+    /// Succeeds if the server takes logins. During its set-up it does not listen on TCP at all.
+    pub(super) async fn probe(&self, stream: TcpStream) -> io::Result<()> {
+        match Client::greet(stream, self, &self.database).await?.receive().await? {
+            (b'E', fields) if field(&fields, b'C') == CANNOT_CONNECT_NOW => {
+                Err(io::Error::other(field(&fields, b'M')))
             }
-            Ok(_) => Ok(()),
-            Err(error) => Err(error.to_string()),
+            _ => Ok(()),
         }
     }
 }
@@ -62,7 +52,7 @@ pub(super) struct Client {
 
 impl Client {
     pub(super) async fn connect(login: &Login, database: &str) -> io::Result<Self> {
-        let mut client = Self::greet(login, database).await?;
+        let mut client = Self::greet(connect(&login.address).await?, login, database).await?;
         loop {
             match client.receive().await? {
                 (b'R', request) if request == AUTHENTICATED => {}
@@ -115,9 +105,7 @@ impl Client {
         }
     }
 
-    async fn greet(login: &Login, database: &str) -> io::Result<Self> {
-        let stream = TcpStream::connect((&*login.host, login.port)).await?;
-        stream.set_nodelay(true)?;
+    async fn greet(stream: TcpStream, login: &Login, database: &str) -> io::Result<Self> {
         let mut client = Self { stream: BufReader::new(stream), major_version: 0 };
         let mut body = PROTOCOL_3_0.to_be_bytes().to_vec();
         body.extend(terminated(&[

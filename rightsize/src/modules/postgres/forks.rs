@@ -1,90 +1,82 @@
 //! Handing out forks, while spares are made and used forks dropped in the background.
 
 use std::io;
-use std::sync::{Arc, LazyLock, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
 
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, watch};
 
 use super::client::{Client, Login};
 use super::server::control_database;
 use super::template;
-use crate::cleanup;
-use crate::engine::{self, lock};
+use crate::ExitDelay;
 
-/// How many forks are claimed at once, and how many chores run beside them.
+/// How many forks are claimed at once, and how many background jobs run beside them.
 const CONNECTIONS: usize = 8;
 
 /// How many spares one process has in the making.
 const SPARES_AT_ONCE: usize = 2;
 
-/// With more removals than this still to send, new forks wait, so that old ones cannot pile up.
+/// With more jobs than this still to send, new forks wait, so that old ones cannot pile up.
 const BACKLOG_LIMIT: usize = 16;
-
-/// How long an exiting process waits for its chores to reach the server.
-const EXIT_LIMIT: Duration = Duration::from_secs(5);
-
-/// The chores of all servers that have yet to be sent.
-static UNSENT: LazyLock<watch::Sender<usize>> = LazyLock::new(|| {
-    cleanup::at_exit(|| {
-        engine::block(async { tokio::time::timeout(EXIT_LIMIT, at_most(&UNSENT, 0)).await });
-    });
-    watch::Sender::new(0)
-});
 
 pub(super) struct Forks {
     pub(super) login: Login,
-    idle: Mutex<Vec<Client>>,
+    idle_clients: Mutex<Vec<Client>>,
     claims: Semaphore,
-    chores: Semaphore,
+    jobs: Semaphore,
     spares: Arc<Semaphore>,
-    unsent: watch::Sender<usize>,
+    /// How many background jobs have yet to be sent to the server.
+    backlog: watch::Sender<usize>,
 }
 
-/// A fork, whose removal is queued on drop.
-pub(super) struct Claimed {
-    pub(super) name: String,
-    forks: Arc<Forks>,
+/// Counts a job in the backlog, and keeps the process from exiting without it.
+struct UnsentJob {
+    backlog: watch::Sender<usize>,
+    _exit_delay: ExitDelay,
 }
 
 impl Forks {
     pub(super) fn new(login: Login) -> Self {
         Self {
             login,
-            idle: Mutex::default(),
+            idle_clients: Mutex::default(),
             claims: Semaphore::new(CONNECTIONS),
-            chores: Semaphore::new(CONNECTIONS),
+            jobs: Semaphore::new(CONNECTIONS),
             spares: Arc::new(Semaphore::new(SPARES_AT_ONCE)),
-            unsent: watch::Sender::new(0),
+            backlog: watch::Sender::new(0),
         }
     }
 
-    /// Runs on the engine.
-    pub(super) async fn claim(self: Arc<Self>) -> io::Result<Claimed> {
-        let _turn = self.claims.acquire().await;
-        at_most(&self.unsent, BACKLOG_LIMIT).await;
+    /// Gives the name of a fork that is now ours, and has a spare made for the next test.
+    pub(super) async fn claim(self: &Arc<Self>) -> io::Result<String> {
+        let _permit = self.claims.acquire().await;
+        let _ = self.backlog.subscribe().wait_for(|&unsent| unsent <= BACKLOG_LIMIT).await;
         let name = loop {
-            if let Some(name) = self.run(|_| template::claim_spare(), ()).await?.pop() {
+            if let Some(name) = self.run(|_| template::claim_spare(), None).await?.pop() {
                 break name;
             }
-            self.run(template::create_spare, ()).await?;
+            self.run(template::create_spare, None).await?;
         };
-        if let Ok(making) = Arc::clone(&self.spares).try_acquire_owned() {
-            self.queue(template::create_spare, making);
+        if let Ok(spare_permit) = Arc::clone(&self.spares).try_acquire_owned() {
+            self.run_in_background(template::create_spare, Some(spare_permit));
         }
-        Ok(Claimed { name, forks: Arc::clone(&self) })
+        Ok(name)
     }
 
-    /// A chore that fails is left: the server is gone, or will be at the end of the run.
-    fn queue(
+    pub(super) fn remove_in_background(self: &Arc<Self>, name: String) {
+        self.run_in_background(move |client| template::remove(client, &name), None);
+    }
+
+    /// A job that fails is left: the server is gone, or will be at the end of the run.
+    fn run_in_background(
         self: &Arc<Self>,
         sql: impl Fn(&Client) -> String + Send + Sync + 'static,
-        until_done: impl Send + 'static,
+        spare_permit: Option<OwnedSemaphorePermit>,
     ) {
-        let (forks, unsent) = (Arc::clone(self), [&UNSENT, &self.unsent].map(Counted::new));
-        engine::spawn(async move {
-            let _held = (forks.chores.acquire().await, until_done);
-            if let Err(error) = forks.run(sql, unsent).await {
+        let (forks, unsent) = (Arc::clone(self), UnsentJob::new(&self.backlog));
+        tokio::spawn(async move {
+            let _permits = (forks.jobs.acquire().await, spare_permit);
+            if let Err(error) = forks.run(sql, Some(unsent)).await {
                 tracing::debug!(%error, "cannot make or drop a fork");
             }
         });
@@ -93,11 +85,10 @@ impl Forks {
     async fn run(
         &self,
         sql: impl Fn(&Client) -> String,
-        until_sent: impl Send,
+        mut unsent: Option<UnsentJob>,
     ) -> io::Result<Vec<String>> {
-        let mut until_sent = Some(until_sent);
         loop {
-            let idle = lock(&self.idle).pop();
+            let idle = self.idle_clients.lock().await.pop();
             let was_idle = idle.is_some();
             let mut client = match idle {
                 Some(client) => client,
@@ -106,10 +97,10 @@ impl Forks {
                 }
             };
             let sent = client.send_query(&sql(&client)).await;
-            drop(until_sent.take());
+            drop(unsent.take());
             match sent.and(client.rows().await) {
                 Ok(rows) => {
-                    lock(&self.idle).push(client);
+                    self.idle_clients.lock().await.push(client);
                     return Ok(rows);
                 }
                 // The server may have restarted since.
@@ -120,29 +111,16 @@ impl Forks {
     }
 }
 
-impl Drop for Claimed {
+impl UnsentJob {
+    fn new(backlog: &watch::Sender<usize>) -> Self {
+        backlog.send_modify(|unsent| *unsent += 1);
+        Self { backlog: backlog.clone(), _exit_delay: ExitDelay::begin() }
+    }
+}
+
+/// The job has been sent, and the server runs it to its end whatever becomes of this process.
+impl Drop for UnsentJob {
     fn drop(&mut self) {
-        let name = std::mem::take(&mut self.name);
-        self.forks.queue(move |client| template::remove(client, &name), ());
+        self.backlog.send_modify(|unsent| *unsent -= 1);
     }
-}
-
-/// Adds one to a count for as long as it lives.
-struct Counted(watch::Sender<usize>);
-
-impl Counted {
-    fn new(count: &watch::Sender<usize>) -> Self {
-        count.send_modify(|count| *count += 1);
-        Self(count.clone())
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        self.0.send_modify(|count| *count -= 1);
-    }
-}
-
-async fn at_most(count: &watch::Sender<usize>, limit: usize) {
-    let _ = count.subscribe().wait_for(|&count| count <= limit).await;
 }

@@ -11,13 +11,11 @@ use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
-use futures_util::{FutureExt, TryFutureExt};
-
 use self::client::Login;
 use self::forks::Forks;
-use super::database::{Copying, Fork, Forkable, Lease};
 use super::scripts::{self, Init};
 use super::support::escaped;
+use super::{Fork, Forkable};
 use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
 
 const PORT: u16 = 5432;
@@ -57,12 +55,12 @@ impl Postgres {
     /// The URL for the test: `postgres://user:password@host:port/database`.
     #[doc(alias = "connection_string")]
     pub fn url(&self) -> String {
-        self.url_of(&self.login().database)
+        self.url_at(&self.login().address, &self.login().database)
     }
 
     /// The URL for other members of its network.
     pub fn internal_url(&self) -> Result<String> {
-        self.internal_url_of(&self.login().database)
+        Ok(self.url_at(&self.internal_addr(PORT)?, &self.login().database))
     }
 
     /// A private copy of the database, as it was after its init scripts and seeds.
@@ -90,9 +88,13 @@ impl Forkable for Postgres {
         )
     }
 
-    fn copy(&self) -> Copying {
-        let claim = Arc::clone(&self.forks).claim();
-        claim.map_ok(|claim| (claim.name.clone(), Arc::new(claim) as Lease)).boxed()
+    async fn create_fork(&self) -> Result<String, BoxError> {
+        Ok(self.forks.claim().await?)
+    }
+
+    async fn remove_fork(&self, name: &str) -> Result<(), BoxError> {
+        self.forks.remove_in_background(name.to_owned());
+        Ok(())
     }
 }
 
@@ -136,6 +138,10 @@ impl Module for PostgresModule {
         server::defaults()
     }
 
+    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
+        Ok(server::adjust(builder))
+    }
+
     fn handle(&self, container: Container) -> Postgres {
         Postgres { forks: Arc::new(Forks::new(Login::of(&container))), container }
     }
@@ -151,6 +157,10 @@ impl Module for PostgresModule {
 
     async fn started(&self, postgres: &Postgres) -> Result<(), BoxError> {
         Ok(template::freeze(postgres.login()).await?)
+    }
+
+    fn is_dispensable(&self, path: &Path) -> bool {
+        server::is_map_of_a_catalog(path)
     }
 }
 

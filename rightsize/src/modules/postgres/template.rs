@@ -7,6 +7,7 @@ use std::io;
 
 use super::client::{Client, Login, identifier, literal};
 use super::server::control_database;
+use crate::modules::support::new_fork_name;
 
 /// Changes with what a cached or reused server must hold.
 pub(super) const FORMAT: u32 = 1;
@@ -49,7 +50,7 @@ pub(super) async fn freeze(login: &Login) -> io::Result<()> {
 }
 
 pub(super) fn create_spare(client: &Client) -> String {
-    copy(client, TEMPLATE, &format!("rz_fork_{}", crate::run::random_hex(16)))
+    copy(client, TEMPLATE, &new_fork_name())
 }
 
 /// Gives the name of a spare that is now ours, if there was one.

@@ -1,0 +1,276 @@
+use std::fs::File;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::{
+    BuildSpec, Capabilities, Captured, Chunks, ContainerSpec, ExecSpec, Exit, Failure, ImageInfo,
+    Labels, LogRange, Platform, PullProgress, Reference, Result, Signal, Socket, State,
+};
+
+/// One way of running containers.
+///
+/// A driver only acts and reports. Gating, retries, waits, the ledger and every other policy live
+/// above it, in `rightsize`.
+///
+/// - Containers and networks are addressed by name, and the process that asks is often not the one
+///   that created them. They last until they are removed.
+/// - Every call runs on one single-threaded Tokio runtime that lasts as long as the process, so
+///   blocking work belongs in [`host::blocking`](crate::host::blocking).
+/// - Calls that change something run to their end. Calls that only watch may be dropped midway.
+/// - Archives are uncompressed tar files, positioned at their start.
+/// - An unknown container is [`NotFound`](crate::FailureKind::NotFound), unless the method has
+///   another way to say so.
+///
+/// # What to write
+///
+/// The required methods make a working backend that claims no [capability](Capabilities). Each
+/// provided method belongs to one capability, and is needed only if you claim that, or is optional.
+///
+/// | write | these provided methods |
+/// |---|---|
+/// | with [`restart`](Capabilities::restart) | `halt` |
+/// | with [`pause`](Capabilities::pause) | `set_paused` |
+/// | with [`image_builds`](Capabilities::image_builds) | `build_image`, `export_image` |
+/// | with [`checkpoint`](Capabilities::checkpoint) | `checkpoint_reference`, `capture`, `has_checkpoint`, `remove_checkpoint`, `export_checkpoint`, `import_checkpoint` |
+/// | for a backend that is not simply this machine | `host`, `endpoint`, `architecture`, `pull_image_for`, `adopt` |
+/// | for cleanup and repair | `cleanup_command`, `prune_images`, `heal` |
+/// | for quicker waits and better messages | `socket`, `readiness_hint`, `post_mortem`, `details` |
+#[async_trait]
+pub trait Backend: Send + Sync + 'static {
+    // ---- Required: what the backend is ----
+
+    /// What this backend can do. Never changes.
+    fn capabilities(&self) -> Capabilities;
+
+    // ---- Required: images ----
+
+    /// Describes an image if it can be run without a pull.
+    async fn find_image(&self, image: &Reference) -> Result<Option<ImageInfo>>;
+
+    /// Fetches an image, so that [`find_image`](Self::find_image) finds it.
+    async fn pull_image(
+        &self,
+        image: &Reference,
+        progress: &(dyn Fn(PullProgress) + Send + Sync),
+    ) -> Result<()>;
+
+    /// Adds the images of an archive as `docker save` writes it, under the archive's tags.
+    async fn load_images(&self, archive: File) -> Result<()>;
+
+    /// Removes an image's tag, and the image with its last tag. An absent image is no failure.
+    async fn remove_image(&self, image: &Reference) -> Result<()>;
+
+    // ---- Required: networks ----
+
+    /// Creates a private network. Calls for one name never overlap, and a second does nothing.
+    async fn create_network(&self, name: &str, labels: &Labels) -> Result<()>;
+
+    /// Removes a network whose members are gone, and tells whether it existed.
+    async fn remove_network(&self, name: &str) -> Result<bool>;
+
+    // ---- Required: a container's life ----
+
+    /// Creates a container from an image that is present, without running it.
+    async fn create(&self, spec: &ContainerSpec) -> Result<()>;
+
+    /// Runs the workload of a created or halted container, with its files and host ports.
+    async fn start(&self, spec: &ContainerSpec) -> Result<()>;
+
+    /// The container's state, or `None` if there is no such container.
+    async fn state(&self, name: &str) -> Result<Option<State>>;
+
+    /// Waits until the workload has exited. Returns at once if it already has.
+    async fn wait(&self, name: &str) -> Result<Exit>;
+
+    /// Sends a signal to the workload.
+    async fn signal(&self, name: &str, signal: Signal) -> Result<()>;
+
+    /// Kills and removes a container in any state, with its anonymous volumes, and tells whether it
+    /// existed.
+    async fn remove(&self, name: &str) -> Result<bool>;
+
+    // ---- Required: output, commands and files ----
+
+    /// Streams the workload's output from all its starts, without that of `exec`.
+    async fn logs(&self, name: &str, range: LogRange) -> Result<Chunks>;
+
+    /// Runs a command beside the workload and gives its exit code. One that cannot be started
+    /// gives 126 or 127, with the reason on stderr.
+    async fn exec(&self, name: &str, spec: &ExecSpec, output: &mut Captured) -> Result<i32>;
+
+    /// Unpacks an archive at `/` of a running container or of one that has never started, keeping
+    /// modes and numeric owners, following the guest's links and creating missing parents.
+    async fn copy_in(&self, name: &str, archive: File) -> Result<()>;
+
+    /// Packs a path of a running or halted container, with modes and numeric owners. The first
+    /// component of every entry is the last one of `guest_path`. Links are not followed.
+    async fn copy_out(&self, name: &str, guest_path: &str) -> Result<File>;
+
+    // ---- Capability `restart` ----
+
+    /// Sends the image's stop signal, kills after `grace`, and returns once the workload has exited
+    /// and its host ports are free. The container stays.
+    ///
+    /// Needed for [`Capabilities::restart`].
+    async fn halt(&self, _name: &str, _grace: Duration) -> Result<()> {
+        Err(Failure::unsupported("halting"))
+    }
+
+    // ---- Capability `pause` ----
+
+    /// Freezes or thaws every process of the container.
+    ///
+    /// Needed for [`Capabilities::pause`].
+    async fn set_paused(&self, _name: &str, _paused: bool) -> Result<()> {
+        Err(Failure::unsupported("pausing"))
+    }
+
+    // ---- Capability `image_builds` ----
+
+    /// Builds an image, and reports the name of each step. A failure shows its step's output.
+    ///
+    /// Needed for [`Capabilities::image_builds`].
+    async fn build_image(
+        &self,
+        _spec: &BuildSpec,
+        _context: File,
+        _progress: &(dyn for<'a> Fn(&'a str) + Send + Sync),
+    ) -> Result<()> {
+        Err(Failure::unsupported("building images"))
+    }
+
+    /// Packs an image that this backend has built, as `docker save` does.
+    ///
+    /// Needed for [`Capabilities::image_builds`].
+    async fn export_image(&self, _image: &Reference) -> Result<File> {
+        Err(Failure::unsupported("building images"))
+    }
+
+    // ---- Capability `checkpoint` ----
+
+    /// The reference under which the checkpoint with this suffix is stored.
+    ///
+    /// Needed for [`Capabilities::checkpoint`].
+    fn checkpoint_reference(&self, suffix: &str) -> String {
+        format!("rightsize/checkpoint:{suffix}")
+    }
+
+    /// Stores a running container's files, including its volumes and start-time copies but neither
+    /// its mounts nor its tmpfs. What `reference` held before is replaced only on success.
+    ///
+    /// Needed for [`Capabilities::checkpoint`].
+    async fn capture(&self, _spec: &ContainerSpec, _reference: &str) -> Result<()> {
+        Err(Failure::unsupported("checkpoints"))
+    }
+
+    /// Whether a checkpoint is still stored.
+    ///
+    /// Needed for [`Capabilities::checkpoint`].
+    async fn has_checkpoint(&self, _reference: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Removes a checkpoint. Containers restored from it keep running. An absent one is no failure,
+    /// and neither is a reference that is no checkpoint's, which removes nothing.
+    ///
+    /// Needed for [`Capabilities::checkpoint`].
+    async fn remove_checkpoint(&self, _reference: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Packs a checkpoint in the backend's own format.
+    ///
+    /// Needed for [`Capabilities::checkpoint`].
+    async fn export_checkpoint(&self, _reference: &str) -> Result<File> {
+        Err(Failure::unsupported("checkpoints"))
+    }
+
+    /// Stores what [`export_checkpoint`](Self::export_checkpoint) gave under `reference`, and under
+    /// no name that the artifact itself carries.
+    ///
+    /// Needed for [`Capabilities::checkpoint`].
+    async fn import_checkpoint(&self, _artifact: File, _reference: &str) -> Result<()> {
+        Err(Failure::unsupported("checkpoints"))
+    }
+
+    // ---- Optional: for a backend that is not simply this machine ----
+
+    /// The address at which published ports answer.
+    fn host(&self) -> &str {
+        "127.0.0.1"
+    }
+
+    /// Which engine this is, where a machine can reach several. A sweep leaves others' records.
+    fn endpoint(&self) -> Option<String> {
+        None
+    }
+
+    /// The processor architecture that containers run on, as `std::env::consts::ARCH` spells it.
+    async fn architecture(&self) -> Result<String> {
+        Ok(std::env::consts::ARCH.to_owned())
+    }
+
+    /// Like [`pull_image`](Self::pull_image), for a platform that need not be the backend's own.
+    async fn pull_image_for(
+        &self,
+        image: &Reference,
+        platform: &Platform,
+        progress: &(dyn Fn(PullProgress) + Send + Sync),
+    ) -> Result<()> {
+        let own = Platform::new(&self.architecture().await?, None);
+        if !platform.accepts(&own) {
+            return Err(Failure::unsupported(format!("images for {platform} on {own}"))
+                .with_hint("use `RIGHTSIZE_BACKEND=docker`, whose engine may emulate it"));
+        }
+        self.pull_image(image, progress).await
+    }
+
+    /// Prepares this process to use a running container that another process started.
+    async fn adopt(&self, _spec: &ContainerSpec) -> Result<()> {
+        Ok(())
+    }
+
+    // ---- Optional: cleanup and repair ----
+
+    /// A command that removes what its last two arguments name: `container NAME`, `network NAME`
+    /// or `checkpoint REFERENCE`.
+    ///
+    /// The keeper runs before `main` and cannot see registered drivers, so it cleans up after them
+    /// with this. Without it, what a killed process leaves waits for the next run's sweep.
+    fn cleanup_command(&self) -> Option<Vec<String>> {
+        None
+    }
+
+    /// Removes the images that rightsize made or fetched for itself and that neither a container
+    /// nor a checkpoint needs. Gives the bytes freed.
+    async fn prune_images(&self) -> Result<u64> {
+        Ok(0)
+    }
+
+    /// Repairs the cause of a [transient](crate::FailureKind::Transient) failure to create or
+    /// start, before the next attempt.
+    async fn heal(&self, _spec: &ContainerSpec, _failure: &Failure) {}
+
+    // ---- Optional: quicker waits and better messages ----
+
+    /// Looks at a TCP port from the inside, where the driver can do so cheaply.
+    async fn socket(&self, _name: &str, _guest_port: u16) -> Result<Socket> {
+        Ok(Socket::Unknown)
+    }
+
+    /// A limit of this backend that may be why the container did not become ready.
+    fn readiness_hint(&self, _spec: &ContainerSpec) -> Option<String> {
+        None
+    }
+
+    /// What the backend has recorded about a workload that it has killed.
+    async fn post_mortem(&self, _name: &str) -> Option<String> {
+        None
+    }
+
+    /// What `rightsize doctor` says of this backend, a line each: what was found, and how.
+    fn details(&self) -> Vec<String> {
+        Vec::new()
+    }
+}

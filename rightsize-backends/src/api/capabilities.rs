@@ -1,0 +1,33 @@
+/// What a backend can do. A request for anything else is refused before any work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// Each container has a kernel of its own.
+    pub hardware_isolated: bool,
+    /// A container's files can be captured and restored.
+    pub checkpoint: bool,
+    /// A container can be halted and started again with its files.
+    pub restart: bool,
+    /// A container's processes can be frozen.
+    pub pause: bool,
+    /// A path of this machine can be mounted live.
+    pub host_mounts: bool,
+    /// A container can call this machine's loopback.
+    pub host_access: bool,
+    /// UDP ports can be published.
+    pub udp: bool,
+    /// A member of one network cannot reach another's by its address. Names are always kept apart.
+    pub network_isolation: bool,
+    /// A memory limit is enforced.
+    pub memory_limit: bool,
+    /// A disk limit is enforced. Without this it is accepted and has no effect.
+    pub disk_limit: bool,
+    /// The writable root can live in memory. Without this the setting has no effect.
+    pub tmpfs_root: bool,
+    /// Outgoing traffic can be cut off. Without this the setting has no effect.
+    pub network_disabled: bool,
+    /// Labels, privileges, ulimits and the other options of a container engine can be set.
+    pub engine_options: bool,
+    /// Dockerfiles can be built. Without this, another backend builds them for this one.
+    pub image_builds: bool,
+}

@@ -1,0 +1,139 @@
+use std::future::pending;
+use std::time::Duration;
+
+use bollard::exec::StartExecResults;
+use bollard::models::ExecConfig;
+use futures_util::TryStreamExt;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::RwLock;
+
+use super::body::assignments;
+use super::logs;
+use crate::drivers::docker::Docker;
+use crate::{Captured, ExecSpec, Failure, FailureKind, Result};
+
+/// The engine cannot kill an exec, so one with a timeout carries a mark by which a shell finds it
+/// and its children.
+const MARK: &str = "RIGHTSIZE_EXEC";
+const KILL_MARKED: &str = r#"for process in /proc/[0-9]*; do
+  case $(cat "$process/environ") in *"$0"*) kill -9 "${process#/proc/}"; esac
+done"#;
+
+const NOT_RUNNING: [&str; 2] = ["in a paused container", "in a stopped container"];
+
+/// Shared by the commands that have no process yet. A pause that catches the runtime making one
+/// freezes it too, and then nothing can unpause or remove the container.
+static LAUNCHING: RwLock<()> = RwLock::const_new(());
+
+/// Most commands have ended by then, and cost no further call.
+const LAUNCH_CHECK: Duration = Duration::from_millis(250);
+
+impl Docker {
+    pub(crate) async fn pause(&self, name: &str) -> Result<()> {
+        let _none_launching = LAUNCHING.write().await;
+        Ok(self.api.pause_container(name).await?)
+    }
+
+    pub(crate) async fn run(&self, name: &str, spec: &ExecSpec, out: &mut Captured) -> Result<i32> {
+        let Some(timeout) = spec.timeout else { return self.run_to_end(name, spec, out).await };
+        let mark = format!("{:016x}", fastrand::u64(..));
+        let mut marked = spec.clone();
+        marked.env.insert(MARK.to_owned(), mark.clone());
+        if let Ok(result) = tokio::time::timeout(timeout, self.run_to_end(name, &marked, out)).await
+        {
+            return result;
+        }
+        let kill = ExecSpec {
+            command: ["sh", "-c", KILL_MARKED, &format!("{MARK}={mark}")].map(String::from).into(),
+            user: spec.user.clone(),
+            ..ExecSpec::default()
+        };
+        // An image without a shell keeps the process until the container goes.
+        let _ = self.run_to_end(name, &kill, &mut Captured::default()).await;
+        Err(Failure::new(FailureKind::TimedOut, format!("still running after {timeout:?}")))
+    }
+
+    async fn run_to_end(&self, name: &str, spec: &ExecSpec, out: &mut Captured) -> Result<i32> {
+        let config = ExecConfig {
+            cmd: Some(spec.command.clone()),
+            env: Some(assignments(&spec.env)),
+            user: spec.user.clone(),
+            working_dir: spec.workdir.clone(),
+            attach_stdin: Some(!spec.stdin.is_empty()),
+            attach_stdout: Some(true),
+            attach_stderr: Some(true),
+            ..Default::default()
+        };
+        let launching = LAUNCHING.read().await;
+        let id = self.api.create_exec(name, config).await?.id;
+        let StartExecResults::Attached { mut output, mut input } =
+            self.api.start_exec(&id, None).await?
+        else {
+            unreachable!("an exec is attached unless asked otherwise")
+        };
+        let feed = async {
+            // A command may exit without reading all of its input.
+            if !spec.stdin.is_empty() && input.write_all(&spec.stdin).await.is_ok() {
+                let _ = input.shutdown().await;
+            }
+            pending().await
+        };
+        let drain = async {
+            loop {
+                match output.try_next().await {
+                    Ok(Some(frame)) => {
+                        let (stream, bytes) = logs::chunk(frame);
+                        out.push(stream, &bytes)?;
+                    }
+                    Ok(None) => return Ok(()),
+                    Err(bollard::errors::Error::IOError { err })
+                        if err.kind() == std::io::ErrorKind::ConnectionReset =>
+                    {
+                        return Ok(());
+                    }
+                    Err(error) => return Err(Failure::from(error)),
+                }
+            }
+        };
+        let launch = async {
+            self.until_launched(&id).await;
+            drop(launching);
+            pending().await
+        };
+        tokio::select! { () = feed => {}, () = launch => {}, result = drain => result? }
+        let code = self.exit_code(&id).await?;
+        // The engine reports a command that cannot start on stdout.
+        if matches!(code, 126 | 127) && out.stdout.starts_with(b"OCI runtime exec failed") {
+            let reason = std::mem::take(&mut out.stdout);
+            // The runtime has met a pause or an end that came after the engine's own check.
+            let text = String::from_utf8_lossy(&reason);
+            if NOT_RUNNING.iter().any(|words| text.contains(words)) {
+                return Err(Failure::new(FailureKind::NotRunning, text.trim()));
+            }
+            out.stderr = reason;
+        }
+        Ok(code)
+    }
+
+    async fn until_launched(&self, id: &str) {
+        loop {
+            tokio::time::sleep(LAUNCH_CHECK).await;
+            if !self.api.inspect_exec(id).await.is_ok_and(|exec| exec.pid == Some(0)) {
+                return;
+            }
+        }
+    }
+
+    /// The streams can close before the command ends, and the engine has no call to wait for it.
+    async fn exit_code(&self, id: &str) -> Result<i32> {
+        let mut pause = Duration::from_millis(1);
+        loop {
+            let exec = self.api.inspect_exec(id).await?;
+            if let (Some(false), Some(code)) = (exec.running, exec.exit_code) {
+                return Ok(code as i32);
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_millis(100));
+        }
+    }
+}

@@ -1,0 +1,120 @@
+use std::fs;
+use std::time::Duration;
+
+use bollard::errors::Error;
+use bollard::models::{ContainerCreateBody, ContainerStateStatusEnum as Status};
+use bollard::query_parameters::{
+    CreateContainerOptionsBuilder, KillContainerOptionsBuilder, RemoveContainerOptionsBuilder,
+    StopContainerOptionsBuilder, WaitContainerOptionsBuilder,
+};
+use futures_util::StreamExt;
+
+use crate::drivers::docker::Docker;
+use crate::drivers::docker::errors::found;
+use crate::{ContainerSpec, Exit, Failure, FailureKind, Result, Signal, Socket, State, host};
+
+impl Docker {
+    pub(crate) async fn create_container(&self, spec: &ContainerSpec) -> Result<()> {
+        let copies = self.plan_copies(spec).await?;
+        let extra_host = self.open_host_access(spec).await?;
+        let body = self.body(spec, copies.mounts, extra_host);
+        self.create_named(spec, spec.engine_options.iter().fold(body, super::options::apply))
+            .await?;
+        match copies.links {
+            Some(links) => self.upload(&spec.name, links).await,
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) async fn create_named(
+        &self,
+        spec: &ContainerSpec,
+        body: ContainerCreateBody,
+    ) -> Result<()> {
+        let platform = spec.platform.as_ref().map(ToString::to_string).unwrap_or_default();
+        let options =
+            CreateContainerOptionsBuilder::new().name(&spec.name).platform(&platform).build();
+        self.api.create_container(Some(options), body).await?;
+        Ok(())
+    }
+
+    pub(crate) async fn container_state(&self, name: &str) -> Result<Option<State>> {
+        let container = found(self.api.inspect_container(name, None).await)?;
+        Ok(container.and_then(|container| container.state).map(|state| match state.status {
+            Some(Status::CREATED) => State::Created,
+            Some(Status::PAUSED) => State::Paused,
+            _ if state.running == Some(true) => State::Running,
+            _ => State::Exited(Exit {
+                code: state.exit_code.unwrap_or_default() as i32,
+                out_of_memory: state.oom_killed.unwrap_or_default(),
+            }),
+        }))
+    }
+
+    pub(crate) async fn wait_for_exit(&self, name: &str) -> Result<Exit> {
+        let code = self.wait_until(name, "not-running").await?;
+        let state = if code == 0 { None } else { self.container_state(name).await? };
+        let out_of_memory = matches!(state, Some(State::Exited(exit)) if exit.out_of_memory);
+        Ok(Exit { code, out_of_memory })
+    }
+
+    async fn wait_until(&self, name: &str, condition: &str) -> Result<i32> {
+        let options = WaitContainerOptionsBuilder::new().condition(condition).build();
+        match self.api.wait_container(name, Some(options)).next().await {
+            Some(Ok(response)) => Ok(response.status_code as i32),
+            Some(Err(Error::DockerContainerWaitError { code, .. })) => Ok(code as i32),
+            Some(Err(error)) => Err(error.into()),
+            None => Err(Failure::other("the engine closed the connection")),
+        }
+    }
+
+    /// Reads the container's socket table, where the engine shares this machine's processes.
+    pub(crate) async fn look_up_socket(&self, name: &str, port: u16) -> Result<Socket> {
+        if !self.locality.shares_files {
+            return Ok(Socket::Unknown);
+        }
+        let container = self.api.inspect_container(name, None).await?;
+        let (Some(id), Some(pid)) = (container.id, container.state.and_then(|state| state.pid))
+        else {
+            return Ok(Socket::Unknown);
+        };
+        // A runtime with a network stack of its own keeps its sockets out of the kernel's table.
+        let runtime = container.host_config.and_then(|config| config.runtime);
+        if !matches!(runtime.as_deref(), Some("runc" | "crun" | "oci")) {
+            return Ok(Socket::Unknown);
+        }
+        Ok(host::blocking(move || {
+            let read = |file: &str| fs::read_to_string(format!("/proc/{pid}/{file}"));
+            match (read("cgroup"), read("net/tcp")) {
+                (Ok(cgroup), Ok(table)) if cgroup.contains(&id) => {
+                    Socket::in_table(&(table + &read("net/tcp6").unwrap_or_default()), port)
+                }
+                _ => Socket::Unknown,
+            }
+        })
+        .await)
+    }
+
+    pub(crate) async fn send_signal(&self, name: &str, signal: Signal) -> Result<()> {
+        let options = KillContainerOptionsBuilder::new().signal(&(signal as i32).to_string());
+        Ok(self.api.kill_container(name, Some(options.build())).await?)
+    }
+
+    pub(crate) async fn stop_container(&self, name: &str, grace: Duration) -> Result<()> {
+        let seconds = i32::try_from(grace.as_secs()).unwrap_or(i32::MAX);
+        let options = StopContainerOptionsBuilder::new().t(seconds).build();
+        Ok(self.api.stop_container(name, Some(options)).await?)
+    }
+
+    pub(crate) async fn remove_container(&self, name: &str) -> Result<bool> {
+        let options = RemoveContainerOptionsBuilder::new().force(true).v(true).build();
+        match self.api.remove_container(name, Some(options)).await.map_err(Failure::from) {
+            Ok(()) => Ok(true),
+            Err(failure) if failure.kind == FailureKind::NotFound => Ok(false),
+            Err(failure) if failure.message.contains("already in progress") => {
+                found(self.wait_until(name, "removed").await).map(|_| true)
+            }
+            Err(failure) => Err(failure),
+        }
+    }
+}

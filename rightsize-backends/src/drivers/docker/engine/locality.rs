@@ -1,0 +1,128 @@
+//! Where this process stands in relation to the engine.
+
+use std::fs;
+use std::net::IpAddr;
+
+use super::address::{Address, is_this_machine};
+use crate::oci::docker_config::variable;
+use crate::{Failure, Result};
+
+const LOOPBACK: &str = "127.0.0.1";
+
+pub(crate) struct Locality {
+    /// Where this process reaches published ports.
+    pub(crate) host: String,
+    /// The address of the engine's machine that they are bound to. Empty means all.
+    pub(crate) bound_to: String,
+    /// Whether a path means the same to the engine as to us.
+    pub(crate) shares_files: bool,
+    /// Whether the engine's containers can get to our loopback.
+    pub(crate) shares_network: bool,
+    /// Without them, as is usual for a rootless engine on cgroup v1, it can neither limit nor
+    /// pause.
+    pub(crate) has_cgroups: bool,
+}
+
+impl Locality {
+    pub(super) async fn detect(api: &bollard::Docker, address: &Address) -> Result<Self> {
+        if let Some(host) = variable("RIGHTSIZE_HOST") {
+            return Ok(Self::remote(&checked(&host)?));
+        }
+        if let Address::Tcp { host, .. } = address {
+            return Ok(Self::remote(host));
+        }
+        if let Some(sibling) = Self::from_container(api).await {
+            return Ok(sibling);
+        }
+        let mut local = Self { shares_files: true, shares_network: true, ..Self::remote(LOOPBACK) };
+        if may_be_rootless(address)
+            && let Ok(info) = api.info().await
+            && info.security_options.iter().flatten().any(|option| option == "name=rootless")
+        {
+            local.shares_network = false;
+            local.has_cgroups = info.memory_limit == Some(true);
+        }
+        Ok(local)
+    }
+
+    /// Even a loopback address may be a tunnel's end, so nothing counts as shared.
+    fn remote(host: &str) -> Self {
+        let (host, bound_to) =
+            if is_this_machine(host) { (LOOPBACK, LOOPBACK) } else { (host, "") };
+        Self::apart(host, bound_to)
+    }
+
+    fn apart(host: &str, bound_to: &str) -> Self {
+        let (host, bound_to) = (host.to_owned(), bound_to.to_owned());
+        Self { host, bound_to, shares_files: false, shares_network: false, has_cgroups: true }
+    }
+
+    /// For a process in one of this engine's own containers, which has been given the socket.
+    async fn from_container(api: &bollard::Docker) -> Option<Self> {
+        let mounts = fs::read_to_string("/proc/self/mountinfo").ok()?;
+        let own = api.inspect_container(container_id(&mounts)?, None).await.ok()?;
+        if own.host_config?.network_mode.as_deref() == Some("host") {
+            return Some(Self { shares_network: true, ..Self::remote(LOOPBACK) });
+        }
+        // Its ports are bound outside the virtual machine that has the gateway.
+        let product = api.version().await.ok()?.platform.unwrap_or_default().name;
+        if product.contains("Docker Desktop") {
+            return Some(Self::apart("host.docker.internal", LOOPBACK));
+        }
+        let networks = own.network_settings?.networks?.into_values();
+        let gateway = networks.filter_map(|it| it.gateway).filter(|it| !it.is_empty()).min()?;
+        Some(Self::apart(&gateway, &gateway))
+    }
+}
+
+fn checked(host: &str) -> Result<String> {
+    let host = host.trim_matches(['[', ']']).to_lowercase();
+    let is_name = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+    if is_name || host.parse::<IpAddr>().is_ok() {
+        return Ok(host);
+    }
+    Err(Failure::other("`RIGHTSIZE_HOST` is not a host name or an IP address")
+        .with_hint("give the engine's machine, without a scheme or a port"))
+}
+
+/// Engines mount `/etc/hostname` from a directory that is named after the container.
+fn container_id(mounts: &str) -> Option<&str> {
+    let source = mounts.lines().find_map(|line| {
+        let mut fields = line.split(' ').skip(3);
+        fields.next().filter(|_| fields.next() == Some("/etc/hostname"))
+    })?;
+    source
+        .rsplit('/')
+        .find(|name| name.len() == 64 && name.bytes().all(|it| it.is_ascii_hexdigit()))
+}
+
+/// Asking the engine is slow, and one whose socket is root's needs no asking.
+fn may_be_rootless(address: &Address) -> bool {
+    match address {
+        #[cfg(target_os = "linux")]
+        Address::Socket(path) => {
+            path.metadata().is_ok_and(|socket| std::os::unix::fs::MetadataExt::uid(&socket) != 0)
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_its_own_container_and_not_those_that_the_machine_runs() {
+        let id = "0f".repeat(32);
+        for (source, target, expected) in [
+            (format!("/var/lib/docker/containers/{id}/hostname"), "/etc/hostname", Some(&*id)),
+            (format!("/overlay-containers/{id}/userdata/hostname"), "/etc/hostname", Some(&*id)),
+            (format!("/var/lib/docker/containers/{id}/hostname"), "/mnt/etc/hostname", None),
+            ("/hostname".to_owned(), "/etc/hostname", None),
+        ] {
+            let mounts =
+                format!("1 0 8:1 / / rw - ext4 a rw\n2 1 8:1 {source} {target} rw - ext4 a rw");
+            assert_eq!(container_id(&mounts), expected);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Finding an engine and agreeing with it on how to talk.
+
+mod address;
+mod discovery;
+mod locality;
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), path = "no_tls.rs")]
+mod tls;
+mod transport;
+mod version;
+
+use std::time::Duration;
+
+use bollard::models::SystemVersion;
+
+use self::discovery::Candidate;
+pub(super) use self::locality::Locality;
+pub(super) use self::transport::Transport;
+use self::version::Version;
+use super::Docker;
+use super::errors::root_cause;
+use crate::{Failure, Result};
+
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Connects to the first candidate that answers.
+pub(crate) async fn connect() -> Result<Docker> {
+    let mut silent = Vec::new();
+    for candidate in discovery::candidates()? {
+        let transport =
+            Transport::new(candidate.address.clone(), candidate.certificates.as_deref())?;
+        match ping(&transport).await {
+            Ok(greeting) => return open(&candidate, transport, greeting, &silent).await,
+            Err(reason) => silent.push(format!("{candidate}: {reason}")),
+        }
+    }
+    Err(nothing_answers(&silent))
+}
+
+struct Greeting {
+    newest: Version,
+    is_podman: bool,
+}
+
+async fn ping(transport: &Transport) -> Result<Greeting, String> {
+    let response = tokio::time::timeout(PING_TIMEOUT, transport.get("/_ping"))
+        .await
+        .map_err(|_| format!("no reply within {PING_TIMEOUT:?}"))?
+        .map_err(|error| root_cause(&error))?;
+    let headers = response.headers();
+    let newest = headers.get("api-version").and_then(|value| Version::parse(value.to_str().ok()?));
+    let newest =
+        newest.ok_or_else(|| format!("it is no engine's answer: {}", response.status()))?;
+    Ok(Greeting { newest, is_podman: headers.contains_key("libpod-api-version") })
+}
+
+async fn open(
+    candidate: &Candidate,
+    transport: Transport,
+    Greeting { newest, is_podman }: Greeting,
+    silent: &[String],
+) -> Result<Docker> {
+    // Asking for the oldest is slow, and needless if we speak the newest.
+    let oldest = if version::OURS.contains(&newest) {
+        newest
+    } else {
+        oldest_of(&transport.client().version().await?).unwrap_or(newest)
+    };
+    let version = version::agree(oldest..=newest)?;
+    let transport = transport.speaking(version);
+    let api = transport.client();
+    let locality = Locality::detect(&api, &candidate.address).await?;
+    let product = if is_podman { "Podman" } else { "Docker" };
+    let mut details: Vec<_> = silent.iter().map(|attempt| format!("tried {attempt}")).collect();
+    details.push(format!("{product} answers at {candidate} with API {version}"));
+    details.push(format!("published ports answer at {}", locality.host));
+    let (endpoint, relays) = (candidate.address.to_string(), Default::default());
+    Ok(Docker { api, transport, endpoint, is_podman, locality, details, relays })
+}
+
+fn oldest_of(engine: &SystemVersion) -> Option<Version> {
+    Version::parse(engine.min_api_version.as_deref()?)
+}
+
+fn nothing_answers(attempts: &[String]) -> Failure {
+    let any_says = |words: &str| attempts.iter().any(|attempt| attempt.contains(words));
+    let hint = if any_says("ermission denied") {
+        "give this user access to the socket, usually by joining the `docker` group"
+    } else if any_says("ertificate") || any_says("fatal alert") {
+        "check `ca.pem`, `cert.pem` and `key.pem`, and that the engine's certificate has this host"
+    } else if any_says("tcp://") {
+        "check the address, and set `DOCKER_TLS_VERIFY=1` exactly if the engine speaks TLS"
+    } else {
+        "start Docker or `podman system service`, or set `DOCKER_HOST` to a running engine"
+    };
+    let message = match attempts {
+        [only] => format!("no Docker engine answers at {only}"),
+        several => format!("no Docker engine answers at any of\n  {}", several.join("\n  ")),
+    };
+    Failure::other(message).with_hint(hint)
+}

@@ -1,0 +1,204 @@
+//! The Docker driver. Each file adds one job's calls to [`Docker`].
+
+mod container;
+mod engine;
+mod errors;
+mod image;
+mod network;
+mod podman;
+
+use std::fs::File;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use self::container::logs;
+pub(crate) use self::engine::connect;
+use self::engine::{Locality, Transport};
+use self::image::checkpoints;
+use self::network::host_access::Relays;
+use crate::{
+    Backend, BuildSpec, Capabilities, Captured, Chunks, ContainerSpec, ExecSpec, Exit, ImageInfo,
+    Labels, LogRange, Platform, PullProgress, Reference, Result, Signal, Socket, State,
+};
+
+pub(crate) struct Docker {
+    api: bollard::Docker,
+    transport: Transport,
+    endpoint: String,
+    is_podman: bool,
+    locality: Locality,
+    details: Vec<String>,
+    relays: Relays,
+}
+
+#[async_trait]
+impl Backend for Docker {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            // Podman gives out a volume's files without their owners.
+            checkpoint: !self.is_podman,
+            restart: true,
+            pause: self.locality.has_cgroups,
+            host_mounts: self.locality.shares_files,
+            host_access: self.locality.shares_network,
+            udp: true,
+            // Podman is asked for it, but does not always keep to it while networks come and go.
+            network_isolation: !self.is_podman,
+            memory_limit: self.locality.has_cgroups,
+            image_builds: true,
+            engine_options: true,
+            ..Capabilities::default()
+        }
+    }
+
+    fn host(&self) -> &str {
+        &self.locality.host
+    }
+
+    fn details(&self) -> Vec<String> {
+        self.details.clone()
+    }
+
+    fn endpoint(&self) -> Option<String> {
+        Some(self.endpoint.clone())
+    }
+
+    async fn architecture(&self) -> Result<String> {
+        let architecture = self.api.info().await?.architecture.unwrap_or_default();
+        Ok(architecture.replace("amd64", "x86_64").replace("arm64", "aarch64"))
+    }
+
+    async fn find_image(&self, image: &Reference) -> Result<Option<ImageInfo>> {
+        self.image_info(&image.to_string()).await
+    }
+
+    async fn pull_image(
+        &self,
+        image: &Reference,
+        progress: &(dyn Fn(PullProgress) + Send + Sync),
+    ) -> Result<()> {
+        self.pull(image, None, progress).await
+    }
+
+    async fn pull_image_for(
+        &self,
+        image: &Reference,
+        platform: &Platform,
+        progress: &(dyn Fn(PullProgress) + Send + Sync),
+    ) -> Result<()> {
+        self.pull(image, Some(platform), progress).await
+    }
+
+    async fn build_image(
+        &self,
+        spec: &BuildSpec,
+        context: File,
+        progress: &(dyn for<'a> Fn(&'a str) + Send + Sync),
+    ) -> Result<()> {
+        self.build(spec, context, progress).await
+    }
+
+    async fn export_image(&self, image: &Reference) -> Result<File> {
+        self.save_image(&image.familiar()).await
+    }
+
+    async fn load_images(&self, archive: File) -> Result<()> {
+        self.load(archive).await
+    }
+
+    async fn remove_image(&self, image: &Reference) -> Result<()> {
+        self.untag(&image.familiar(), false).await
+    }
+
+    async fn prune_images(&self) -> Result<u64> {
+        self.prune().await
+    }
+
+    async fn create_network(&self, name: &str, labels: &Labels) -> Result<()> {
+        self.ensure_network(name, labels).await
+    }
+
+    async fn remove_network(&self, name: &str) -> Result<bool> {
+        Ok(errors::found(self.api.remove_network(name).await)?.is_some())
+    }
+
+    async fn create(&self, spec: &ContainerSpec) -> Result<()> {
+        self.create_container(spec).await
+    }
+
+    async fn start(&self, spec: &ContainerSpec) -> Result<()> {
+        Ok(self.api.start_container(&spec.name, None).await?)
+    }
+
+    async fn adopt(&self, spec: &ContainerSpec) -> Result<()> {
+        self.open_host_access(spec).await.map(drop)
+    }
+
+    async fn state(&self, name: &str) -> Result<Option<State>> {
+        self.container_state(name).await
+    }
+
+    async fn wait(&self, name: &str) -> Result<Exit> {
+        self.wait_for_exit(name).await
+    }
+
+    async fn socket(&self, name: &str, guest_port: u16) -> Result<Socket> {
+        self.look_up_socket(name, guest_port).await
+    }
+
+    async fn signal(&self, name: &str, signal: Signal) -> Result<()> {
+        self.send_signal(name, signal).await
+    }
+
+    async fn halt(&self, name: &str, grace: Duration) -> Result<()> {
+        self.stop_container(name, grace).await
+    }
+
+    async fn set_paused(&self, name: &str, paused: bool) -> Result<()> {
+        if paused { self.pause(name).await } else { Ok(self.api.unpause_container(name).await?) }
+    }
+
+    async fn remove(&self, name: &str) -> Result<bool> {
+        self.relays.close(name);
+        let existed = self.remove_container(name).await?;
+        self.remove_copies(name).await.map(|()| existed)
+    }
+
+    async fn logs(&self, name: &str, range: LogRange) -> Result<Chunks> {
+        Ok(logs::stream(&self.api, name, range))
+    }
+
+    async fn exec(&self, name: &str, spec: &ExecSpec, output: &mut Captured) -> Result<i32> {
+        self.run(name, spec, output).await
+    }
+
+    async fn copy_in(&self, name: &str, archive: File) -> Result<()> {
+        self.upload(name, archive).await
+    }
+
+    async fn copy_out(&self, name: &str, guest_path: &str) -> Result<File> {
+        self.download(name, guest_path).await
+    }
+
+    async fn capture(&self, spec: &ContainerSpec, reference: &str) -> Result<()> {
+        self.capture_image(spec, reference).await
+    }
+
+    async fn has_checkpoint(&self, reference: &str) -> Result<bool> {
+        Ok(checkpoints::ours(reference).is_ok() && self.image_info(reference).await?.is_some())
+    }
+
+    async fn remove_checkpoint(&self, reference: &str) -> Result<()> {
+        let Ok(reference) = checkpoints::ours(reference) else { return Ok(()) };
+        self.discard_image(reference).await
+    }
+
+    async fn export_checkpoint(&self, reference: &str) -> Result<File> {
+        self.save_image(checkpoints::ours(reference)?).await
+    }
+
+    async fn import_checkpoint(&self, artifact: File, reference: &str) -> Result<()> {
+        self.import_image(artifact, reference).await
+    }
+}

@@ -1,0 +1,55 @@
+use std::fs;
+use std::net::Ipv4Addr;
+
+use bollard::models::{Ipam, IpamConfig, NetworkCreateRequest};
+
+use super::subnets;
+use crate::drivers::docker::Docker;
+use crate::drivers::docker::errors::found;
+use crate::{Failure, Labels, Result};
+
+impl Docker {
+    /// The engine's own pools give about 30 networks, so each of ours names a small subnet.
+    pub(crate) async fn ensure_network(&self, name: &str, labels: &Labels) -> Result<()> {
+        if found(self.api.inspect_network(name, None).await)?.is_some() {
+            return Ok(());
+        }
+        let routes = subnets::routes(&fs::read_to_string("/proc/net/route").unwrap_or_default());
+        for subnet in subnets::candidates(&routes, fastrand::Rng::new()) {
+            let config = IpamConfig { subnet: Some(subnet.to_string()), ..Default::default() };
+            let request = NetworkCreateRequest {
+                name: name.to_owned(),
+                labels: Some(labels.clone().into_iter().collect()),
+                // Podman routes between its networks unless it is told not to.
+                options: self.is_podman.then(|| [("isolate".to_owned(), "true".to_owned())].into()),
+                ipam: Some(Ipam { config: Some(vec![config]), ..Default::default() }),
+                ..Default::default()
+            };
+            match self.api.create_network(request).await.map_err(Failure::from) {
+                Err(failure) if is_taken(&failure) => {}
+                result => return result.map(drop),
+            }
+        }
+        Err(Failure::other(format!("no subnet is free in {}", subnets::ranges())).with_hint(
+            "remove unused networks (`docker network ls`), or narrow this machine's routes \
+             (often a VPN's) that cover these ranges",
+        ))
+    }
+
+    /// This machine's address on a network, or on the default bridge.
+    pub(crate) async fn gateway(&self, network: Option<&str>) -> Result<Option<Ipv4Addr>> {
+        let network = self.api.inspect_network(network.unwrap_or("bridge"), None).await?;
+        let configs = network.ipam.and_then(|ipam| ipam.config).unwrap_or_default();
+        Ok(configs.into_iter().find_map(|config| match config.gateway {
+            Some(gateway) => gateway.parse().ok(),
+            None => {
+                let base: Ipv4Addr = config.subnet?.split_once('/')?.0.parse().ok()?;
+                Some(Ipv4Addr::from_bits(base.to_bits() + 1))
+            }
+        }))
+    }
+}
+
+fn is_taken(failure: &Failure) -> bool {
+    ["overlap", "already used"].iter().any(|signature| failure.message.contains(signature))
+}

@@ -1,0 +1,168 @@
+//! The mounts that a spec asks for. msb makes them as the machine boots, and none later.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::drivers::microsandbox::agent::{Agent, Attributes, Kind};
+use crate::host::supervised::context::Context;
+use crate::oci::file_archive::Packer;
+use crate::{ContainerSpec, Failure, Result, host};
+
+/// By guest path, parents first.
+#[derive(Default)]
+pub(super) struct Mounts(BTreeMap<PathBuf, Source>);
+
+enum Source {
+    Copy(PathBuf),
+    /// A link of a copied tree, which cannot be mounted and is made instead.
+    Link(PathBuf),
+    Live(PathBuf),
+    Memory {
+        size_mb: Option<u64>,
+    },
+}
+
+impl Mounts {
+    pub(super) fn depend_on_the_image(spec: &ContainerSpec) -> bool {
+        spec.copies.iter().any(|copy| copy.staged.is_dir())
+    }
+
+    /// `guest` has the image's files, if the mounts depend on those.
+    pub(super) fn plan(spec: &ContainerSpec, mut guest: Option<&mut Agent>) -> Result<Self> {
+        let mut mounts = Self::default();
+        for copy in &spec.copies {
+            (mounts.merge(&copy.staged, Path::new(&copy.guest_path), &mut guest))
+                .cannot(format_args!("copy to `{}`", copy.guest_path))?;
+        }
+        let live =
+            spec.mounts.iter().map(|it| (&it.guest_path, Source::Live(it.host_path.clone())));
+        let tmpfs =
+            spec.tmpfs.iter().map(|it| (&it.guest_path, Source::Memory { size_mb: it.size_mb }));
+        for (path, source) in live.chain(tmpfs) {
+            // The guest cannot make a mount point in a read-only tree.
+            mounts.place_in_copy(Path::new(path)).map_or(Ok(()), fs::create_dir_all)?;
+            mounts.0.insert(path.into(), source);
+        }
+        Ok(mounts)
+    }
+
+    /// Only a mount stops root from writing, but one on a directory would hide the image's files.
+    fn merge(
+        &mut self,
+        staged: &Path,
+        path: &Path,
+        guest: &mut Option<&mut Agent>,
+    ) -> io::Result<()> {
+        let (kind, place) = (staged.symlink_metadata()?.file_type(), self.place_in_copy(path));
+        let mut is_directory_already = || match (&place, guest.as_deref_mut()) {
+            (Some(place), _) => place.symlink_metadata().is_ok_and(|it| it.is_dir()),
+            (None, guest) => guest.is_some_and(|guest| {
+                guest.metadata(&path.to_string_lossy()).is_ok_and(|it| it.kind == Kind::Dir)
+            }),
+        };
+        if kind.is_dir() && is_directory_already() {
+            for child in fs::read_dir(staged)? {
+                let name = child?.file_name();
+                self.merge(&staged.join(&name), &path.join(&name), guest)?;
+            }
+        } else if let Some(place) = place {
+            host::create_parent(&place)?;
+            fs::rename(staged, place)?;
+        } else if kind.is_symlink() {
+            self.0.insert(path.to_owned(), Source::Link(fs::read_link(staged)?));
+        } else {
+            self.0.insert(path.to_owned(), Source::Copy(staged.to_owned()));
+        }
+        Ok(())
+    }
+
+    /// Where `path` is on this machine, if it is within a copy and reached through no link.
+    fn place_in_copy(&self, path: &Path) -> Option<PathBuf> {
+        let (mount_point, source) = path.ancestors().find_map(|it| self.0.get_key_value(it))?;
+        let Source::Copy(staged) = source else { return None };
+        let within = path.strip_prefix(mount_point).ok()?;
+        let place: PathBuf = staged.components().chain(within.components()).collect();
+        let mut parents = place.ancestors().skip(1).take_while(|it| it.starts_with(staged));
+        (!parents.any(Path::is_symlink)).then_some(place)
+    }
+
+    /// Whether this path of the guest is a mount point or below one.
+    pub(super) fn cover(&self, path: &str) -> bool {
+        Path::new(path).ancestors().any(|path| self.0.contains_key(path))
+    }
+
+    /// For `msb create`.
+    pub(super) fn flags(&self) -> Result<Vec<String>> {
+        let share = |host_path: &Path, path: &str, access: &str| {
+            let kind = if host_path.is_dir() { "dir" } else { "file" };
+            // Relaxed, so that a file system without extended attributes can be shared too.
+            Ok(format!("--mount-{kind}={}:{path}:{access},stat-virt=relaxed", spelt(host_path)?))
+        };
+        let flag = |(path, source): (&PathBuf, &Source)| {
+            let path = spelt(path);
+            Some(match source {
+                Source::Link(_) => return None,
+                Source::Copy(staged) => path.and_then(|path| share(staged, path, "ro")),
+                Source::Live(host_path) => path.and_then(|path| share(host_path, path, "rw")),
+                Source::Memory { size_mb } => path.map(|path| {
+                    let size = size_mb.map(|size| format!(":{size}M")).unwrap_or_default();
+                    format!("--tmpfs={path}{size}")
+                }),
+            })
+        };
+        self.0.iter().filter_map(flag).collect()
+    }
+
+    /// Does what msb has no flag for.
+    pub(super) fn complete(&self, guest: &mut Agent) -> io::Result<()> {
+        let open_to_all = Attributes { mode: Some(0o1777), ..Attributes::default() };
+        self.0.iter().try_for_each(|(path, source)| match (&path.to_string_lossy(), source) {
+            (path, Source::Memory { .. }) => guest.set(path, true, open_to_all),
+            (path, Source::Link(target)) => {
+                let _ = guest.remove_file(path);
+                guest.symlink(&target.to_string_lossy(), path)
+            }
+            _ => Ok(()),
+        })
+    }
+
+    /// Empties the directories in memory, as a new boot would.
+    pub(super) fn forget(&self, guest: &mut Agent) -> io::Result<()> {
+        let in_memory = self.0.iter().filter(|(_, source)| matches!(source, Source::Memory { .. }));
+        let mut directories: Vec<_> =
+            in_memory.map(|(path, _)| path.to_string_lossy().into_owned()).collect();
+        directories.push("/dev/shm".to_owned());
+        while let Some(directory) = directories.pop() {
+            for entry in guest.read_dir(&directory)? {
+                match self.0.keys().find(|path| path.starts_with(&entry.path)) {
+                    Some(_) if self.0.contains_key(Path::new(&entry.path)) => {}
+                    Some(_) => directories.push(entry.path),
+                    None if entry.kind == Kind::Dir => guest.remove_dir_all(&entry.path)?,
+                    None => guest.remove_file(&entry.path)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The copies, which are not on the guest's disk, as an archive to unpack at its `/`.
+    pub(super) fn pack_copies(&self) -> io::Result<File> {
+        let mut packer = Packer::new()?;
+        for (path, source) in &self.0 {
+            if let Source::Copy(staged) = source {
+                packer.tree(&path.to_string_lossy(), staged)?;
+            }
+        }
+        packer.finish()
+    }
+}
+
+/// A path as part of a flag. msb splits those at these marks, and has no way to quote them.
+pub(super) fn spelt(path: &Path) -> Result<&str> {
+    path.to_str().filter(|path| !path.contains([':', ',', ';'])).ok_or_else(|| {
+        Failure::unsupported(format!("mounting `{}`", path.display()))
+            .with_hint("use a path without `:`, `,` or `;`, or a writable copy, which is no mount")
+    })
+}

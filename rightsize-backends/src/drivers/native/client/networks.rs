@@ -1,0 +1,41 @@
+use std::fs;
+use std::os::fd::AsFd;
+
+use super::Native;
+use crate::drivers::native::context::Context;
+use crate::drivers::native::helper::{self, Task};
+use crate::drivers::native::net::switch::{self, Request};
+use crate::drivers::native::tree;
+use crate::drivers::native::wire::{self, Call};
+use crate::{Result, host};
+
+impl Native {
+    pub(super) async fn ensure_switch(&self, name: &str) -> Result<()> {
+        let (directory, ids) = (self.store.network(name)?, self.machine.ids.clone());
+        host::blocking(move || {
+            if switch::process_id(&directory).is_ok() {
+                return Ok(());
+            }
+            // One that was killed has left its socket.
+            let listener = tree::delete(&directory)
+                .and_then(|()| fs::create_dir(&directory))
+                .and_then(|()| wire::listen(&directory))
+                .cannot("open the network's socket")?;
+            let task = Task::Switch { directory: directory.clone() };
+            helper::run(&ids, &task, &[listener.as_fd()])
+                .inspect_err(|_| _ = tree::delete(&directory))
+        })
+        .await
+    }
+
+    pub(super) async fn remove_switch(&self, name: &str) -> Result<bool> {
+        let directory = self.store.network(name)?;
+        match async { Call::to(&directory, &Request::Remove, &[])?.answer().await }.await {
+            Err(error) if wire::is_gone(&error) => {
+                let existed = directory.exists();
+                tree::delete(&directory).map(|()| existed).cannot("delete the network's files")
+            }
+            answer => answer.cannot("reach the network")?.map(|()| true),
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The network of one run of a container.
+
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::os::fd::AsFd;
+use std::{io, thread};
+
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+
+use super::netlink::{Netlink, Peer};
+use super::outbound::Outbound;
+use super::relay::{self, Route};
+use super::resolver::{self, Resolver};
+use super::worker::Worker;
+use super::{GUEST_INTERFACE, Listeners, PREFIX, enter_new_namespace, nth_address, switch, tune};
+use crate::drivers::native::context::Context;
+use crate::drivers::native::supervisor::Plan;
+use crate::drivers::native::wire::Call;
+use crate::{ContainerSpec, Failure, FailureKind, HOST_ALIAS, Port, Protocol, Result};
+
+const LOOPBACK: u32 = 1;
+/// Well clear of the indexes that the kernel hands out.
+const FAR_END: u32 = 1000;
+const HOST_ADDRESS: Ipv4Addr = Ipv4Addr::new(169, 254, 213, 1);
+const GUEST_ADDRESS_TO_HOST: Ipv4Addr = Ipv4Addr::new(169, 254, 213, 2);
+
+/// Dropping it frees the published ports and leaves the network.
+pub(crate) struct GuestNetwork {
+    pub(crate) address: Ipv4Addr,
+    _workers: Vec<Worker>,
+    _membership: Option<Call>,
+}
+
+/// What is made inside the new namespace, to be used from outside it.
+struct Inside {
+    namespace: File,
+    address: Ipv4Addr,
+    membership: Option<Call>,
+    resolver: Resolver,
+    outbound: Option<Outbound>,
+    host_access: Vec<Route>,
+}
+
+impl GuestNetwork {
+    /// Builds the network, and moves the calling thread into it.
+    ///
+    /// A thread without privileges cannot return to the machine's namespace, so those that make
+    /// connections there are started first.
+    pub(crate) fn enter(
+        plan: &Plan,
+        previous: Option<Ipv4Addr>,
+    ) -> Result<(Self, Option<Listeners>)> {
+        let inside = thread::scope(|scope| scope.spawn(|| build(plan, previous)).join());
+        let inside = inside.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let published = plan.spec.ports.iter().map(|port| publish(port, inside.address));
+        let published = published.collect::<Result<Vec<_>>>()?;
+
+        let mut workers = vec![inside.resolver.spawn()?];
+        workers.extend(inside.outbound.map(Outbound::spawn).transpose()?);
+        workers.extend(relay::spawn(inside.host_access)?);
+        move_into_link_name_space(inside.namespace.as_fd(), Some(LinkNameSpaceType::Network))
+            .cannot("enter the container's network")?;
+        workers.extend(relay::spawn(published)?);
+        let network =
+            Self { address: inside.address, _workers: workers, _membership: inside.membership };
+        Ok((network, Listeners::open().ok()))
+    }
+
+    /// For a thread whose root is the guest's.
+    pub(crate) fn write_files(&self, spec: &ContainerSpec) -> io::Result<()> {
+        let mut hosts = format!(
+            "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n{}\t{}\n",
+            self.address, spec.name,
+        );
+        if !spec.host_access.is_empty() {
+            hosts += &format!("{HOST_ADDRESS}\t{HOST_ALIAS}\n");
+        }
+        let resolver = format!("nameserver {}\noptions ndots:0\n", resolver::ADDRESS.ip());
+        let name = format!("{}\n", spec.name);
+        for (path, content) in
+            [("/etc/hosts", hosts), ("/etc/resolv.conf", resolver), ("/etc/hostname", name)]
+        {
+            // The image may have a link here.
+            let _ = fs::remove_file(path);
+            fs::write(path, content)?;
+        }
+        Ok(())
+    }
+}
+
+fn publish(port: &Port, guest: Ipv4Addr) -> Result<Route> {
+    let from = SocketAddrV4::new(Ipv4Addr::LOCALHOST, port.host);
+    Route::open(port.protocol, from, SocketAddrV4::new(guest, port.guest)).map_err(|error| {
+        let is_taken = error.kind() == io::ErrorKind::AddrInUse;
+        let kind = if is_taken { FailureKind::PortInUse } else { FailureKind::Other };
+        Failure::new(kind, format!("cannot listen on {from}: {error}"))
+    })
+}
+
+fn build(plan: &Plan, previous: Option<Ipv4Addr>) -> Result<Inside> {
+    let spec = &plan.spec;
+    let namespace = enter_new_namespace().cannot("make a network namespace")?;
+    tune("ipv4/ip_unprivileged_port_start", "0");
+    tune("ipv4/ping_group_range", "0 0");
+    let netlink = Netlink::open()?;
+    let (address, membership) = match &plan.network {
+        Some(network) => {
+            let names = [&spec.name].into_iter().chain(&spec.aliases).cloned().collect();
+            let (address, membership) = switch::join(network, &namespace, names, previous)?;
+            (address, Some(membership))
+        }
+        // Servers trust the loopback, so even a container that is alone needs another address.
+        None => {
+            let address = nth_address(2);
+            let peer = Peer { name: GUEST_INTERFACE, address, namespace: namespace.as_fd() };
+            netlink.add_veth(FAR_END, None, peer).cannot("add an interface").map_err(
+                |failure| failure.with_hint("load the kernel's module with `sudo modprobe veth`"),
+            )?;
+            (address, None)
+        }
+    };
+    netlink
+        .set_up(LOOPBACK, true)
+        .and_then(|()| netlink.configure(netlink.index(GUEST_INTERFACE)?, address, PREFIX))
+        .cannot("configure the container's interfaces")?;
+
+    let pasta = plan.machine.pasta.as_ref().ok().filter(|_| !spec.network_disabled);
+    let outbound = pasta.map(|pasta| Outbound::prepare(pasta, &namespace, address)).transpose();
+    let outbound = outbound.cannot("prepare for outgoing connections")?;
+    let resolver = Resolver::open(plan.network.clone(), outbound.is_some());
+    let resolver = resolver.cannot("start the container's resolver")?;
+    let host_access = open_host_access(&spec.host_access, &netlink, &namespace)
+        .cannot("open access to the host")?;
+    Ok(Inside { namespace, address, membership, resolver, outbound, host_access })
+}
+
+/// Listens in a namespace next door, so that the guest can still bind the same ports itself. The
+/// calling thread ends up there.
+fn open_host_access(ports: &[u16], guest: &Netlink, namespace: &File) -> io::Result<Vec<Route>> {
+    if ports.is_empty() {
+        return Ok(Vec::new());
+    }
+    enter_new_namespace()?;
+    let next_door = Netlink::open()?;
+    let peer = Peer { name: "host0", address: GUEST_ADDRESS_TO_HOST, namespace: namespace.as_fd() };
+    next_door.add_veth(2 * FAR_END, None, peer)?;
+    next_door.configure(2 * FAR_END, HOST_ADDRESS, 30)?;
+    guest.configure(guest.index("host0")?, GUEST_ADDRESS_TO_HOST, 30)?;
+    let route = |&port| {
+        let [from, to] = [HOST_ADDRESS, Ipv4Addr::LOCALHOST].map(|ip| SocketAddrV4::new(ip, port));
+        Route::open(Protocol::Tcp, from, to)
+    };
+    ports.iter().collect::<std::collections::BTreeSet<_>>().into_iter().map(route).collect()
+}

@@ -1,0 +1,50 @@
+//! A container's name server. It knows the members of its network, and passes the rest on.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustix::net::{AddressFamily, SocketFlags, SocketType, bind, socket_with, sockopt};
+
+use super::switch;
+use super::worker::Worker;
+use crate::host::supervised::name_server;
+
+pub(super) const ADDRESS: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(127, 0, 0, 11), 53);
+
+pub(super) struct Resolver {
+    socket: Arc<UdpSocket>,
+    network: Option<PathBuf>,
+    forwards: bool,
+}
+
+impl Resolver {
+    /// For a thread in the guest's namespace.
+    pub(super) fn open(network: Option<PathBuf>, forwards: bool) -> io::Result<Self> {
+        let socket =
+            socket_with(AddressFamily::INET, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?;
+        // So that a name server in the guest can still bind every other address.
+        sockopt::set_socket_reuseaddr(&socket, true)?;
+        sockopt::set_socket_reuseport(&socket, true)?;
+        bind(&socket, &ADDRESS)?;
+        Ok(Self { socket: Arc::new(socket.into()), network, forwards })
+    }
+
+    /// For a thread in the machine's namespace.
+    pub(super) fn spawn(self) -> io::Result<Worker> {
+        Worker::spawn(move |stop| {
+            while stop.or_readable(&self.socket)? {
+                // A client asks again if it gets no answer.
+                let _ = self.answer_one();
+            }
+            Ok(())
+        })
+    }
+
+    fn answer_one(&self) -> io::Result<()> {
+        let member = |name: &str| switch::resolve(self.network.as_ref()?, name);
+        let upstream = self.forwards.then_some(name_server::of_this_machine);
+        name_server::answer_one(&self.socket, member, upstream)
+    }
+}

@@ -1,0 +1,150 @@
+//! The helper that is a network: a bridge in a namespace of its own, and the names of its members.
+
+use std::fs::File;
+use std::io::Read;
+use std::net::Ipv4Addr;
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::netlink::{Netlink, Peer};
+use super::{GUEST_INTERFACE, enter_new_namespace, nth_address};
+use crate::drivers::native::context::Context;
+use crate::drivers::native::wire::{self, Call, Caller};
+use crate::drivers::native::{sys, tree};
+use crate::{Failure, Result};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    ProcessId,
+    /// Comes with the member's namespace. The membership lasts as long as the connection.
+    Join {
+        names: Vec<String>,
+        previous: Option<Ipv4Addr>,
+    },
+    Resolve {
+        name: String,
+    },
+    Remove,
+}
+
+pub(crate) fn process_id(network: &Path) -> Result<u32> {
+    let answer = Call::to(network, &Request::ProcessId, &[]).and_then(|call| call.wait());
+    answer.cannot("reach the container's network")?
+}
+
+/// Gives a namespace its interface, and tells the address to put on it. The first name is unique.
+pub(super) fn join(
+    network: &Path,
+    namespace: &File,
+    names: Vec<String>,
+    previous: Option<Ipv4Addr>,
+) -> Result<(Ipv4Addr, Call)> {
+    let call = Call::to(network, &Request::Join { names, previous }, &[namespace.as_fd()]);
+    let (address, membership) =
+        call.and_then(|call| Ok((call.wait()?, call))).cannot("reach the container's network")?;
+    Ok((address?, membership))
+}
+
+pub(super) fn resolve(network: &Path, name: &str) -> Option<Ipv4Addr> {
+    Call::to(network, &Request::Resolve { name: name.to_owned() }, &[]).ok()?.wait().ok()?.ok()?
+}
+
+struct Switch {
+    netlink: Netlink,
+    bridge: u32,
+    /// Oldest first.
+    members: Vec<Member>,
+    next_port: u32,
+    next_host: u16,
+}
+
+struct Member {
+    names: Vec<String>,
+    address: Ipv4Addr,
+    port: u32,
+}
+
+/// Creates the network and answers calls. Returns only if it cannot be created.
+pub(crate) fn serve(directory: &Path, creator: &mut Caller) -> Result<()> {
+    let listener = creator.file()?;
+    let netlink = enter_new_namespace().and_then(|_| Netlink::open()).cannot("make a network")?;
+    let bridge = netlink.add_bridge("bridge").cannot("make a bridge").map_err(|failure| {
+        failure.with_hint("load the kernel's modules with `sudo modprobe -a bridge veth`")
+    })?;
+    let (next_port, next_host) = (1000, fastrand::u16(..));
+    let switch = Mutex::new(Switch { netlink, bridge, members: Vec::new(), next_port, next_host });
+    let switch = || switch.lock().unwrap_or_else(PoisonError::into_inner);
+    crate::drivers::native::helper::exit_once_deleted(directory)?;
+    creator.reply(Ok(()));
+    wire::serve(&listener, |request, mut caller: Caller| match request {
+        Request::ProcessId => caller.reply(Ok(std::process::id())),
+        Request::Join { names, previous } => {
+            let joined =
+                caller.file().and_then(|namespace| switch().plug(&namespace, names, previous));
+            caller.reply(joined.clone().map(|(address, _)| address));
+            if let Ok((_, port)) = joined {
+                let _ = caller.socket.read(&mut [0]);
+                switch().unplug(|member| member.port == port);
+            }
+        }
+        Request::Resolve { name } => caller.reply(Ok(switch().find(&name))),
+        Request::Remove => {
+            caller.reply(tree::delete(directory).cannot("delete the network's files"));
+            sys::exit(0);
+        }
+    })
+}
+
+impl Switch {
+    fn plug(
+        &mut self,
+        namespace: &File,
+        names: Vec<String>,
+        previous: Option<Ipv4Addr>,
+    ) -> Result<(Ipv4Addr, u32)> {
+        // A container that restarts can be back before its departure is noticed.
+        self.unplug(|member| member.names.first() == names.first());
+        let address = self.free_address(previous);
+        let port = self.next_port;
+        self.next_port += 1;
+        let peer = Peer { name: GUEST_INTERFACE, address, namespace: namespace.as_fd() };
+        self.netlink.add_veth(port, Some(self.bridge), peer).map_err(|error| {
+            match error.raw_os_error() {
+                Some(libc::EXFULL) => Failure::other("a network holds at most 1023 containers"),
+                _ => Failure::other(format!("cannot plug into the network: {error}")),
+            }
+        })?;
+        self.members.push(Member { names, address, port });
+        Ok((address, port))
+    }
+
+    fn unplug(&mut self, has_left: impl Fn(&Member) -> bool) {
+        for member in self.members.extract_if(.., |member| has_left(member)) {
+            // The port goes with the member's namespace, which closing sockets may keep a while.
+            let _ = self.netlink.set_up(member.port, false);
+        }
+    }
+
+    /// Addresses are handed out in turn, so that a stale one leads nowhere for a long time.
+    fn free_address(&mut self, mut wanted: Option<Ipv4Addr>) -> Ipv4Addr {
+        loop {
+            let address = wanted.take().unwrap_or_else(|| {
+                self.next_host = self.next_host.wrapping_add(1);
+                nth_address(self.next_host)
+            });
+            let is_special = matches!(address.octets(), [.., 0 | 1 | 255]);
+            if !is_special && self.members.iter().all(|member| member.address != address) {
+                return address;
+            }
+        }
+    }
+
+    fn find(&self, name: &str) -> Option<Ipv4Addr> {
+        let has_name =
+            |member: &&Member| member.names.iter().any(|own| own.eq_ignore_ascii_case(name));
+        self.members.iter().rev().find(has_name).map(|member| member.address)
+    }
+}

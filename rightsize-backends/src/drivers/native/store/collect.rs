@@ -1,0 +1,63 @@
+//! Reclaims space.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+
+use super::{Image, Origin, Store};
+use crate::drivers::native::tree;
+use crate::{Result, host};
+
+impl Store {
+    /// Removes the images that can be fetched or built again and that no container uses. Gives the
+    /// bytes freed.
+    pub(crate) fn prune(&self) -> Result<u64> {
+        let lock = self.collector_lock()?;
+        lock.lock()?;
+        let used: HashSet<String> = self.pinned_images().map(|image| image.id).collect();
+        for image in self.images().filter(|image| !used.contains(&image.id)) {
+            let is_replaceable = match image.origin {
+                Origin::Engine | Origin::Registry => true,
+                Origin::Archive => image.name.starts_with("docker.io/rightsize/"),
+                Origin::Checkpoint => false,
+            };
+            if is_replaceable {
+                self.untag(&image.name)?;
+            }
+        }
+        self.sweep(lock)
+    }
+
+    /// Deletes the layers that nothing refers to. If the store is busy, that is left for next time.
+    pub(crate) fn collect(&self) -> Result<()> {
+        let lock = self.collector_lock()?;
+        if lock.try_lock().is_ok() { self.sweep(lock).map(drop) } else { Ok(()) }
+    }
+
+    fn sweep(&self, lock: File) -> Result<u64> {
+        let images = self.images().chain(self.pinned_images());
+        let needed: HashSet<OsString> =
+            images.flat_map(|image| image.layers).map(Into::into).collect();
+        let unneeded = self
+            .list("layers")
+            .filter(|layer| layer.file_name().is_some_and(|id| !needed.contains(id)));
+        // With no lease out, whatever is in `staging` has been abandoned, or is going anyway.
+        let mut garbage = Vec::new();
+        for path in self.list("staging").chain(unneeded).collect::<Vec<_>>() {
+            let aside = self.staging();
+            garbage.extend(fs::rename(path, &aside).map(|()| aside));
+        }
+        // Those are only taken under a lease.
+        tree::delete(&self.root.join("locks"))?;
+        lock.unlock()?;
+        garbage.iter().map(|directory| self.delete(directory)).sum()
+    }
+
+    fn pinned_images(&self) -> impl Iterator<Item = Image> {
+        self.list("containers").filter_map(|container| self.pinned(&container))
+    }
+
+    fn collector_lock(&self) -> Result<File> {
+        Ok(host::lock_file(&self.root.join("lock"))?)
+    }
+}

@@ -1,0 +1,82 @@
+//! This machine's side of things, shared by the drivers and by the policy above them.
+
+#[doc(hidden)]
+pub mod detached;
+mod hash;
+#[cfg(any(
+    feature = "kubernetes",
+    all(
+        any(feature = "microsandbox", feature = "native"),
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )
+))]
+pub(crate) mod http;
+mod lock;
+#[cfg(all(
+    any(feature = "microsandbox", feature = "native"),
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+pub(crate) mod supervised;
+
+use std::env;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{self, Path, PathBuf};
+use std::sync::LazyLock;
+
+#[doc(hidden)]
+pub use self::hash::{Hashing, sha256};
+#[doc(hidden)]
+pub use self::lock::{Lock, lock_file};
+
+/// Where rightsize keeps its records: `RIGHTSIZE_CACHE_DIR`, or the user's cache.
+pub fn cache_dir() -> &'static Path {
+    static DIR: LazyLock<PathBuf> = LazyLock::new(|| {
+        let set = |name: &str| env::var_os(name).filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        let dir = set("RIGHTSIZE_CACHE_DIR").unwrap_or_else(|| {
+            let home = env::home_dir().unwrap_or_else(env::temp_dir);
+            let base = if cfg!(windows) {
+                set("LOCALAPPDATA").unwrap_or_else(|| home.join("AppData").join("Local"))
+            } else {
+                home.join(".cache")
+            };
+            base.join("rightsize")
+        });
+        // Tests change the working directory, and helper processes have their own.
+        path::absolute(&dir).unwrap_or(dir)
+    });
+    &DIR
+}
+
+/// A file with no name, so not even a kill leaves it behind. It is in the cache, since the
+/// temporary directory is often in memory.
+pub fn scratch_file() -> io::Result<File> {
+    fs::create_dir_all(cache_dir())?;
+    tempfile::tempfile_in(cache_dir())
+}
+
+/// Writes a file so that a reader sees all of the old content or all of the new.
+#[doc(hidden)]
+pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(create_parent(path)?)?;
+    file.write_all(content)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Creates the directory that is to hold `path`, and gives it.
+#[doc(hidden)]
+pub fn create_parent(path: &Path) -> io::Result<&Path> {
+    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    let parent = parent.unwrap_or(Path::new("."));
+    fs::create_dir_all(parent)?;
+    Ok(parent)
+}
+
+/// Runs blocking work off the runtime's thread.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let result = tokio::task::spawn_blocking(work).await;
+    result.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}

@@ -1,0 +1,49 @@
+//! What a failed test shows of a container.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use rightsize_backends::State;
+
+use super::Instance;
+use crate::error::last_lines;
+use crate::host::lock;
+
+/// A container that a test's body has started is gone before the test's result is known. So its
+/// report is taken just before it is removed.
+#[derive(Default)]
+pub(super) struct FinalReport {
+    is_requested: AtomicBool,
+    text: Mutex<Option<String>>,
+}
+
+impl FinalReport {
+    pub(super) fn request(&self) {
+        self.is_requested.store(true, Relaxed);
+    }
+}
+
+impl Instance {
+    pub(super) async fn take_final_report(self: &Arc<Self>) {
+        if self.final_report.is_requested.load(Relaxed) && !self.is_stopped() {
+            let report = self.report().await;
+            *lock(&self.final_report.text) = report;
+        }
+    }
+
+    pub(crate) async fn report(self: &Arc<Self>) -> Option<String> {
+        if self.is_stopped() {
+            return lock(&self.final_report.text).clone();
+        }
+        let (state, tail) = tokio::join!(self.state(), self.tail());
+        let state = match state {
+            Ok(Some(State::Exited(exit))) => format!("has exited with code {}", exit.code),
+            Ok(Some(State::Paused)) => "is paused".to_owned(),
+            Ok(Some(_)) => "is running".to_owned(),
+            Ok(None) => "has been removed".to_owned(),
+            Err(_) => "cannot be inspected".to_owned(),
+        };
+        let output = tail.map(|lines| last_lines(&lines)).unwrap_or_default();
+        Some(format!("container `{}` ({}) {state}{output}", self.label(), self.image))
+    }
+}

@@ -1,0 +1,214 @@
+//! Conditions for a container to count as ready.
+
+mod http;
+mod log;
+mod port;
+mod readiness;
+mod watch;
+
+use std::fmt::{self, Debug, Display};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+
+pub(crate) use self::readiness::{Readiness, check_image};
+pub(crate) use self::watch::until_ready;
+use crate::container::run_user_code;
+use crate::error::Chain;
+use crate::spec::strings;
+use crate::{BoxError, Container, Error, Exec, Result};
+
+/// A condition that a container must meet.
+///
+/// Every wait fails at once if the container exits without having met it. A modifier on the wrong
+/// kind of wait fails `start`.
+#[derive(Clone, Debug)]
+#[doc(alias = "WaitFor")]
+#[must_use]
+pub struct Wait {
+    kind: Kind,
+    port: Option<u16>,
+    status: Option<u16>,
+    times: Option<usize>,
+    timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+enum Kind {
+    Port,
+    Http(String),
+    Log(String),
+    Command(Vec<String>),
+    Healthcheck,
+    Exit,
+    Condition(Condition),
+}
+
+/// One look at a container. The error says why it is not ready yet.
+type Verdict = Result<(), String>;
+
+#[derive(Clone, Serialize)]
+struct Condition {
+    description: String,
+    #[serde(skip)]
+    check: Arc<dyn Fn(Container) -> BoxFuture<'static, Verdict> + Send + Sync>,
+}
+
+impl Wait {
+    fn new(kind: Kind) -> Self {
+        Self { kind, port: None, status: None, times: None, timeout: None }
+    }
+
+    /// The server itself listens on every exposed TCP port, or on [one](Self::for_port).
+    pub fn for_listening_port() -> Self {
+        Self::new(Kind::Port)
+    }
+
+    /// A `GET` of `path` on the first exposed port answers 200. Redirects are not followed.
+    #[doc(alias = "HttpWaitStrategy")]
+    pub fn for_http(path: impl AsRef<str>) -> Self {
+        Self::new(Kind::Http(path.as_ref().to_owned()))
+    }
+
+    /// A line of either stream matches this regular expression, in the syntax of `regex-lite`.
+    #[doc(alias = "message_on_stdout", alias = "message_on_stderr")]
+    pub fn for_log_message(pattern: impl AsRef<str>) -> Self {
+        Self::new(Kind::Log(pattern.as_ref().to_owned()))
+    }
+
+    /// This command exits with 0 in the container.
+    pub fn for_command(command: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        Self::new(Kind::Command(strings(command)))
+    }
+
+    /// The image's `HEALTHCHECK` command succeeds. Its interval is not waited for.
+    pub fn for_healthcheck() -> Self {
+        Self::new(Kind::Healthcheck)
+    }
+
+    /// The workload has exited, with any code.
+    pub fn for_exit() -> Self {
+        Self::new(Kind::Exit)
+    }
+
+    /// `condition` gives `Ok(true)`. An error counts as not yet, and the last one is reported.
+    ///
+    /// `description` completes "waiting for …".
+    pub fn for_condition<F, Fut>(description: impl AsRef<str>, condition: F) -> Self
+    where
+        F: Fn(Container) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<bool, BoxError>> + 'static,
+    {
+        let condition = Arc::new(condition);
+        let check = Arc::new(move |container| {
+            let condition = Arc::clone(&condition);
+            let verdict = run_user_code(move || condition(container)).map(|answer| match answer {
+                Ok(true) => Ok(()),
+                Ok(false) => Err("the condition does not hold".to_owned()),
+                Err(error) => Err(Chain(&*error).to_string()),
+            });
+            verdict.boxed()
+        });
+        Self::new(Kind::Condition(Condition {
+            description: description.as_ref().to_owned(),
+            check,
+        }))
+    }
+
+    /// For a port or HTTP wait: the exposed port to look at.
+    pub fn for_port(mut self, port: u16) -> Self {
+        self.port = Some(port);
+        self
+    }
+
+    /// For an HTTP wait: the status to expect.
+    #[doc(alias = "with_expected_status_code")]
+    pub fn for_status(mut self, status: u16) -> Self {
+        self.status = Some(status);
+        self
+    }
+
+    /// For a log wait: how many lines must match.
+    #[doc(alias = "with_times")]
+    pub fn times(mut self, times: usize) -> Self {
+        self.times = Some(times);
+        self
+    }
+
+    /// Gives this wait a timeout of its own, in place of the startup timeout.
+    pub fn within(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// What stands for it in a key. A condition is known by its description.
+    pub(crate) fn key(&self) -> impl Serialize {
+        let Self { kind, port, status, times, timeout } = self;
+        (kind, port, status, times, timeout)
+    }
+
+    pub(crate) fn reads_output(&self) -> bool {
+        matches!(self.kind, Kind::Log(_))
+    }
+
+    pub(crate) fn check(&self, exposed: &[u16]) -> Result<()> {
+        let is_http = matches!(self.kind, Kind::Http(_));
+        for (set, fits, modifier, kinds) in [
+            (
+                self.port.is_some(),
+                is_http || matches!(self.kind, Kind::Port),
+                "for_port",
+                "port and HTTP",
+            ),
+            (self.status.is_some(), is_http, "for_status", "HTTP"),
+            (self.times.is_some(), matches!(self.kind, Kind::Log(_)), "times", "log"),
+        ] {
+            if set && !fits {
+                let problem = format!("`{modifier}` makes no sense when waiting for {self}");
+                return Err(Error::invalid(problem, format!("it is for {kinds} waits")));
+            }
+        }
+        if self.port.map_or(is_http && exposed.is_empty(), |port| !exposed.contains(&port)) {
+            let problem = format!("waiting for {self} needs a port that is not exposed");
+            return Err(Error::invalid(problem, "add it with `with_exposed_port`"));
+        }
+        match &self.kind {
+            Kind::Http(path) => http::check(path, self.status),
+            Kind::Log(pattern) => log::Pattern::new(pattern).map(drop),
+            Kind::Command(command) => Exec::new(command).validated().map(drop),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Completes "waiting for …".
+impl Display for Wait {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.kind, self.port, self.times.unwrap_or(1)) {
+            (Kind::Port, Some(port), _) => write!(formatter, "port {port} to listen"),
+            (Kind::Port, None, _) => write!(formatter, "the exposed ports to listen"),
+            (Kind::Http(path), port, _) => {
+                write!(formatter, "`GET {}`", path.escape_debug())?;
+                port.iter().try_for_each(|port| write!(formatter, " on port {port}"))?;
+                write!(formatter, " to answer {}", self.status.unwrap_or(http::OK))
+            }
+            (Kind::Log(pattern), _, 1) => write!(formatter, "a line that matches `{pattern}`"),
+            (Kind::Log(pattern), _, times) => {
+                write!(formatter, "{times} lines that match `{pattern}`")
+            }
+            (Kind::Command(command), ..) => write!(formatter, "`{}` to succeed", command.join(" ")),
+            (Kind::Healthcheck, ..) => write!(formatter, "its health check"),
+            (Kind::Exit, ..) => write!(formatter, "its exit"),
+            (Kind::Condition(condition), ..) => write!(formatter, "{}", condition.description),
+        }
+    }
+}
+
+impl Debug for Condition {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Debug::fmt(&self.description, formatter)
+    }
+}

@@ -1,0 +1,207 @@
+//! Running waits against the clock and against the container's exit.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use rightsize_backends::{Exit, Protocol};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::readiness::healthcheck_command;
+use super::{Kind, Verdict, Wait, http, log, port};
+use crate::container::Instance;
+use crate::host::{lock, runtime, settings};
+use crate::{Container, Error, Exec, Result};
+
+/// However short the timeout, the first probe gets this long.
+const FIRST_PROBE: Duration = Duration::from_secs(1);
+
+/// A command that hangs once must not use up the whole wait. This is Docker's limit for a check.
+const COMMAND_LIMIT: Duration = Duration::from_secs(30);
+
+/// Pauses are a twentieth of the time waited so far, so a late answer costs at most 5% more.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+impl Container {
+    /// Waits for a condition, for as long as the startup timeout or [`Wait::within`] allows.
+    pub async fn wait_for(&self, wait: Wait) -> Result<()> {
+        self.instance().ensure_present()?;
+        pass(self, vec![wait]).await
+    }
+}
+
+pub(crate) async fn until_ready(container: &Container) -> Result<()> {
+    pass(container, container.instance().readiness.waits.clone()).await
+}
+
+async fn pass(container: &Container, waits: Vec<Wait>) -> Result<()> {
+    let ports = container.instance().spec.ports.iter().filter(|it| it.protocol == Protocol::Tcp);
+    let exposed: Vec<u16> = ports.map(|port| port.guest).collect();
+    waits.iter().try_for_each(|wait| wait.check(&exposed))?;
+    let watches: Vec<Watch> = (waits.into_iter().flat_map(|wait| with_port(wait, &exposed)))
+        .map(|wait| Watch { container: container.clone(), wait, reason: Mutex::default() })
+        .collect();
+    runtime::run_cancellable(
+        async move { try_join_all(watches.iter().map(Watch::run)).await.map(drop) },
+    )
+    .await
+}
+
+/// Names the port of a wait that leaves it open. A port wait becomes one for each.
+fn with_port(wait: Wait, exposed: &[u16]) -> Vec<Wait> {
+    match (&wait.kind, wait.port) {
+        (Kind::Port, None) => exposed.iter().map(|&port| wait.clone().for_port(port)).collect(),
+        (Kind::Http(_), None) => vec![wait.for_port(exposed[0])],
+        _ => vec![wait],
+    }
+}
+
+struct Watch {
+    container: Container,
+    wait: Wait,
+    /// Why the condition did not hold at the last look.
+    reason: Mutex<Option<String>>,
+}
+
+impl Watch {
+    fn instance(&self) -> &Arc<Instance> {
+        self.container.instance()
+    }
+
+    async fn run(&self) -> Result<()> {
+        let limit = self.wait.timeout.unwrap_or(self.instance().readiness.timeout);
+        let limit = settings().scaled(limit);
+        let mut watch = std::pin::pin!(self.watch());
+        let mut outcome = timeout(limit, &mut watch).await;
+        if outcome.is_err() && lock(&self.reason).is_none() {
+            let first_look = async {
+                while lock(&self.reason).is_none() {
+                    sleep(SHORTEST_PAUSE).await
+                }
+            };
+            tokio::select! {
+                late = timeout(FIRST_PROBE.saturating_sub(limit), &mut watch) => outcome = late,
+                () = first_look => {}
+            }
+        }
+        match outcome {
+            Ok(outcome) => outcome,
+            Err(_) => Err(self.timed_out(limit).await),
+        }
+    }
+
+    async fn watch(&self) -> Result<()> {
+        let exit = match &self.wait.kind {
+            Kind::Exit => {
+                self.note("it is still running".to_owned());
+                return self.exit().await.map(drop);
+            }
+            // The output ends with the workload, and its last lines count.
+            Kind::Log(pattern) => {
+                let times = self.wait.times.unwrap_or(1);
+                if log::follow(self.instance(), pattern, times, |why| self.note(why)).await? {
+                    return Ok(());
+                }
+                self.exit().await?
+            }
+            _ => tokio::select! {
+                biased;
+                passed = self.poll() => return passed,
+                exit = self.exit() => exit?,
+            },
+        };
+        Err(self.exited(exit).await)
+    }
+
+    async fn poll(&self) -> Result<()> {
+        let began = Instant::now();
+        while let Err(reason) = self.probe().await? {
+            self.note(reason);
+            let longest = settings().scaled(LONGEST_PAUSE);
+            sleep((began.elapsed() / 20).min(longest).max(SHORTEST_PAUSE)).await;
+        }
+        Ok(())
+    }
+
+    async fn probe(&self) -> Result<Verdict> {
+        let Self { container, wait, .. } = self;
+        let port = wait.port.unwrap_or_default();
+        Ok(match &wait.kind {
+            Kind::Port => port::probe(container, port).await,
+            Kind::Http(path) => http::probe(container, port, path, wait.status).await,
+            Kind::Command(command) => succeeds(container, command).await,
+            Kind::Healthcheck => {
+                succeeds(container, &healthcheck_command(&self.instance().readiness.healthcheck)?)
+                    .await
+            }
+            Kind::Condition(condition) => (condition.check)(container.clone()).await,
+            Kind::Log(_) | Kind::Exit => unreachable!("these are followed, not probed"),
+        })
+    }
+
+    fn note(&self, reason: String) {
+        *lock(&self.reason) = Some(reason);
+    }
+
+    async fn exit(&self) -> Result<Exit> {
+        let instance = self.instance();
+        let exit = instance.backend().wait(&instance.spec.name).await;
+        instance.ensure_present()?;
+        exit.map_err(|failure| instance.failed("wait for", failure))
+    }
+
+    async fn exited(&self, exit: Exit) -> Error {
+        let instance = self.instance();
+        let hint = if exit.out_of_memory {
+            Some("it ran out of memory; raise `with_memory_limit_mb`".to_owned())
+        } else {
+            instance.backend().readiness_hint(&instance.spec)
+        };
+        let post_mortem = instance.backend().post_mortem(&instance.spec.name).await;
+        let hint = hint.into_iter().chain(post_mortem).reduce(|hint, more| hint + "\n" + &more);
+        Error::Exited {
+            container: instance.label(),
+            image: instance.image.as_str().into(),
+            exit_code: exit.code,
+            condition: self.wait.to_string().into(),
+            logs: instance.tail().await.unwrap_or_default().into(),
+            hint,
+        }
+    }
+
+    async fn timed_out(&self, timeout: Duration) -> Error {
+        let instance = self.instance();
+        let reason = lock(&self.reason).take();
+        let unanswered = match self.wait.kind {
+            Kind::Log(_) => "there is none so far",
+            _ => "the first attempt has not ended",
+        };
+        let hint = (port::hint(instance, self.wait.port).await)
+            .or_else(|| instance.backend().readiness_hint(&instance.spec))
+            .unwrap_or_else(|| {
+                "if it is only slow, raise `with_startup_timeout` or `RIGHTSIZE_TIMEOUT_SCALE`"
+                    .into()
+            });
+        Error::WaitTimeout {
+            container: instance.label(),
+            image: instance.image.as_str().into(),
+            condition: self.wait.to_string().into(),
+            timeout,
+            reason: reason.as_deref().unwrap_or(unanswered).into(),
+            logs: instance.tail().await.unwrap_or_default().into(),
+            hint: hint.into(),
+        }
+    }
+}
+
+async fn succeeds(container: &Container, command: &[String]) -> Verdict {
+    let exec = Exec::new(command).with_timeout(COMMAND_LIMIT);
+    let output = container.exec_with(exec).await.map_err(|error| error.to_string())?;
+    if output.exit_code() == 0 {
+        return Ok(());
+    }
+    let last_line = output.stdout().lines().chain(output.stderr().lines()).last();
+    let said = last_line.map(|line| format!(" and said `{line:.200}`")).unwrap_or_default();
+    Err(format!("it exited with code {}{said}", output.exit_code()))
+}

@@ -1,0 +1,101 @@
+//! The backend of this process, chosen once.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use rightsize_backends::{Backend, Driver, Failure, FailureKind};
+
+use super::Context;
+use crate::host::runtime;
+use crate::{Error, Result};
+
+const MICROSANDBOX: &str = "microsandbox";
+const MICROSANDBOX_IN_LEDGERS: &str = "msb";
+
+pub(crate) struct Connection {
+    pub(crate) name: &'static str,
+    pub(crate) backend: Arc<dyn Backend>,
+}
+
+impl Context {
+    /// Chooses the backend on first use.
+    pub(crate) async fn connect(&'static self) -> Result<&'static Connection> {
+        let outcome = match self.connection.get() {
+            Some(outcome) => outcome,
+            None => {
+                self.settings.check()?;
+                let drivers = self.candidate_drivers()?;
+                let choice = self.connection.get_or_init(|| first_usable(drivers));
+                runtime::run_to_completion(choice).await
+            }
+        };
+        outcome.as_ref().map_err(|attempts| Error::NoBackend { attempts: attempts.clone() })
+    }
+
+    /// Makes this what [`connect`](Self::connect) gives, whatever the settings say.
+    #[cfg(feature = "cli")]
+    pub(crate) fn use_connection(&self, connection: Connection) {
+        let _ = self.connection.set(Ok(connection));
+    }
+
+    pub(crate) fn existing_connection(&self) -> Option<&Connection> {
+        self.connection.get()?.as_ref().ok()
+    }
+
+    /// The driver that `RIGHTSIZE_BACKEND` names, or else those that are tried in turn.
+    pub(crate) fn candidate_drivers(&self) -> Result<Vec<&'static Driver>> {
+        let Some(name) = &self.settings.backend else {
+            return Ok(Driver::automatic().collect());
+        };
+        let driver = Driver::all().find(|driver| driver.name().eq_ignore_ascii_case(name));
+        driver.map(|driver| vec![driver]).ok_or_else(|| {
+            let known: Vec<String> = Driver::all().map(|it| format!("`{}`", it.name())).collect();
+            Error::invalid(
+                format!("`RIGHTSIZE_BACKEND={name}` names no backend of this build"),
+                format!("unset it, or choose one of {}; each is a cargo feature", known.join(", ")),
+            )
+        })
+    }
+}
+
+impl Connection {
+    /// Other rightsize libraries take a run under any other spelling for corrupt, and reap it.
+    pub(crate) fn name_in_ledger(&self) -> &'static str {
+        if self.name == MICROSANDBOX { MICROSANDBOX_IN_LEDGERS } else { self.name }
+    }
+
+    pub(crate) fn require(&self, capable: bool, feature: &str) -> Result<()> {
+        if capable { Ok(()) } else { Err(self.failed("", Failure::unsupported(feature))) }
+    }
+
+    /// Turns a driver's failure into our error. `operation` completes "cannot …".
+    pub(crate) fn failed(&self, operation: impl Display, failure: Failure) -> Error {
+        if failure.kind != FailureKind::Unsupported {
+            return Error::Backend { operation: operation.to_string(), failure };
+        }
+        let hint = failure.hint.unwrap_or_else(|| {
+            "choose another with `RIGHTSIZE_BACKEND`, or ask `rightsize::capabilities()` first"
+                .to_owned()
+        });
+        Error::Unsupported { backend: self.name, feature: failure.message, hint }
+    }
+}
+
+async fn first_usable(drivers: Vec<&'static Driver>) -> Result<Connection, Vec<String>> {
+    let mut attempts = Vec::new();
+    for driver in drivers {
+        match driver.connect().await {
+            Ok(backend) => return Ok(Connection { name: driver.name(), backend }),
+            Err(failure) => attempts.push(format!("{}: {failure}", driver.name())),
+        }
+    }
+    if attempts.is_empty() {
+        attempts.push("none is built in\nhint: enable the cargo feature `docker`".to_owned());
+    }
+    Err(attempts)
+}
+
+/// Whether a stored backend name, which other rightsize libraries may have written, means `name`.
+pub(crate) fn is_backend(stored: &str, name: &str) -> bool {
+    stored == name || (stored == MICROSANDBOX_IN_LEDGERS && name == MICROSANDBOX)
+}

@@ -1,0 +1,201 @@
+//! The `RIGHTSIZE_*` variables, read once.
+
+use std::env;
+use std::time::Duration;
+
+use rightsize_backends::{PullPolicy, Reference};
+
+use crate::{Error, Result};
+
+const DEFAULT_WARM_LIMIT_MB: u64 = 2048;
+
+/// Longer than any run, yet safe to add to a clock.
+const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// How much is done about what a dead process leaves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reaper {
+    Off,
+    Sweep,
+    Keeper,
+}
+
+#[derive(Debug)]
+pub(crate) struct Settings {
+    pub(crate) backend: Option<String>,
+    pub(crate) mirror: Option<String>,
+    pub(crate) pull: PullPolicy,
+    pub(crate) reuse: bool,
+    pub(crate) reaper: Reaper,
+    pub(crate) keep_failed: bool,
+    pub(crate) run_is_process: bool,
+    pub(crate) timings: bool,
+    pub(crate) warm: bool,
+    pub(crate) warm_limit_bytes: u64,
+    timeout_scale: f64,
+    /// The first value that made no sense, and what would.
+    mistake: Option<(String, &'static str)>,
+}
+
+/// Stretches a timeout by `RIGHTSIZE_TIMEOUT_SCALE`, as rightsize does its own.
+///
+/// It is for the time limits within a [module](crate::Module)'s code. A timeout that is given to
+/// rightsize is stretched already.
+pub fn scale_timeout(timeout: Duration) -> Duration {
+    super::settings().scaled(timeout)
+}
+
+impl Settings {
+    pub(super) fn from_environment() -> Self {
+        Self::read(|name| Some(env::var_os(name)?.to_string_lossy().into_owned()))
+    }
+
+    pub(crate) fn read(lookup: impl Fn(&str) -> Option<String>) -> Self {
+        let mut variables = Variables { lookup, mistake: None };
+        let scale = |text: &str| text.parse().ok().filter(|it: &f64| it.is_finite() && *it > 0.0);
+        let keep =
+            |text: &str| if text == "failed" { Some(true) } else { switch(text).filter(|on| !on) };
+        let run = |text: &str| matches!(text, "process" | "runner").then(|| text == "process");
+        Self {
+            backend: variables.text("RIGHTSIZE_BACKEND"),
+            mirror: variables.parse(
+                "RIGHTSIZE_MIRROR",
+                "a registry such as `mirror.example/hub`",
+                mirror,
+            ),
+            pull: variables
+                .parse("RIGHTSIZE_PULL", "`missing`, `always` or `never`", pull)
+                .unwrap_or_default(),
+            // Exactly these, as in every rightsize library.
+            reuse: matches!((variables.lookup)("RIGHTSIZE_REUSE").as_deref(), Some("true" | "1")),
+            reaper: match variables.text("RIGHTSIZE_REAPER").as_deref() {
+                Some("off") => Reaper::Off,
+                Some("sweep") => Reaper::Sweep,
+                _ => Reaper::Keeper,
+            },
+            keep_failed: variables.parse("RIGHTSIZE_KEEP", "`failed`", keep).unwrap_or(false),
+            run_is_process: (variables.parse("RIGHTSIZE_RUN", "`process` or `runner`", run))
+                .unwrap_or(false),
+            timings: variables.parse("RIGHTSIZE_TIMINGS", "`1` or `0`", switch).unwrap_or(false),
+            warm: variables.parse("RIGHTSIZE_WARM", "`on` or `off`", switch).unwrap_or(true),
+            warm_limit_bytes: variables
+                .parse("RIGHTSIZE_WARM_LIMIT_MB", "a whole number", |text| text.parse().ok())
+                .unwrap_or(DEFAULT_WARM_LIMIT_MB)
+                .saturating_mul(1 << 20),
+            timeout_scale: variables
+                .parse("RIGHTSIZE_TIMEOUT_SCALE", "a positive number such as `2.5`", scale)
+                .unwrap_or(1.0),
+            mistake: variables.mistake,
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.mistake.as_ref().map_or(Ok(()), |(problem, expected)| {
+            Err(Error::invalid(problem, format!("set it to {expected}, or unset it")))
+        })
+    }
+
+    pub(crate) fn scaled(&self, timeout: Duration) -> Duration {
+        let seconds = timeout.as_secs_f64() * self.timeout_scale;
+        Duration::try_from_secs_f64(seconds).unwrap_or(FOREVER).min(FOREVER)
+    }
+}
+
+struct Variables<F> {
+    lookup: F,
+    mistake: Option<(String, &'static str)>,
+}
+
+impl<F: Fn(&str) -> Option<String>> Variables<F> {
+    fn text(&self, name: &str) -> Option<String> {
+        Some((self.lookup)(name)?.trim().to_lowercase()).filter(|text| !text.is_empty())
+    }
+
+    fn parse<T>(
+        &mut self,
+        name: &str,
+        expected: &'static str,
+        parse: impl FnOnce(&str) -> Option<T>,
+    ) -> Option<T> {
+        let text = self.text(name)?;
+        parse(&text).or_else(|| {
+            // A URL may hold a login.
+            let shown = text.rsplit_once('@').map_or(text.clone(), |(_, rest)| format!("…@{rest}"));
+            self.mistake.get_or_insert((format!("`{name}={shown}` is not understood"), expected));
+            None
+        })
+    }
+}
+
+fn mirror(text: &str) -> Option<String> {
+    let prefix =
+        text.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/');
+    "redis".parse::<Reference>().ok()?.mirrored(prefix).map(|_| prefix.to_owned())
+}
+
+fn pull(text: &str) -> Option<PullPolicy> {
+    match text {
+        "missing" => Some(PullPolicy::Missing),
+        "always" => Some(PullPolicy::Always),
+        "never" => Some(PullPolicy::Never),
+        _ => None,
+    }
+}
+
+fn switch(text: &str) -> Option<bool> {
+    match text {
+        "1" | "true" | "on" | "yes" => Some(true),
+        "0" | "false" | "off" | "no" => Some(false),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(name: &str, value: &str) -> Settings {
+        Settings::read(|asked| (asked == name).then(|| value.to_owned()))
+    }
+
+    #[test]
+    fn case_and_padding_do_not_matter() {
+        assert_eq!(with("RIGHTSIZE_BACKEND", " Docker\r").backend.as_deref(), Some("docker"));
+        assert_eq!(with("RIGHTSIZE_BACKEND", " ").backend, None);
+        assert_eq!(with("RIGHTSIZE_REAPER", "SWEEP").reaper, Reaper::Sweep);
+        assert!(with("RIGHTSIZE_KEEP", "Failed\r").keep_failed);
+        assert!(!with("RIGHTSIZE_WARM", "OFF").warm);
+        assert_eq!(with("RIGHTSIZE_PULL", "Never ").pull, PullPolicy::Never);
+        let mirror = with("RIGHTSIZE_MIRROR", "https://Mirror.example:5000/hub/\r").mirror;
+        assert_eq!(mirror.as_deref(), Some("mirror.example:5000/hub"));
+    }
+
+    #[test]
+    fn a_value_that_makes_no_sense_is_named() {
+        for (name, value) in [
+            ("RIGHTSIZE_TIMEOUT_SCALE", "1,5"),
+            ("RIGHTSIZE_TIMEOUT_SCALE", "0"),
+            ("RIGHTSIZE_TIMEOUT_SCALE", "nan"),
+            ("RIGHTSIZE_KEEP", "true"),
+            ("RIGHTSIZE_WARM_LIMIT_MB", "2g"),
+            ("RIGHTSIZE_PULL", "sometimes"),
+            ("RIGHTSIZE_MIRROR", "no-registry"),
+        ] {
+            let error = with(name, value).check().unwrap_err().to_string();
+            assert!(error.contains(&format!("`{name}={value}`")), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_login_in_a_value_is_not_shown() {
+        let error = with("RIGHTSIZE_MIRROR", "https://u:secret@m.example").check().unwrap_err();
+        assert!(!error.to_string().contains("secret"), "{error}");
+    }
+
+    #[test]
+    fn no_timeout_overflows() {
+        let settings = with("RIGHTSIZE_TIMEOUT_SCALE", "2.5");
+        assert_eq!(settings.scaled(Duration::from_secs(2)), Duration::from_secs(5));
+        assert_eq!(settings.scaled(Duration::MAX), FOREVER);
+    }
+}

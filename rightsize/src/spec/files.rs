@@ -1,0 +1,200 @@
+//! Files of this machine, or bytes, as they are to be in a container.
+
+use std::ffi::OsString;
+use std::fmt::{self, Debug};
+use std::fs::{self, File, FileType};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rightsize_backends::oci::file_archive::{Packer, mode_of};
+
+use crate::host::{self, Hashing};
+use crate::{Error, Result};
+
+/// A file, a directory tree or bytes, to be copied into a container.
+///
+/// Copies belong to root. So that any user of the container can use them, a file keeps its mode but
+/// becomes readable by all, and executable by all if its owner may execute it. Bytes get `0o644`.
+#[derive(Clone)]
+#[doc(alias = "CopyDataSource")]
+#[must_use]
+pub struct Files {
+    pub(super) source: Source,
+    pub(crate) mode: Option<u32>,
+    pub(crate) writable: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Source {
+    Path(PathBuf),
+    Bytes(Arc<Vec<u8>>),
+}
+
+/// One file, directory or link of a copy.
+pub(crate) struct Entry<'a> {
+    /// Empty for the copy's root, and otherwise starting with `/`.
+    pub(crate) suffix: &'a str,
+    pub(crate) mode: u32,
+    pub(crate) content: Content<'a>,
+}
+
+pub(crate) enum Content<'a> {
+    Path(&'a Path, FileType),
+    Bytes(&'a [u8]),
+}
+
+type Visit<'a> = &'a mut dyn FnMut(Entry) -> io::Result<()>;
+
+impl Files {
+    /// A file or directory of this machine. Links within a directory are copied as links.
+    pub fn from_path(path: impl AsRef<Path>) -> Self {
+        Self { source: Source::Path(path.as_ref().to_owned()), mode: None, writable: false }
+    }
+
+    /// One file with this content.
+    pub fn from_bytes(content: impl Into<Vec<u8>>) -> Self {
+        Self { source: Source::Bytes(Arc::new(content.into())), mode: None, writable: false }
+    }
+
+    /// Gives the file, or each file of the tree, exactly these permission bits.
+    pub fn with_mode(mut self, mode: u32) -> Self {
+        self.mode = Some(mode & 0o7777);
+        self
+    }
+
+    /// Lets any user of the container change its copy. The original is never affected.
+    pub fn writable(mut self) -> Self {
+        self.writable = true;
+        self
+    }
+
+    /// Fails if the source is not there.
+    pub(crate) fn check(&self) -> Result<()> {
+        match &self.source {
+            Source::Path(path) => path.metadata().map(drop).map_err(Error::io("copy", path)),
+            Source::Bytes(_) => Ok(()),
+        }
+    }
+
+    /// What stays the same when a file of this machine is edited.
+    pub(crate) fn origin(&self) -> OsString {
+        match &self.source {
+            Source::Path(path) => std::path::absolute(path).unwrap_or_default().into(),
+            Source::Bytes(bytes) => host::sha256(&**bytes).into(),
+        }
+    }
+
+    /// A final `/` asks for a copy into a directory, which would become a file of that name.
+    pub(crate) fn check_target(&self, guest_path: &str) -> Result<()> {
+        if guest_path.ends_with('/') && !matches!(&self.source, Source::Path(it) if it.is_dir()) {
+            let problem = format!("`{guest_path}` names a directory, and the copy is one file");
+            return Err(Error::invalid(problem, "add the file's name"));
+        }
+        Ok(())
+    }
+
+    /// An archive for [`copy_in`](rightsize_backends::Backend::copy_in).
+    pub(crate) fn pack(&self, guest_path: &str) -> Result<File> {
+        let mut packer = Packer::new().map_err(Error::io("write to", host::cache_dir()))?;
+        self.walk(&mut |entry| {
+            let path = format!("{guest_path}{}", entry.suffix);
+            match entry.content {
+                Content::Bytes(bytes) => packer.file(&path, entry.mode, bytes.len() as u64, bytes),
+                // Left implicit, so that a directory that is already there keeps its owner and
+                // mode.
+                Content::Path(source, kind)
+                    if kind.is_dir()
+                        && !self.writable
+                        && fs::read_dir(source)?.next().is_some() =>
+                {
+                    Ok(())
+                }
+                Content::Path(source, _) => packer.entry(&path, entry.mode, source),
+            }
+        })?;
+        packer.finish().map_err(Error::io("write to", host::cache_dir()))
+    }
+
+    /// The SHA-256 of a file's bytes, or of a tree's names, modes and bytes.
+    pub(crate) fn digest(&self) -> Result<String> {
+        let mut hasher = Hashing::new(io::sink());
+        self.walk(&mut |Entry { suffix, mode, content }| match content {
+            Content::Bytes(bytes) => hasher.write_all(bytes),
+            Content::Path(_, kind) if kind.is_dir() => write!(hasher, "d{suffix}\0"),
+            Content::Path(path, kind) if kind.is_symlink() => {
+                write!(hasher, "l{suffix}\0{}\0", fs::read_link(path)?.display())
+            }
+            Content::Path(path, _) => {
+                let mut file = File::open(path)?;
+                if !suffix.is_empty() {
+                    write!(hasher, "f{suffix}\0{mode:o} {}\0", file.metadata()?.len())?;
+                }
+                io::copy(&mut file, &mut hasher).map(drop)
+            }
+        })?;
+        Ok(hasher.finish().1)
+    }
+
+    /// Visits parents before their children, in the order of their names.
+    pub(crate) fn walk(&self, visit: Visit) -> Result<()> {
+        match &self.source {
+            Source::Path(path) => {
+                self.walk_from(&path.canonicalize().map_err(Error::io("copy", path))?, "", visit)
+            }
+            Source::Bytes(bytes) => {
+                let mode = self.mode.unwrap_or(self.open_to_all(0o644));
+                visit(Entry { suffix: "", mode, content: Content::Bytes(bytes) })
+                    .map_err(Error::io("write to", host::cache_dir()))
+            }
+        }
+    }
+
+    fn walk_from(&self, path: &Path, suffix: &str, visit: Visit) -> Result<()> {
+        for name in self.visit_one(path, suffix, visit).map_err(Error::io("copy", path))? {
+            self.walk_from(&path.join(&name), &format!("{suffix}/{name}"), visit)?;
+        }
+        Ok(())
+    }
+
+    /// Gives the names within `path`.
+    fn visit_one(&self, path: &Path, suffix: &str, visit: Visit) -> io::Result<Vec<String>> {
+        let metadata = path.symlink_metadata()?;
+        let kind = metadata.file_type();
+        let mode = if kind.is_file() {
+            self.mode.unwrap_or(self.open_to_all(mode_of(&metadata)))
+        } else if kind.is_dir() {
+            self.open_to_all(0o755)
+        } else if kind.is_symlink() {
+            0o777
+        } else {
+            return Err(io::Error::other("it is not a file, a directory or a link"));
+        };
+        visit(Entry { suffix, mode, content: Content::Path(path, kind) })?;
+        let mut names = Vec::new();
+        if kind.is_dir() {
+            for child in fs::read_dir(path)? {
+                let name = child?.file_name().into_string();
+                names
+                    .push(name.map_err(|name| io::Error::other(format!("{name:?} is not UTF-8")))?);
+            }
+            names.sort();
+        }
+        Ok(names)
+    }
+
+    fn open_to_all(&self, mode: u32) -> u32 {
+        let execute = if mode & 0o100 == 0 { 0 } else { 0o111 };
+        mode & 0o777 | 0o444 | execute | if self.writable { 0o222 } else { 0 }
+    }
+}
+
+/// Bytes may be a secret, so only their count shows.
+impl Debug for Files {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.source {
+            Source::Path(path) => write!(formatter, "Files({path:?})"),
+            Source::Bytes(bytes) => write!(formatter, "Files({} bytes)", bytes.len()),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! When two specs describe the same container.
+//!
+//! Each part is taken apart field by field, so a new setting does not compile until it has been put
+//! in the key, or written as `_` with the reason.
+#![deny(unused_variables)]
+
+use std::collections::BTreeMap;
+
+use rightsize_backends::{EngineOption, Mount};
+use serde::Serialize;
+
+use super::image::parse_platform;
+use super::{
+    Caching, FileCopy, Files, ImageChoice, Limits, Networking, Ports, Spec, Storage, Workload,
+};
+use crate::Result;
+use crate::host::json;
+
+/// Two fixtures may share a container only if all of this is equal.
+#[derive(Serialize)]
+pub(crate) struct Key<'a> {
+    contents: Contents<'a>,
+    usage: Usage<'a>,
+}
+
+/// How a container is used, which leaves its contents the same.
+#[derive(Serialize)]
+struct Usage<'a> {
+    /// A network's name differs in each process. The fixture that it comes from stands for it.
+    joins_network: bool,
+    aliases: &'a [String],
+    reuse: bool,
+    requires_isolation: bool,
+}
+
+/// What shapes a container's contents.
+///
+/// The contract fixes the keys up to `exposedUdpPorts`, and their order. Reused containers of
+/// earlier releases stay adoptable only if a key that is not set adds nothing.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Contents<'a> {
+    image: &'a str,
+    env: &'a BTreeMap<String, String>,
+    command: &'a [String],
+    exposed_ports: Vec<u16>,
+    memory_limit_mb: Option<u64>,
+    copies: Vec<CopyKey<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    disk_limit_mb: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tmpfs_root_mb: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    network_disabled: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    exposed_udp_ports: Vec<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    entrypoint: Option<&'a [String]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    workdir: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    mounts: Vec<(&'a str, String)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seed_key: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tmpfs: Vec<(&'a str, Option<u64>)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    host_access: Vec<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    module: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    platform: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    fixed_ports: &'a BTreeMap<u16, u16>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    engine_options: &'a [EngineOption],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CopyKey<'a> {
+    guest_path: &'a str,
+    sha256: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mode: Option<u32>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    writable: bool,
+}
+
+impl Key<'_> {
+    /// The hash under which a container is reused, or its state is cached.
+    pub(crate) fn hash_of_contents(&self) -> String {
+        json::digest(&self.contents)
+    }
+}
+
+impl Spec {
+    /// It may read large files. `image_identity` stands for the image.
+    pub(crate) fn key<'a>(&'a self, image_identity: &'a str) -> Result<Key<'a>> {
+        let Self {
+            image,
+            workload: Workload { env, entrypoint, command, user, workdir },
+            ports: Ports { tcp, udp, fixed },
+            networking: Networking { network, aliases, host_access, is_disabled },
+            storage: Storage { copies, mounts, tmpfs },
+            limits: Limits { memory_mb, disk_mb, tmpfs_root_mb },
+            engine_options,
+            requires_isolation,
+            // It only decides when to give up.
+            startup_timeout: _,
+            caching,
+        } = self;
+        // `image_identity` stands for the first, and the pull policy only says when it is fetched.
+        let ImageChoice { image: _, platform, pull_policy: _ } = image;
+        // A warm start changes nothing in the container. Its own key has the directories.
+        let Caching { reuse, warm_directories: _, seed_key, module_identity } = caching;
+
+        let mut copies = copies.iter().map(copy_key).collect::<Result<Vec<_>>>()?;
+        copies.sort_by_key(|copy| copy.guest_path);
+        let contents = Contents {
+            image: image_identity,
+            env,
+            command: command.as_deref().unwrap_or_default(),
+            exposed_ports: sorted(tcp.iter().copied()),
+            memory_limit_mb: *memory_mb,
+            copies,
+            disk_limit_mb: *disk_mb,
+            tmpfs_root_mb: *tmpfs_root_mb,
+            network_disabled: *is_disabled,
+            exposed_udp_ports: sorted(udp.iter().copied()),
+            entrypoint: entrypoint.as_deref(),
+            user: user.as_deref(),
+            workdir: workdir.as_deref(),
+            mounts: sorted(mounts.iter().map(mount_key)),
+            seed_key: seed_key.as_deref(),
+            tmpfs: sorted(tmpfs.iter().map(|tmpfs| (&*tmpfs.guest_path, tmpfs.size_mb))),
+            host_access: sorted(host_access.iter().copied()),
+            module: module_identity.as_deref(),
+            platform: platform.as_deref().map(platform_key).transpose()?,
+            fixed_ports: fixed,
+            engine_options,
+        };
+        let usage = Usage {
+            joins_network: network.is_some(),
+            aliases,
+            reuse: *reuse,
+            requires_isolation: *requires_isolation,
+        };
+        Ok(Key { contents, usage })
+    }
+}
+
+fn copy_key(FileCopy { guest_path, files }: &FileCopy) -> Result<CopyKey<'_>> {
+    // The digest stands for the source.
+    let Files { source: _, mode, writable } = files;
+    Ok(CopyKey { guest_path, sha256: files.digest()?, mode: *mode, writable: *writable })
+}
+
+fn mount_key(mount: &Mount) -> (&str, String) {
+    // A relative path is another directory in another project.
+    let path = mount.host_path.canonicalize().unwrap_or_else(|_| mount.host_path.clone());
+    (&mount.guest_path, path.display().to_string())
+}
+
+/// A platform has several spellings.
+fn platform_key(platform: &str) -> Result<String> {
+    Ok(parse_platform(platform)?.to_string())
+}
+
+fn sorted<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut items: Vec<T> = items.collect();
+    items.sort();
+    items
+}

@@ -1,0 +1,94 @@
+//! A user's settings over a module's defaults: single values replace, and lists are added to.
+
+use super::{Caching, ImageChoice, Limits, Networking, Ports, Spec, Storage, Workload};
+
+impl Spec {
+    pub(crate) fn over(self, defaults: Self) -> Self {
+        Self {
+            image: self.image.over(defaults.image),
+            workload: self.workload.over(defaults.workload),
+            ports: self.ports.over(defaults.ports),
+            networking: self.networking.over(defaults.networking),
+            storage: self.storage.over(defaults.storage),
+            limits: self.limits.over(defaults.limits),
+            engine_options: [defaults.engine_options, self.engine_options].concat(),
+            requires_isolation: self.requires_isolation || defaults.requires_isolation,
+            startup_timeout: self.startup_timeout.or(defaults.startup_timeout),
+            caching: self.caching.over(defaults.caching),
+        }
+    }
+}
+
+impl ImageChoice {
+    fn over(self, defaults: Self) -> Self {
+        Self {
+            image: self.image.or(defaults.image),
+            platform: self.platform.or(defaults.platform),
+            pull_policy: self.pull_policy.or(defaults.pull_policy),
+        }
+    }
+}
+
+impl Workload {
+    fn over(self, defaults: Self) -> Self {
+        Self {
+            env: defaults.env.into_iter().chain(self.env).collect(),
+            entrypoint: self.entrypoint.or(defaults.entrypoint),
+            command: self.command.or(defaults.command),
+            user: self.user.or(defaults.user),
+            workdir: self.workdir.or(defaults.workdir),
+        }
+    }
+}
+
+impl Ports {
+    fn over(self, defaults: Self) -> Self {
+        Self {
+            tcp: [defaults.tcp, self.tcp].concat(),
+            udp: [defaults.udp, self.udp].concat(),
+            fixed: defaults.fixed.into_iter().chain(self.fixed).collect(),
+        }
+    }
+}
+
+impl Networking {
+    fn over(self, defaults: Self) -> Self {
+        Self {
+            network: self.network.or(defaults.network),
+            aliases: [defaults.aliases, self.aliases].concat(),
+            host_access: [defaults.host_access, self.host_access].concat(),
+            is_disabled: self.is_disabled || defaults.is_disabled,
+        }
+    }
+}
+
+impl Storage {
+    fn over(self, defaults: Self) -> Self {
+        Self {
+            copies: [defaults.copies, self.copies].concat(),
+            mounts: [defaults.mounts, self.mounts].concat(),
+            tmpfs: [defaults.tmpfs, self.tmpfs].concat(),
+        }
+    }
+}
+
+impl Limits {
+    fn over(self, defaults: Self) -> Self {
+        Self {
+            memory_mb: self.memory_mb.or(defaults.memory_mb),
+            disk_mb: self.disk_mb.or(defaults.disk_mb),
+            tmpfs_root_mb: self.tmpfs_root_mb.or(defaults.tmpfs_root_mb),
+        }
+    }
+}
+
+impl Caching {
+    fn over(self, defaults: Self) -> Self {
+        Self {
+            reuse: self.reuse || defaults.reuse,
+            warm_directories: [defaults.warm_directories, self.warm_directories].concat(),
+            seed_key: self.seed_key.or(defaults.seed_key),
+            module_identity: self.module_identity.or(defaults.module_identity),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! What a user asks for, as plain data.
+//!
+//! A new setting is a field here, and does not compile until three places have dealt with it:
+//! [`merge`] lays it over a module's defaults, [`key`] hashes it or says why not, and the gate in
+//! `start` passes it to the driver or refuses it.
+
+mod dockerfile;
+mod engine_options;
+mod files;
+mod guest_path;
+mod image;
+mod key;
+mod merge;
+mod validate;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rightsize_backends::{EngineOption, Mount, Tmpfs};
+
+pub(crate) use self::dockerfile::{Build, Dockerfile};
+pub(crate) use self::engine_options::setter_of;
+pub(crate) use self::files::Content;
+pub use self::files::Files;
+pub(crate) use self::guest_path::{guest_path, is_within};
+pub use self::image::Image;
+pub(crate) use self::image::{
+    CheckpointImage, ImageChoice, PullOptions, Source, misused, parse_reference,
+};
+pub(crate) use self::validate::{check_env, check_words};
+
+/// One container's settings.
+#[derive(Clone, Default)]
+pub(crate) struct Spec {
+    pub(crate) image: ImageChoice,
+    pub(crate) workload: Workload,
+    pub(crate) ports: Ports,
+    pub(crate) networking: Networking,
+    pub(crate) storage: Storage,
+    pub(crate) limits: Limits,
+    pub(crate) engine_options: Vec<EngineOption>,
+    pub(crate) requires_isolation: bool,
+    pub(crate) startup_timeout: Option<Duration>,
+    pub(crate) caching: Caching,
+}
+
+/// The container's first process.
+#[derive(Clone, Default)]
+pub(crate) struct Workload {
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) entrypoint: Option<Vec<String>>,
+    pub(crate) command: Option<Vec<String>>,
+    pub(crate) user: Option<String>,
+    pub(crate) workdir: Option<String>,
+}
+
+/// The ports to publish.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Ports {
+    pub(crate) tcp: Vec<u16>,
+    pub(crate) udp: Vec<u16>,
+    /// The host port of each TCP port whose user has chosen one.
+    pub(crate) fixed: BTreeMap<u16, u16>,
+}
+
+/// What the container can reach, and under which names it is reached.
+#[derive(Clone, Default)]
+pub(crate) struct Networking {
+    pub(crate) network: Option<String>,
+    pub(crate) aliases: Vec<String>,
+    pub(crate) host_access: Vec<u16>,
+    pub(crate) is_disabled: bool,
+}
+
+/// What lies over the image's files.
+#[derive(Clone, Default)]
+pub(crate) struct Storage {
+    pub(crate) copies: Vec<FileCopy>,
+    pub(crate) mounts: Vec<Mount>,
+    pub(crate) tmpfs: Vec<Tmpfs>,
+}
+
+#[derive(Clone)]
+pub(crate) struct FileCopy {
+    pub(crate) guest_path: String,
+    pub(crate) files: Files,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Limits {
+    pub(crate) memory_mb: Option<u64>,
+    pub(crate) disk_mb: Option<u64>,
+    pub(crate) tmpfs_root_mb: Option<u64>,
+}
+
+/// What may be kept from one run for the next.
+#[derive(Clone, Default)]
+pub(crate) struct Caching {
+    pub(crate) reuse: bool,
+    pub(crate) warm_directories: Vec<String>,
+    /// Stands for what the seeds do.
+    pub(crate) seed_key: Option<String>,
+    /// Stands for what the module's own set-up does.
+    pub(crate) module_identity: Option<String>,
+}
+
+impl Storage {
+    /// Whether a mount or a tmpfs hides what the container's own files have at `path`.
+    pub(crate) fn is_mounted_over(&self, path: &str) -> bool {
+        let mounts = self.mounts.iter().map(|mount| &mount.guest_path);
+        let tmpfs = self.tmpfs.iter().map(|tmpfs| &tmpfs.guest_path);
+        mounts.chain(tmpfs).any(|mount_point| is_within(path, mount_point))
+    }
+}
+
+pub(crate) fn strings(words: impl IntoIterator<Item: AsRef<str>>) -> Vec<String> {
+    words.into_iter().map(|word| word.as_ref().to_owned()).collect()
+}

@@ -1,0 +1,97 @@
+//! What a builder hands over to be started: its spec, and the parts that are not plain data.
+#![deny(unused_variables)]
+
+use std::path::Path;
+use std::sync::Arc;
+
+use futures_util::future::LocalBoxFuture;
+
+use super::MappedPorts;
+use crate::container::Readiness;
+use crate::host::json;
+use crate::spec::Spec;
+use crate::{BoxError, Container, Error, Network, Result, Wait, image};
+
+/// Users' or a module's code that works on a ready container.
+pub(crate) type Hook<T = ()> =
+    Arc<dyn Fn(Container) -> LocalBoxFuture<'static, Result<T, BoxError>> + Send + Sync>;
+
+/// Adds the settings that depend on the host ports.
+pub(crate) type PortHook = Arc<dyn Fn(Request, &MappedPorts) -> Request + Send + Sync>;
+
+/// All that a builder's methods set.
+#[derive(Clone, Default)]
+pub(crate) struct Request {
+    pub(crate) spec: Spec,
+    /// The network that the spec names.
+    pub(crate) network: Option<Network>,
+    pub(crate) waits: Vec<Wait>,
+    pub(crate) seeds: Vec<Hook>,
+    pub(crate) port_hooks: Vec<PortHook>,
+}
+
+/// The methods of a [`Module`](crate::Module) that a start calls, without the module's type.
+pub(crate) struct ModuleHooks {
+    pub(crate) initialize: Hook,
+    pub(crate) finish: Hook,
+    pub(crate) started: Hook,
+    pub(crate) can_be_cached: Hook<bool>,
+    pub(crate) is_dispensable: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+}
+
+impl Request {
+    /// This request on top of a module's defaults.
+    pub(crate) fn over(self, defaults: Self) -> Self {
+        Self {
+            spec: self.spec.over(defaults.spec),
+            network: self.network.or(defaults.network),
+            waits: [defaults.waits, self.waits].concat(),
+            seeds: [defaults.seeds, self.seeds].concat(),
+            port_hooks: [defaults.port_hooks, self.port_hooks].concat(),
+        }
+    }
+
+    /// It may read large files.
+    pub(crate) fn reuse_hash(&self) -> Result<String> {
+        let image = image::identity(self.spec.image.get()?)?;
+        Ok(self.spec.key(&image)?.hash_of_contents())
+    }
+
+    /// Equal in two processes if they may share the container. It may read large files.
+    pub(crate) fn sharing_key(&self) -> Result<String> {
+        // A closure cannot be hashed. The place where its fixture is written stands for it.
+        let Self { spec, network: _, waits, seeds, port_hooks: _ } = self;
+        let image = image::identity(spec.image.get()?)?;
+        let waits: Vec<_> = waits.iter().map(Wait::key).collect();
+        Ok(json::digest(&(spec.key(&image)?, waits, seeds.is_empty())))
+    }
+
+    pub(crate) fn readiness(&self, healthcheck: Vec<String>) -> Readiness {
+        Readiness::new(&self.waits, self.spec.startup_timeout, healthcheck)
+    }
+
+    pub(super) fn validated(mut self) -> Result<Self> {
+        self.spec = self.spec.validated()?;
+        self.waits.iter().try_for_each(|wait| wait.check(&self.spec.ports.tcp))?;
+        Ok(self)
+    }
+
+    /// Whether a closure shapes the container's state, and no key stands for it.
+    pub(super) fn has_unkeyed_seed(&self) -> bool {
+        !self.seeds.is_empty() && self.spec.caching.seed_key.is_none()
+    }
+
+    /// With the settings that depend on its host ports.
+    pub(super) fn with_host_ports(&self, ports: &MappedPorts) -> Result<Self> {
+        if self.port_hooks.is_empty() {
+            return Ok(self.clone());
+        }
+        let request =
+            self.port_hooks.iter().fold(self.clone(), |request, hook| hook(request, ports));
+        if request.spec.ports != self.spec.ports {
+            let problem = "a port is exposed after the host ports have been chosen";
+            return Err(Error::invalid(problem, "expose it outside `with_mapped_ports`"));
+        }
+        request.validated()
+    }
+}

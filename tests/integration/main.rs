@@ -1,0 +1,20 @@
+//! The integration tests, a module for each topic. `cargo xtask test` says which run on which
+//! backend.
+
+mod capabilities;
+mod cli;
+mod contract;
+mod corners;
+mod engines;
+mod faulty;
+mod kubernetes;
+mod layers;
+mod macros;
+mod microsandbox;
+mod modules;
+mod native;
+mod options;
+mod reuse_hashes;
+mod runs;
+mod support;
+mod warm;

@@ -1,0 +1,51 @@
+use tempfile::TempDir;
+
+use super::leftovers::CLEANUP;
+use super::run::{Runner, scenario};
+use crate::support::{assert_mentions, eventually};
+
+#[test]
+fn with_no_engine_the_error_says_what_was_tried_and_what_to_do() {
+    let empty = TempDir::new().unwrap();
+    let socket = format!("unix://{}/docker.sock", empty.path().display());
+    let plan = scenario("single", "passes").env("RIGHTSIZE_BACKEND", "Docker");
+    let output = plan.env("DOCKER_HOST", &socket).fails().output();
+    assert_mentions(&output, &["no backend is usable", &socket, "hint: start Docker"]);
+}
+
+#[test]
+fn an_unknown_backend_is_refused_with_the_known_ones() {
+    let output = scenario("single", "passes").env("RIGHTSIZE_BACKEND", "dokcer").fails().output();
+    assert_mentions(&output, &["`RIGHTSIZE_BACKEND=dokcer`", "hint: ", "`docker`"]);
+}
+
+#[test]
+fn a_failed_tests_containers_are_kept_until_the_next_run() {
+    for runner in Runner::all() {
+        let cache = TempDir::new().unwrap();
+        // In this order, so that under nextest a later process of the same run sweeps.
+        let plan = runner.plan(&["single"], &["fails", "passes"]).threads(1).cache(&cache);
+        let run = plan.env("RIGHTSIZE_KEEP", "failed").fails();
+        let of_the_failed_test = &run.notes("containers")[..1];
+        assert_eq!(run.existing_containers(), of_the_failed_test);
+        assert_mentions(&run.output(), &["is kept", &of_the_failed_test[0]]);
+
+        scenario("single", "passes").cache(&cache).passes();
+        run.assert_leaves_nothing();
+    }
+}
+
+#[test]
+fn a_kept_container_keeps_its_shared_network() {
+    let cache = TempDir::new().unwrap();
+    let plan = scenario("single", "breaks_on_a_shared_network").cache(&cache);
+    let run = plan.env("RIGHTSIZE_KEEP", "failed").fails();
+    eventually(CLEANUP, || match cache.path().join("shared").read_dir().unwrap().count() {
+        0 => Ok(()),
+        _ => Err("the run's keeper is not done".into()),
+    });
+    assert_eq!(run.existing("networks", &run.notes("networks")).len(), 1);
+
+    scenario("single", "passes").cache(&cache).passes();
+    run.assert_leaves_nothing();
+}

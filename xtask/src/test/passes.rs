@@ -1,0 +1,197 @@
+//! Which tests run where.
+
+use super::catalogue::Prefixes;
+use super::environment::Environment;
+use super::pass::{Extra, GIGABYTE_CASES, Pass};
+use crate::backends::{DOCKER, MICROSANDBOX, NATIVE};
+
+pub(super) const PASSES: &[Pass] = &[
+    Pass {
+        extra: Some(Extra::UnitTests),
+        tests: &[&["layers::", "macros::", "renamed::", "reuse_hashes::"]],
+        ..Pass::new("unit", Environment::NoBackend)
+    },
+    Pass {
+        tests: &[EACH_LOCAL_BACKEND, &["native::"], ENGINES_ON_NATIVE],
+        with_all: &[&["engines::"], RUNS_ON_ANY_BACKEND],
+        ..Pass::new("native", Environment::Backend(NATIVE))
+    },
+    Pass {
+        tests: &[EACH_LOCAL_BACKEND, &["engines::"]],
+        with_all: &[RUNS_ON_ANY_BACKEND],
+        ..Pass::new("docker", Environment::Backend(DOCKER))
+    },
+    Pass {
+        tests: &[RUNS_ON_ANY_BACKEND, &["faulty::"]],
+        ..Pass::new("runs", Environment::AnyBackend)
+    },
+    Pass {
+        extra: Some(Extra::DocTests),
+        tests: &[&["misuse::", "runs::consumers::"]],
+        ..Pass::new("builds", Environment::AnyBackend)
+    },
+    Pass {
+        tests: &[&["capabilities::"], DIFFERS_OVER_TLS],
+        with_all: &[&["contract::"]],
+        except: &[GIGABYTE_CASES, ENDLESS_OUTPUT],
+        ..Pass::new("tls", Environment::DockerOverTls)
+    },
+    Pass {
+        tests: &[&["capabilities::"], DIFFERS_ON_PODMAN],
+        with_all: &[&["contract::"]],
+        except: &[GIGABYTE_CASES, ENDLESS_OUTPUT],
+        ..Pass::new("podman", Environment::Podman)
+    },
+    Pass {
+        tests: &[&["capabilities::"], DIFFERS_WITHOUT_ROOT],
+        with_all: &[&["contract::", "native::", "warm::"]],
+        except: &[GIGABYTE_CASES],
+        ..Pass::new("rootless", Environment::OrdinaryUser("subordinate"))
+    },
+    Pass {
+        tests: &[&["capabilities::"], DIFFERS_WITHOUT_ROOT],
+        with_all: &[&["contract::", "native::", "warm::"]],
+        except: &[GIGABYTE_CASES],
+        ..Pass::new("single-id", Environment::OrdinaryUser("single"))
+    },
+    Pass { extra: Some(Extra::Services), ..Pass::new("services", Environment::AnyBackend) },
+    Pass {
+        extra: Some(Extra::Services),
+        needs_all: true,
+        ..Pass::new("services-docker", Environment::Backend(DOCKER))
+    },
+    Pass {
+        tests: &[&["capabilities::"], KUBERNETES_SAMPLE],
+        with_all: &[&["contract::", "kubernetes::", "modules::", "quickstart::"]],
+        except: &[NOT_FOR_PODS],
+        ..Pass::new("kubernetes", Environment::Cluster)
+    },
+    Pass {
+        tests: &[&["capabilities::"], MICROSANDBOX_SAMPLE],
+        with_all: &[&["contract::", "microsandbox::", "quickstart::"]],
+        ..Pass::new("microsandbox", Environment::Backend(MICROSANDBOX))
+    },
+];
+
+const EACH_LOCAL_BACKEND: Prefixes = &[
+    "capabilities::",
+    "cli::",
+    "contract::",
+    "corners::",
+    "modules::",
+    "options::",
+    "runs::crowd::",
+    "runs::dying::",
+    "runs::pull::",
+    "runs::settings::",
+    "runs::sharing::",
+    "warm::",
+    // The examples.
+    "best_sellers::",
+    "orders::",
+    "quickstart::",
+    "schema::",
+];
+
+/// What a run prints, and the order that it keeps, are decided above the drivers.
+const RUNS_ON_ANY_BACKEND: Prefixes =
+    &["runs::examples::", "runs::failures::", "runs::lifecycle::", "runs::timings::"];
+
+/// The native backend has its own registry client, and takes what Docker has built.
+const ENGINES_ON_NATIVE: Prefixes = &[
+    "engines::dockerfile::a_backend_that_cannot_build",
+    "engines::dockerfile::a_dockerfile_may_be_text",
+    "engines::logins::",
+    "engines::pulls::",
+];
+
+/// Streams go through TLS, the keeper needs the certificates, and the engine counts as remote.
+const DIFFERS_OVER_TLS: Prefixes = &[
+    "contract::capabilities::a_call_works",
+    "contract::cleanup::nothing_outlives_sigkill",
+    "contract::exec::",
+    "contract::lifecycle::an_image_runs_from_an_archive",
+    "contract::logs::",
+    "contract::named_checkpoints::an_export_is_imported",
+    "contract::ports::",
+    "contract::runtime_copy::",
+    "contract::start_files::",
+];
+
+/// Podman answers each call in its own way. What is decided above the driver is left out.
+const DIFFERS_ON_PODMAN: Prefixes = &[
+    "contract::boot_retries::a_missing_program",
+    "contract::capabilities::a_call_works",
+    "contract::checkpoint_gating::capture_works",
+    "contract::cleanup::nothing_outlives_sigkill",
+    "contract::exec::",
+    "contract::failed_waits::a_crash_during_start",
+    "contract::ledger::a_sweep_reaps",
+    "contract::lifecycle::an_",
+    "contract::limits::",
+    "contract::logs::",
+    "contract::networks::an_alias",
+    "contract::networks::members_reach",
+    "contract::outages::",
+    "contract::ports::",
+    "contract::reuse::an_equal_definition",
+    "contract::runtime_copy::",
+    "contract::start_files::",
+    "contract::waits::a_healthcheck",
+    "contract::waits::a_port_wait",
+    "contract::workload::",
+    "options::a_privileged_container",
+];
+
+/// Whatever touches ids, owners, mounts, cgroups or namespaces.
+const DIFFERS_WITHOUT_ROOT: Prefixes = &[
+    "contract::checkpoints::",
+    "contract::cleanup::nothing_outlives_sigkill",
+    "contract::limits::",
+    "contract::modules::",
+    "contract::networks::members_reach",
+    "contract::outages::",
+    "contract::ports::",
+    "contract::runtime_copy::",
+    "contract::start_files::",
+    "contract::workload::",
+    "native::",
+    "warm::a_seed_is_cached",
+];
+
+const KUBERNETES_SAMPLE: Prefixes = &[
+    "contract::cleanup::nothing_outlives_sigkill",
+    "contract::exec::exec_gives_the_exit_code",
+    "contract::failed_waits::a_crash_during_start",
+    "contract::lifecycle::an_image_runs_from_an_archive",
+    "contract::logs::following_gives",
+    "contract::networks::an_alias_resolves",
+    "contract::ports::each_mapped_port",
+    "contract::runtime_copy::a_tree_goes_both_ways",
+    "contract::start_files::files_are_in_place",
+    "contract::workload::env_arrives",
+    "kubernetes::connection::",
+    "kubernetes::failures::what_a_pod_cannot_express",
+    "modules::forks::each_fork_is_a_private_copy",
+];
+
+const NOT_FOR_PODS: Prefixes = &[
+    // These restart a container, or need the warm starts that rest on that.
+    "modules::forks::forks_survive_a_restart",
+    "modules::postgres::a_later_server_starts_from_the_cached_state",
+    "modules::redis::a_keyed_seed_runs_once",
+    "quickstart::restarts::",
+    // Each of its connections would be a port forward, for minutes in all.
+    "modules::forks::a_thousand_forks",
+];
+
+/// Few, since a boot in the emulator takes some twenty seconds.
+const MICROSANDBOX_SAMPLE: Prefixes = &[
+    "contract::cleanup::nothing_outlives_sigkill",
+    "contract::exec::exec_gives_the_exit_code",
+    "contract::networks::an_alias_resolves",
+    "contract::runtime_copy::a_tree_goes_both_ways",
+    "microsandbox::provisioning::",
+];
+
+const ENDLESS_OUTPUT: Prefixes = &["contract::safety::a_command_that_never_stops_writing"];
