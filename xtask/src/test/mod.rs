@@ -149,7 +149,7 @@ impl Session<'_> {
             Extra::Services => {
                 environment.provide_images(&self.workspace, &images::SERVICES, self.source)?;
                 cargo.arg("--manifest-path=tests/projects/services/Cargo.toml");
-                cargo.arg("--target-dir").arg(shell::target_dir())
+                cargo.arg("--target-dir").arg(shell::target_dir().join("services"))
             }
         };
         cargo.arg("--").args(self.filters);

@@ -54,12 +54,6 @@ pub(super) const PASSES: &[Pass] = &[
         except: &[GIGABYTE_CASES],
         ..Pass::new("single-id", Environment::OrdinaryUser("single"))
     },
-    Pass { extra: Some(Extra::Services), ..Pass::new("services", Environment::AnyBackend) },
-    Pass {
-        extra: Some(Extra::Services),
-        needs_all: true,
-        ..Pass::new("services-docker", Environment::Backend(DOCKER))
-    },
     Pass {
         tests: &[&["capabilities::"], KUBERNETES_SAMPLE],
         with_all: &[&["contract::", "kubernetes::", "modules::", "quickstart::"]],
@@ -70,6 +64,13 @@ pub(super) const PASSES: &[Pass] = &[
         tests: &[&["capabilities::"], MICROSANDBOX_SAMPLE],
         with_all: &[&["contract::", "microsandbox::", "quickstart::"]],
         ..Pass::new("microsandbox", Environment::Backend(MICROSANDBOX))
+    },
+    // Last, since CI builds these tests while the others run.
+    Pass { extra: Some(Extra::Services), ..Pass::new("services", Environment::AnyBackend) },
+    Pass {
+        extra: Some(Extra::Services),
+        needs_all: true,
+        ..Pass::new("services-docker", Environment::Backend(DOCKER))
     },
 ];
 
