@@ -50,6 +50,9 @@ fn an_upward_import_is_found_however_it_is_written() {
         ("use crate::{low::{self, Part}, Thing};", 1),
         ("fn f() { m!(crate::high::g()) }", 1),
         ("use super::super::high;", 1),
+        ("use rightsize::Thing;", 1),
+        ("use crate::*;", 1),
+        ("use crate::__private::Thing;", 1),
     ] {
         fs::write(src.path().join("low/part.rs"), code).unwrap();
         assert_eq!(upward_imports(src.path(), &["low", "high"]).len(), count, "{code}");
@@ -102,7 +105,8 @@ fn upward_imports(src: &Path, layers: &[&str]) -> Vec<String> {
                 - usize::from(file.ends_with("mod.rs"));
             for name in names_from_root(without_tests(&file).parse().unwrap(), depth) {
                 let target = exported_from.get(&name).unwrap_or(&name);
-                if layers[index + 1..].contains(&target.as_str()) {
+                let may_be_any = ["*", "__private"].contains(&name.as_str());
+                if may_be_any || layers[index + 1..].contains(&target.as_str()) {
                     imports.push(format!("{} takes `{name}` from `{target}`", file.display()));
                 }
             }
@@ -141,7 +145,8 @@ fn names_from_root(code: TokenStream, depth: usize) -> Vec<String> {
         }
         let word = token.to_string();
         supers = if word == "super" { supers + 1 } else { 0 };
-        if word == "crate" || supers == depth {
+        // The crate can name its own root as `rightsize`.
+        if word == "crate" || word == "rightsize" || supers == depth {
             names.extend(tokens.get(index + 1).map(first_names).unwrap_or_default());
         }
     }

@@ -201,7 +201,7 @@ pub trait Backend: Send + Sync + 'static {
         "127.0.0.1"
     }
 
-    /// Which engine this is, where a machine can reach several. A sweep leaves others' records.
+    /// Which of several engines or clusters this one is. A sweep leaves the others' records.
     fn endpoint(&self) -> Option<String> {
         None
     }

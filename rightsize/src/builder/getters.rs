@@ -2,7 +2,7 @@
 
 use super::ContainerBuilder;
 
-/// These tell what has been set on this builder. Only in [`Module::adjust`](super::Module::adjust)
+/// These tell what has been set on this builder. Only in an [adjustment](Self::with_adjustment)
 /// does that include the module's defaults.
 impl<M> ContainerBuilder<M> {
     /// The value of an environment variable.

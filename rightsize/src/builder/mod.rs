@@ -2,6 +2,7 @@
 
 mod engine_options;
 mod getters;
+mod hooks;
 mod module;
 mod setters;
 
@@ -29,8 +30,8 @@ pub struct ContainerBuilder<M = Plain> {
 }
 
 /// A [`Hook`] that has yet to be given its module.
-type ModuleHook<M, T = ()> =
-    Arc<dyn Fn(M, Container) -> LocalBoxFuture<'static, Result<T, BoxError>> + Send + Sync>;
+type ModuleHook<M> =
+    Arc<dyn Fn(M, Container) -> LocalBoxFuture<'static, Result<(), BoxError>> + Send + Sync>;
 
 impl Container {
     /// Describes a container of `image`, which is a name such as `redis:7-alpine` or an [`Image`].
@@ -93,7 +94,7 @@ impl<M: Module> ContainerBuilder<M> {
     pub(crate) fn complete_request(&self) -> Result<Request> {
         let merged = self.own_request().over(self.module.defaults().own_request());
         let module_identity = self.module.identity()?;
-        let mut request = self.module.adjust(ContainerBuilder::from_request(merged))?.own_request();
+        let mut request = merged.adjusted()?;
         request.spec.caching.module_identity = module_identity;
         // The awaited line may be one that only a set-up writes, which a warm start would skip.
         let user_asked_for_warm_start = !self.request.spec.caching.warm_directories.is_empty();
@@ -111,7 +112,6 @@ impl<M: Module> ContainerBuilder<M> {
     }
 
     fn module_hooks(&self) -> ModuleHooks {
-        let module = self.module.clone();
         ModuleHooks {
             initialize: self.bind(Arc::new(|module, container| {
                 async move { module.initialize(&module.handle(container)).await }.boxed_local()
@@ -122,15 +122,10 @@ impl<M: Module> ContainerBuilder<M> {
             started: self.bind(Arc::new(|module, container| {
                 async move { module.started(&module.handle(container)).await }.boxed_local()
             })),
-            can_be_cached: self.bind(Arc::new(|module, container| {
-                async move { Ok(module.can_be_cached(&module.handle(container)).await) }
-                    .boxed_local()
-            })),
-            is_dispensable: Arc::new(move |path| module.is_dispensable(path)),
         }
     }
 
-    fn bind<T: 'static>(&self, hook: ModuleHook<M, T>) -> Hook<T> {
+    fn bind(&self, hook: ModuleHook<M>) -> Hook {
         let module = self.module.clone();
         Arc::new(move |container| hook(module.clone(), container))
     }

@@ -1,5 +1,4 @@
 use std::ops::Deref;
-use std::path::Path;
 
 use crate::{BoxError, Container, ContainerBuilder, Result};
 
@@ -49,14 +48,6 @@ pub trait Module: Clone + Send + Sync + 'static {
     /// lists.
     fn defaults(&self) -> ContainerBuilder;
 
-    /// Has the last word on the settings, once the user's have been laid over the defaults.
-    ///
-    /// It is for a default that depends on what the user has set, and for refusing what the image
-    /// would misread, with [`Error::invalid`](crate::Error::invalid).
-    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
-        Ok(builder)
-    }
-
     /// Wraps a ready container. It is called more than once, so it should be cheap.
     fn handle(&self, container: Container) -> Self::Handle;
 
@@ -79,18 +70,6 @@ pub trait Module: Clone + Send + Sync + 'static {
     /// Runs last in every new container, whether it was set up or has started warm.
     fn started(&self, _handle: &Self::Handle) -> impl Future<Output = Result<(), BoxError>> {
         async { Ok(()) }
-    }
-
-    /// Whether a halt would leave all that the set-up has done in the
-    /// [warm directories](ContainerBuilder::with_warm_start). If not, the state is not cached.
-    fn can_be_cached(&self, _handle: &Self::Handle) -> impl Future<Output = bool> {
-        async { true }
-    }
-
-    /// Whether a cached state may leave this file out, because the server does as well without it.
-    /// The path is the guest's, without the leading `/`.
-    fn is_dispensable(&self, _path: &Path) -> bool {
-        false
     }
 }
 

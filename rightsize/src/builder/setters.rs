@@ -4,10 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rightsize_backends::{Mount, Tmpfs};
-
 use super::ContainerBuilder;
-use crate::spec::{FileCopy, strings};
+use crate::spec::{FileCopy, Mount, Tmpfs, strings};
 use crate::{Checkpoint, Files, Image, MappedPorts, Network, PullPolicy, Wait};
 
 impl<M> ContainerBuilder<M> {
@@ -176,20 +174,21 @@ impl<M> ContainerBuilder<M> {
     /// Mounts a file or directory of this machine, read-write and live.
     pub fn with_mount(mut self, path: impl AsRef<Path>, guest_path: impl AsRef<str>) -> Self {
         let (host_path, guest_path) = (path.as_ref().to_owned(), guest_path.as_ref().to_owned());
-        self.request.spec.storage.mounts.push(Mount::new(host_path, guest_path));
+        self.request.spec.storage.mounts.push(Mount { host_path, guest_path });
         self
     }
 
     /// Keeps a directory in memory. It is empty at each start.
     pub fn with_tmpfs(mut self, guest_path: impl AsRef<str>) -> Self {
-        self.request.spec.storage.tmpfs.push(Tmpfs::new(guest_path.as_ref().into(), None));
+        let guest_path = guest_path.as_ref().to_owned();
+        self.request.spec.storage.tmpfs.push(Tmpfs { guest_path, size_mb: None });
         self
     }
 
     /// Like [`with_tmpfs`](Self::with_tmpfs), with a capacity.
     pub fn with_tmpfs_mb(mut self, guest_path: impl AsRef<str>, megabytes: u64) -> Self {
         let guest_path = guest_path.as_ref().to_owned();
-        self.request.spec.storage.tmpfs.push(Tmpfs::new(guest_path, Some(megabytes)));
+        self.request.spec.storage.tmpfs.push(Tmpfs { guest_path, size_mb: Some(megabytes) });
         self
     }
 

@@ -59,11 +59,12 @@ pub(crate) struct Record {
 #[derive(Clone, Debug)]
 pub(crate) struct Ledger {
     pub(crate) id: String,
-    owner: Owner,
+    holder: Holder,
 }
 
+/// Whose things a ledger lists.
 #[derive(Clone, Copy, Debug)]
-enum Owner {
+enum Holder {
     /// This process, watched by a keeper.
     Process,
     /// The runner, watched by a keeper.
@@ -76,11 +77,11 @@ enum Owner {
 
 impl Ledger {
     pub(crate) fn of_process() -> Self {
-        Self { id: context().process_id().to_owned(), owner: Owner::Process }
+        Self { id: context().process_id().to_owned(), holder: Holder::Process }
     }
 
     pub(crate) fn of_run(run: &Run) -> Self {
-        Self { id: run.id.clone(), owner: Owner::Run }
+        Self { id: run.id.clone(), holder: Holder::Run }
     }
 
     /// For what `RIGHTSIZE_KEEP` keeps.
@@ -88,11 +89,11 @@ impl Ledger {
         let owner = context().runner().cloned().or_else(Process::current);
         let id =
             owner.map_or_else(|| host::random_hex(8), |it| Run::id_of(&it, connection, "kept"));
-        Self { id, owner: Owner::Inspection }
+        Self { id, holder: Holder::Inspection }
     }
 
     pub(crate) fn with_id(id: &str) -> Self {
-        Self { id: id.to_owned(), owner: Owner::Other }
+        Self { id: id.to_owned(), holder: Holder::Other }
     }
 
     /// Every ledger in the cache.
@@ -134,8 +135,8 @@ impl Ledger {
     /// Writes the record and starts the keeper, unless that has been done. The lock that it gives
     /// keeps the record from being discarded.
     pub(crate) fn open(&self, connection: &Connection) -> Result<Lock> {
-        let owner = match self.owner {
-            Owner::Process => Process::current(),
+        let owner = match self.holder {
+            Holder::Process => Process::current(),
             _ => context().runner().cloned().or_else(Process::current),
         };
         let owner = owner
@@ -155,12 +156,13 @@ impl Ledger {
             };
             json::write(&self.record_path(), &record)?;
         }
-        if matches!(self.owner, Owner::Run) {
+        if matches!(self.holder, Holder::Run) {
             let directory = Run::directory_of(&self.id);
             host::create_private(&directory).map_err(Error::io("create", &directory))?;
         }
         CLEANUP.exit.install();
-        if matches!(self.owner, Owner::Process | Owner::Run) && settings().reaper == Reaper::Keeper
+        if matches!(self.holder, Holder::Process | Holder::Run)
+            && settings().reaper == Reaper::Keeper
         {
             CLEANUP.keepers.ensure(&self.id, &owner, connection)?;
         }

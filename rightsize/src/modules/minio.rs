@@ -98,10 +98,7 @@ impl Module for MinioModule {
             .with_env("MINIO_UPDATE", "off")
             // `live` and `ready` answer 200 while requests still fail.
             .waiting_for(Wait::for_http("/minio/health/cluster"))
-    }
-
-    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
-        Ok(cache_if_seeded(builder, &COMMAND, DATA))
+            .with_adjustment(|builder| Ok(cache_if_seeded(builder, &COMMAND, DATA)))
     }
 
     fn handle(&self, container: Container) -> Minio {

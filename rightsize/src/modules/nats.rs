@@ -55,11 +55,11 @@ impl Module for NatsModule {
 
     fn defaults(&self) -> ContainerBuilder {
         let wait = answering("NATS to send `INFO`", PORT, |_, stream| ask(stream, "", &["INFO "]));
-        Container::builder(IMAGE).with_command(COMMAND).with_exposed_port(PORT).waiting_for(wait)
-    }
-
-    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
-        Ok(cache_if_seeded(builder, &COMMAND, DATA))
+        Container::builder(IMAGE)
+            .with_command(COMMAND)
+            .with_exposed_port(PORT)
+            .waiting_for(wait)
+            .with_adjustment(|builder| Ok(cache_if_seeded(builder, &COMMAND, DATA)))
     }
 
     fn handle(&self, container: Container) -> Nats {

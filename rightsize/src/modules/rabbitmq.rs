@@ -100,10 +100,7 @@ impl Module for RabbitMqModule {
             // Data belongs to a node's name, which would otherwise change with the container's.
             .with_env("RABBITMQ_NODENAME", "rabbit@localhost")
             .waiting_for(answering("RabbitMQ to speak AMQP", PORT, |_, stream| greet(stream)))
-    }
-
-    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
-        Ok(cache_if_seeded(builder, &[], DATA))
+            .with_adjustment(|builder| Ok(cache_if_seeded(builder, &[], DATA)))
     }
 
     fn handle(&self, container: Container) -> RabbitMq {

@@ -59,24 +59,20 @@ impl Module for RedisModule {
         let wait = answering("the server to answer `PING`", PORT, |_, stream| {
             ask(stream, "PING\r\n", &["+PONG", "-NOAUTH"])
         });
-        Container::builder(IMAGE).with_exposed_port(PORT).waiting_for(wait)
-    }
-
-    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
-        Ok(cache_if_seeded(builder, &[], "/data"))
+        Container::builder(IMAGE)
+            .with_exposed_port(PORT)
+            .waiting_for(wait)
+            .with_adjustment(|builder| Ok(cache_if_seeded(builder, &[], "/data")))
+            .with_warm_start_condition(saves_everything)
     }
 
     fn handle(&self, container: Container) -> Redis {
         Redis(container)
     }
-
-    async fn can_be_cached(&self, redis: &Redis) -> bool {
-        saves_everything(redis).await
-    }
 }
 
-pub(super) async fn saves_everything(server: &Container) -> bool {
-    info(server).await.is_ok_and(|info| has_only_keys(&info))
+async fn saves_everything(server: Container) -> bool {
+    info(&server).await.is_ok_and(|info| has_only_keys(&info))
 }
 
 async fn info(redis: &Container) -> io::Result<String> {

@@ -1,6 +1,6 @@
 use std::ops::Deref;
 
-use super::redis::{PORT, RedisModule, saves_everything};
+use super::redis::{PORT, RedisModule};
 use super::support::address;
 use crate::{Checkpoint, Container, ContainerBuilder, Module, Result};
 
@@ -55,15 +55,7 @@ impl Module for ValkeyModule {
         RedisModule.defaults().with_image(IMAGE)
     }
 
-    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
-        RedisModule.adjust(builder)
-    }
-
     fn handle(&self, container: Container) -> Valkey {
         Valkey(container)
-    }
-
-    async fn can_be_cached(&self, valkey: &Valkey) -> bool {
-        saves_everything(valkey).await
     }
 }

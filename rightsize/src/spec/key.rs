@@ -6,12 +6,13 @@
 
 use std::collections::BTreeMap;
 
-use rightsize_backends::{EngineOption, Mount};
+use rightsize_backends::EngineOption;
 use serde::Serialize;
 
 use super::image::parse_platform;
 use super::{
-    Caching, FileCopy, Files, ImageChoice, Limits, Networking, Ports, Spec, Storage, Workload,
+    Caching, FileCopy, Files, ImageChoice, Limits, Mount, Networking, Ports, Spec, Storage, Tmpfs,
+    Workload,
 };
 use crate::Result;
 use crate::host::json;
@@ -135,7 +136,7 @@ impl Spec {
             workdir: workdir.as_deref(),
             mounts: sorted(mounts.iter().map(mount_key)),
             seed_key: seed_key.as_deref(),
-            tmpfs: sorted(tmpfs.iter().map(|tmpfs| (&*tmpfs.guest_path, tmpfs.size_mb))),
+            tmpfs: sorted(tmpfs.iter().map(tmpfs_key)),
             host_access: sorted(host_access.iter().copied()),
             module: module_identity.as_deref(),
             platform: platform.as_deref().map(platform_key).transpose()?,
@@ -158,10 +159,14 @@ fn copy_key(FileCopy { guest_path, files }: &FileCopy) -> Result<CopyKey<'_>> {
     Ok(CopyKey { guest_path, sha256: files.digest()?, mode: *mode, writable: *writable })
 }
 
-fn mount_key(mount: &Mount) -> (&str, String) {
+fn mount_key(Mount { host_path, guest_path }: &Mount) -> (&str, String) {
     // A relative path is another directory in another project.
-    let path = mount.host_path.canonicalize().unwrap_or_else(|_| mount.host_path.clone());
-    (&mount.guest_path, path.display().to_string())
+    let path = host_path.canonicalize().unwrap_or_else(|_| host_path.clone());
+    (guest_path, path.display().to_string())
+}
+
+fn tmpfs_key(Tmpfs { guest_path, size_mb }: &Tmpfs) -> (&str, Option<u64>) {
+    (guest_path, *size_mb)
 }
 
 /// A platform has several spellings.

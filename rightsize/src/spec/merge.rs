@@ -84,10 +84,15 @@ impl Limits {
 
 impl Caching {
     fn over(self, defaults: Self) -> Self {
+        // Each key stands for the seeds of its own side.
+        let seed_key = match (defaults.seed_key, self.seed_key) {
+            (Some(modules), Some(users)) => Some(format!("{modules}\n{users}")),
+            (modules, users) => users.or(modules),
+        };
         Self {
             reuse: self.reuse || defaults.reuse,
             warm_directories: [defaults.warm_directories, self.warm_directories].concat(),
-            seed_key: self.seed_key.or(defaults.seed_key),
+            seed_key,
             module_identity: self.module_identity.or(defaults.module_identity),
         }
     }

@@ -14,9 +14,10 @@ mod merge;
 mod validate;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use rightsize_backends::{EngineOption, Mount, Tmpfs};
+use rightsize_backends::EngineOption;
 
 pub(crate) use self::dockerfile::{Build, Dockerfile};
 pub(crate) use self::engine_options::setter_of;
@@ -86,6 +87,18 @@ pub(crate) struct FileCopy {
     pub(crate) files: Files,
 }
 
+#[derive(Clone)]
+pub(crate) struct Mount {
+    pub(crate) host_path: PathBuf,
+    pub(crate) guest_path: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct Tmpfs {
+    pub(crate) guest_path: String,
+    pub(crate) size_mb: Option<u64>,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Limits {
     pub(crate) memory_mb: Option<u64>,
@@ -94,7 +107,7 @@ pub(crate) struct Limits {
 }
 
 /// What may be kept from one run for the next.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Caching {
     pub(crate) reuse: bool,
     pub(crate) warm_directories: Vec<String>,

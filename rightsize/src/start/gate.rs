@@ -8,7 +8,8 @@ use rightsize_backends::{Capabilities, ContainerSpec, EngineOption};
 
 use crate::context::Connection;
 use crate::spec::{
-    Caching, FileCopy, ImageChoice, Limits, Networking, Ports, Spec, Storage, Workload, setter_of,
+    Caching, FileCopy, ImageChoice, Limits, Mount, Networking, Ports, Spec, Storage, Tmpfs,
+    Workload, setter_of,
 };
 use crate::{Error, Result};
 
@@ -93,8 +94,13 @@ impl Gate<'_> {
     fn storage(&mut self, Storage { copies, mounts, tmpfs }: &Storage) -> Result<()> {
         self.connection.require(mounts.is_empty() || self.can.host_mounts, "mounts")?;
         self.admitted.copies = copies.clone();
-        self.admitted.driver_spec.mounts = mounts.clone();
-        self.admitted.driver_spec.tmpfs = tmpfs.clone();
+        let driver = &mut self.admitted.driver_spec;
+        for Mount { host_path, guest_path } in mounts.iter().cloned() {
+            driver.mounts.push(rightsize_backends::Mount::new(host_path, guest_path));
+        }
+        for Tmpfs { guest_path, size_mb } in tmpfs.iter().cloned() {
+            driver.tmpfs.push(rightsize_backends::Tmpfs::new(guest_path, size_mb));
+        }
         Ok(())
     }
 

@@ -40,6 +40,7 @@ pub(crate) async fn start(as_written: Request, module: ModuleHooks) -> Result<Co
     let connection = cleanup::connect().await?;
     gate::check_first(connection, &as_written.spec)?;
     let request = as_written.clone().validated()?;
+    // Each boot asks again, with its host ports. Asking now spares a refused container the pull.
     for setter in gate::admit(connection, &request.spec)?.without_effect {
         eprintln!("rightsize: `{setter}` has no effect on the `{}` backend", connection.name);
     }
@@ -112,7 +113,7 @@ impl Plan {
             CacheLookup::Disabled => run_hooks(container, cacheable).await?,
             CacheLookup::Miss(entry) => {
                 run_hooks(container, cacheable).await?;
-                if run_hook(container, self.module.can_be_cached.clone()).await? {
+                if self.can_be_cached(container).await? {
                     entry.fill(container).await?;
                 }
             }
@@ -120,8 +121,17 @@ impl Plan {
         run_hooks(container, uncached).await
     }
 
+    async fn can_be_cached(&self, container: &Container) -> Result<bool> {
+        for condition in &self.request.warm_conditions {
+            if !run_hook(container, condition.clone()).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     fn set_up(&self) -> SetUp {
-        let ModuleHooks { initialize, finish, started, .. } = &self.module;
+        let ModuleHooks { initialize, finish, started } = &self.module;
         let mut set_up = SetUp { cacheable: vec![initialize.clone()], uncached: Vec::new() };
         // A seed without a key is never cached, and so neither is what follows it.
         let with_seeds = if self.request.has_unkeyed_seed() {

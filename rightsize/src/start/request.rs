@@ -9,7 +9,7 @@ use futures_util::future::LocalBoxFuture;
 use super::MappedPorts;
 use crate::container::Readiness;
 use crate::host::json;
-use crate::spec::Spec;
+use crate::spec::{ImageChoice, Spec};
 use crate::{BoxError, Container, Error, Network, Result, Wait, image};
 
 /// Users' or a module's code that works on a ready container.
@@ -18,6 +18,12 @@ pub(crate) type Hook<T = ()> =
 
 /// Adds the settings that depend on the host ports.
 pub(crate) type PortHook = Arc<dyn Fn(Request, &MappedPorts) -> Request + Send + Sync>;
+
+/// Has the last word on the settings.
+pub(crate) type Adjustment = Arc<dyn Fn(Request) -> Result<Request> + Send + Sync>;
+
+/// Whether a warm state leaves out the file at this path of the guest.
+pub(crate) type Exclusion = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// All that a builder's methods set.
 #[derive(Clone, Default)]
@@ -28,6 +34,10 @@ pub(crate) struct Request {
     pub(crate) waits: Vec<Wait>,
     pub(crate) seeds: Vec<Hook>,
     pub(crate) port_hooks: Vec<PortHook>,
+    pub(crate) adjustments: Vec<Adjustment>,
+    /// A warm state is cached only if each of these agrees.
+    pub(crate) warm_conditions: Vec<Hook<bool>>,
+    pub(crate) warm_exclusions: Vec<Exclusion>,
 }
 
 /// The methods of a [`Module`](crate::Module) that a start calls, without the module's type.
@@ -35,20 +45,36 @@ pub(crate) struct ModuleHooks {
     pub(crate) initialize: Hook,
     pub(crate) finish: Hook,
     pub(crate) started: Hook,
-    pub(crate) can_be_cached: Hook<bool>,
-    pub(crate) is_dispensable: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
 }
 
 impl Request {
     /// This request on top of a module's defaults.
     pub(crate) fn over(self, defaults: Self) -> Self {
+        // The module's key must not stand for the user's seed, nor the user's for the module's.
+        let has_unkeyed_seed = self.has_unkeyed_seed() || defaults.has_unkeyed_seed();
+        let mut spec = self.spec.over(defaults.spec);
+        if has_unkeyed_seed {
+            spec.caching.seed_key = None;
+        }
         Self {
-            spec: self.spec.over(defaults.spec),
+            spec,
             network: self.network.or(defaults.network),
             waits: [defaults.waits, self.waits].concat(),
             seeds: [defaults.seeds, self.seeds].concat(),
             port_hooks: [defaults.port_hooks, self.port_hooks].concat(),
+            adjustments: [defaults.adjustments, self.adjustments].concat(),
+            warm_conditions: [defaults.warm_conditions, self.warm_conditions].concat(),
+            warm_exclusions: [defaults.warm_exclusions, self.warm_exclusions].concat(),
         }
+    }
+
+    /// Runs the adjustments in order, with any that they add.
+    pub(crate) fn adjusted(mut self) -> Result<Self> {
+        while !self.adjustments.is_empty() {
+            let adjust = self.adjustments.remove(0);
+            self = adjust(self)?;
+        }
+        Ok(self)
     }
 
     /// It may read large files.
@@ -59,8 +85,18 @@ impl Request {
 
     /// Equal in two processes if they may share the container. It may read large files.
     pub(crate) fn sharing_key(&self) -> Result<String> {
-        // A closure cannot be hashed. The place where its fixture is written stands for it.
-        let Self { spec, network: _, waits, seeds, port_hooks: _ } = self;
+        let Self {
+            spec,
+            waits,
+            seeds,
+            // The spec has its name.
+            network: _,
+            // A closure cannot be hashed. The place where its fixture is written stands for it.
+            port_hooks: _,
+            adjustments: _,
+            warm_conditions: _,
+            warm_exclusions: _,
+        } = self;
         let image = image::identity(spec.image.get()?)?;
         let waits: Vec<_> = waits.iter().map(Wait::key).collect();
         Ok(json::digest(&(spec.key(&image)?, waits, seeds.is_empty())))
@@ -92,6 +128,25 @@ impl Request {
             let problem = "a port is exposed after the host ports have been chosen";
             return Err(Error::invalid(problem, "expose it outside `with_mapped_ports`"));
         }
+        if request.settled_before_boot() != self.settled_before_boot() {
+            let problem = "the image, seeds, hooks, reuse and warm starts are settled before the \
+                           host ports are chosen";
+            return Err(Error::invalid(problem, "set them outside `with_mapped_ports`"));
+        }
         request.validated()
+    }
+
+    /// What a start has acted on by the time that it chooses host ports.
+    fn settled_before_boot(&self) -> impl PartialEq + use<> {
+        let ImageChoice { image, platform, pull_policy } = self.spec.image.clone();
+        let hooks = [
+            self.seeds.len(),
+            self.port_hooks.len(),
+            self.adjustments.len(),
+            self.warm_conditions.len(),
+            self.warm_exclusions.len(),
+        ];
+        let image = image.map(|image| image.to_string());
+        (image, platform, pull_policy, hooks, self.spec.caching.clone())
     }
 }

@@ -10,9 +10,10 @@ use rightsize_backends::oci::file_archive::Packer;
 use rightsize_backends::{EngineOption, FailureKind};
 
 use super::Plan;
+use super::request::Exclusion;
 use crate::container::Instance;
 use crate::host::{self, Lock, json, runtime, settings};
-use crate::spec::{Spec, is_within};
+use crate::spec::{Spec, Storage, is_within};
 use crate::{Container, Error, Result, Signal};
 
 /// Part of each key. A release that stores something else changes it, and starts cold once.
@@ -40,7 +41,7 @@ pub(super) struct CachedState {
 pub(super) struct PendingEntry {
     path: PathBuf,
     directories: Vec<String>,
-    is_dispensable: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    exclusions: Vec<Exclusion>,
     _lock: Lock,
 }
 
@@ -60,15 +61,17 @@ pub(super) async fn look_up(plan: &Plan) -> Result<CacheLookup> {
     if let Some(state) = CachedState::open(&path) {
         return Ok(CacheLookup::Hit(state));
     }
-    let is_dispensable = Arc::clone(&plan.module.is_dispensable);
-    Ok(CacheLookup::Miss(PendingEntry { path, directories, is_dispensable, _lock: lock }))
+    let exclusions = plan.request.warm_exclusions.clone();
+    Ok(CacheLookup::Miss(PendingEntry { path, directories, exclusions, _lock: lock }))
 }
 
 /// A mounted folder or volume can change at any time, and a closure cannot be hashed. So a
 /// container that has one is never cached. Nor is one that is restored from a checkpoint.
 fn has_a_key(Plan { request, image, .. }: &Plan) -> bool {
     let is_volume = |option: &EngineOption| matches!(option, EngineOption::Volume(..));
-    request.spec.storage.mounts.is_empty()
+    // Named in full, so that a new kind of storage must be judged here.
+    let Storage { mounts, copies: _, tmpfs: _ } = &request.spec.storage;
+    mounts.is_empty()
         && !request.spec.engine_options.iter().any(is_volume)
         && request.port_hooks.is_empty()
         && !image.is_checkpoint
@@ -159,8 +162,12 @@ impl PendingEntry {
         let unfinished = self.path.with_extension("part");
         let mut packer =
             Packer::with_writer(BufWriter::with_capacity(1 << 18, File::create(&unfinished)?));
+        let is_excluded = |relative: &Path| {
+            let path = Path::new("/").join(relative);
+            self.exclusions.iter().any(|excludes| excludes(&path))
+        };
         for (archive, directory) in parts {
-            packer.copied_unless(&directory, archive, &*self.is_dispensable)?;
+            packer.copied_unless(&directory, archive, is_excluded)?;
         }
         packer.into_writer()?.into_inner()?;
         fs::rename(unfinished, &self.path)

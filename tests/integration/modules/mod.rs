@@ -1,5 +1,6 @@
-//! The built-in modules, against their real servers.
+//! The built-in modules against their real servers, and modules as users write them.
 
+mod custom;
 mod forks;
 mod postgres;
 mod redis;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rightsize_backends::oci::image_archive;
 use rightsize_backends::{BuildSpec, Driver, Failure, ImageInfo, Platform, Reference};
 
-use super::context::Context;
+use super::context::BuildContext;
 use super::stages::Plan;
 use crate::Result;
 use crate::context::{Connection, context};
@@ -38,7 +38,7 @@ pub(in crate::image) async fn ensure(
     spec.platform = options.platform.clone();
     let is_unchanged = sent == text;
     let (files, digest) = runtime::run_blocking(move || {
-        let files = Context::gather(&build)?;
+        let files = BuildContext::gather(&build)?;
         build.digest(&text, &files).map(|digest| (files, digest))
     })
     .await?;

@@ -21,7 +21,7 @@ const LARGEST_GIB: u64 = 4;
 const CLOCK_TICK: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub(super) struct Context {
+pub(super) struct BuildContext {
     root: PathBuf,
     /// Parents come before their children, in the order of their names.
     entries: Vec<(String, Metadata)>,
@@ -31,7 +31,7 @@ pub(super) struct Context {
     dockerfile: Option<String>,
 }
 
-impl Context {
+impl BuildContext {
     pub(super) fn gather(build: &Build) -> Result<Self> {
         let mut context = Self::default();
         for (path, files) in &build.added {

@@ -6,21 +6,21 @@ use std::path::{self, PathBuf};
 
 use rightsize_backends::Platform;
 
-use super::context::Context;
+use super::context::BuildContext;
 use crate::Result;
 use crate::host::{json, sha256};
 use crate::spec::{Build, Dockerfile};
 
 impl Build {
     pub(in crate::image) fn identity(&self) -> Result<String> {
-        self.digest(&self.text()?, &Context::gather(self)?)
+        self.digest(&self.text()?, &BuildContext::gather(self)?)
     }
 
     /// Stands for everything but the images that it starts from.
     ///
     /// Reuse hashes rest on it, so the text that is hashed must keep its form:
     /// `("Dockerfile", "context", {"ARG": "value"}, Some("target"))`.
-    pub(super) fn digest(&self, text: &str, context: &Context) -> Result<String> {
+    pub(super) fn digest(&self, text: &str, context: &BuildContext) -> Result<String> {
         // `text` and `context` stand for the first three, and the cache does not change the result.
         let Self { context: _, dockerfile: _, added: _, arguments, target, no_cache: _ } = self;
         let mut files = context.digest_of_directory()?;

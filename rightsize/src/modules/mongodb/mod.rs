@@ -71,10 +71,7 @@ impl Module for MongoDbModule {
             .with_command(COMMAND)
             .with_exposed_port(PORT)
             .waiting_for(answering("MongoDB to take writes", PORT, election::ensure_primary))
-    }
-
-    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
-        Ok(cache_if_seeded(builder, &COMMAND, "/data/db"))
+            .with_adjustment(|builder| Ok(cache_if_seeded(builder, &COMMAND, "/data/db")))
     }
 
     fn handle(&self, container: Container) -> MongoDb {

@@ -1,16 +1,21 @@
 //! Forks. MySQL has no template databases, so a fork is a new database with a dump loaded into it.
 
 use std::io;
+use std::time::Duration;
+
+use tokio::time::timeout;
 
 use super::client::{Client, as_user};
-use crate::Exec;
 use crate::modules::support::new_fork_name;
+use crate::{Exec, ExitDelay, scale_timeout};
 
 /// Changes with what a cached or reused server must hold.
 pub(super) const FORMAT: u32 = 1;
 
 /// Among the server's data, so that warm states and checkpoints hold it.
 const TEMPLATE: &str = "/var/lib/mysql/rightsize-template.sql";
+
+const REMOVAL_LIMIT: Duration = Duration::from_secs(30);
 
 const DUMP_OPTIONS: [&str; 5] =
     ["--routines", "--events", "--hex-blob", "--single-transaction", "--skip-add-locks"];
@@ -34,13 +39,29 @@ pub(super) async fn freeze(client: &Client, dump: &[&str]) -> io::Result<()> {
 
 pub(super) async fn create(client: &Client) -> io::Result<String> {
     let name = new_fork_name();
-    if let Err(error) = client.load(&format!("create database {name}; use {name}"), TEMPLATE).await
-    {
+    let mut unfinished = Unfinished(Some((client.clone(), name.clone())));
+    let loaded = client.load(&format!("create database {name}; use {name}"), TEMPLATE).await;
+    unfinished.0 = None;
+    if let Err(error) = loaded {
         // The load's error is the one to report.
         let _ = remove(client, &name).await;
         return Err(error);
     }
     Ok(name)
+}
+
+/// A fork that is being loaded. If the load is given up, this removes it in the background.
+struct Unfinished(Option<(Client, String)>);
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        let Some((client, name)) = self.0.take() else { return };
+        let exit_delay = ExitDelay::begin();
+        tokio::spawn(async move {
+            let _ = timeout(scale_timeout(REMOVAL_LIMIT), remove(&client, &name)).await;
+            drop(exit_delay);
+        });
+    }
 }
 
 /// A connection in the middle of a transaction would hold the removal up.

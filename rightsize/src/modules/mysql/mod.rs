@@ -116,10 +116,6 @@ impl<Server: Flavor> Module for MySqlModule<Server> {
         server::defaults::<Server>()
     }
 
-    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
-        server::adjust::<Server>(builder)
-    }
-
     fn handle(&self, container: Container) -> Server {
         Server::wrap(MySql(Client::of::<Server>(&container)))
     }

@@ -48,9 +48,10 @@ pub(super) fn defaults<Server: Flavor>() -> ContainerBuilder {
         .with_env(PASSWORD, "test")
         .with_env(DATABASE, "test")
         .waiting_for(answering("the server's greeting", PORT, probe::<Server>))
+        .with_adjustment(adjust::<Server>)
 }
 
-pub(super) fn adjust<Server: Flavor>(builder: ContainerBuilder) -> Result<ContainerBuilder> {
+fn adjust<Server: Flavor>(builder: ContainerBuilder) -> Result<ContainerBuilder> {
     let builder = normalise_login(builder);
     check_login(&builder)?;
     Ok(tune(builder, Server::SETTINGS))

@@ -138,10 +138,6 @@ impl Module for PostgresModule {
         server::defaults()
     }
 
-    fn adjust(&self, builder: ContainerBuilder) -> Result<ContainerBuilder> {
-        Ok(server::adjust(builder))
-    }
-
     fn handle(&self, container: Container) -> Postgres {
         Postgres { forks: Arc::new(Forks::new(Login::of(&container))), container }
     }
@@ -157,10 +153,6 @@ impl Module for PostgresModule {
 
     async fn started(&self, postgres: &Postgres) -> Result<(), BoxError> {
         Ok(template::freeze(postgres.login()).await?)
-    }
-
-    fn is_dispensable(&self, path: &Path) -> bool {
-        server::is_map_of_a_catalog(path)
     }
 }
 

@@ -43,17 +43,19 @@ pub(super) fn defaults() -> ContainerBuilder {
         .waiting_for(answering("PostgreSQL to accept logins", PORT, |server, stream| async move {
             Login::of(&server).probe(stream).await
         }))
+        .with_adjustment(|builder| Ok(adjust(builder)))
+        .with_warm_start_exclusion(is_map_of_a_catalog)
 }
 
 /// Free space and visibility maps are hints, and a quarter of the files that a fork copies.
-pub(super) fn is_map_of_a_catalog(path: &Path) -> bool {
+fn is_map_of_a_catalog(path: &Path) -> bool {
     const FIRST_USER_OID: u32 = 16384;
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let file_number = name.strip_suffix("_fsm").or_else(|| name.strip_suffix("_vm"));
     file_number.and_then(|number| number.parse().ok()).is_some_and(|oid: u32| oid < FIRST_USER_OID)
 }
 
-pub(super) fn adjust(mut builder: ContainerBuilder) -> ContainerBuilder {
+fn adjust(mut builder: ContainerBuilder) -> ContainerBuilder {
     let [data, method, initdb_args, database] =
         [DATA_DIRECTORY, AUTH_METHOD, INITDB_ARGS, DATABASE]
             .map(|name| builder.env(name).unwrap_or_default().to_owned());

@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 pub const BUSYBOX: &str = "busybox:1.36";
 
 fn directory() -> PathBuf {
-    env::var_os("SCENARIO_DIR").expect("scenarios are run by `tests/runs`").into()
+    env::var_os("SCENARIO_DIR").expect("scenarios are run by `tests/integration/runs`").into()
 }
 
 /// Adds `value` to the notes on `topic`.

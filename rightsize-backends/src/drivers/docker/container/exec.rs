@@ -21,7 +21,7 @@ done"#;
 
 const NOT_RUNNING: [&str; 2] = ["in a paused container", "in a stopped container"];
 
-/// Shared by the commands that have no process yet. A pause that catches the runtime making one
+/// Shared by the commands that have no process yet. A pause that catches the engine making one
 /// freezes it too, and then nothing can unpause or remove the container.
 static LAUNCHING: RwLock<()> = RwLock::const_new(());
 

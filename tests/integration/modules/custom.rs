@@ -1,0 +1,185 @@
+//! Modules that are written with the public hooks.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rightsize::modules::{Fork, Forkable, Postgres, PostgresModule};
+use rightsize::{BoxError, Container, ContainerBuilder, Error, Module, PullPolicy};
+
+use super::{Outcome, sql};
+use crate::support::{idle, sh, unique};
+
+/// A module that is nothing but its defaults.
+#[derive(Clone)]
+struct Defaults(ContainerBuilder);
+
+impl Module for Defaults {
+    type Handle = Container;
+
+    fn defaults(&self) -> ContainerBuilder {
+        self.0.clone()
+    }
+
+    fn handle(&self, container: Container) -> Container {
+        container
+    }
+}
+
+fn module(defaults: ContainerBuilder) -> ContainerBuilder<Defaults> {
+    ContainerBuilder::for_module(Defaults(defaults))
+}
+
+fn with_seed<M: Module<Handle = Container>>(
+    builder: ContainerBuilder<M>,
+    script: &'static str,
+) -> ContainerBuilder<M> {
+    builder.seed(move |guest| async move { Ok(sh(&guest, script).await.map(drop)?) })
+}
+
+#[rightsize::test]
+async fn the_defaults_of_a_built_in_module_bring_its_adjustments() -> Outcome {
+    let built_in = PostgresModule::default();
+    let builder = module(built_in.defaults()).with_env("POSTGRES_PASSWORD", "mine");
+    let postgres: Postgres = built_in.handle(builder.start().await?);
+    assert_eq!(sql(&postgres.url(), "show max_connections").await?, "500");
+    Ok(())
+}
+
+#[rightsize::test]
+async fn an_adjustment_sees_the_users_settings_and_may_refuse_them() -> Outcome {
+    let builder = module(idle().with_env("NAME", "default").with_adjustment(|builder| {
+        match builder.env("NAME").unwrap().to_owned() {
+            name if name.is_empty() => Err(Error::invalid("no name", "give one")),
+            name => Ok(builder.with_env("GREETING", format!("hello {name}"))),
+        }
+    }));
+    let guest = builder.clone().with_env("NAME", "user").start().await?;
+    assert_eq!(sh(&guest, "echo $GREETING").await?, "hello user");
+    let error = builder.with_env("NAME", "").start().await.unwrap_err();
+    assert_eq!(error.to_string(), "no name\nhint: give one");
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_modules_seed_runs_before_the_users() -> Outcome {
+    let builder = module(with_seed(idle(), "echo module >>/seeds"));
+    let guest = with_seed(builder, "echo user >>/seeds").start().await?;
+    assert_eq!(sh(&guest, "cat /seeds").await?, "module\nuser");
+    Ok(())
+}
+
+#[test]
+fn a_seed_key_stands_only_for_the_seeds_of_its_own_side() {
+    fn keyed<M: Module<Handle = Container>>(
+        builder: ContainerBuilder<M>,
+        key: Option<&str>,
+    ) -> ContainerBuilder<M> {
+        key.into_iter().fold(with_seed(builder, "true"), ContainerBuilder::with_seed_key)
+    }
+    let hash = |modules, users| keyed(module(keyed(idle(), modules)), users).reuse_hash().unwrap();
+    assert_ne!(hash(Some("a"), Some("u")), hash(Some("b"), Some("u")));
+    assert_ne!(hash(Some("a"), Some("u")), hash(Some("a"), Some("v")));
+    assert_eq!(hash(Some("a"), None), hash(None, None));
+    assert_eq!(hash(None, Some("u")), hash(None, None));
+}
+
+#[rightsize::test]
+async fn a_warm_state_follows_its_condition_and_its_exclusions() -> Outcome {
+    for (can_be_cached, seeds_run, files) in [(true, 1, "rows"), (false, 2, "log\nrows")] {
+        let runs = Arc::new(AtomicU8::new(0));
+        let counter = Arc::clone(&runs);
+        let defaults = idle()
+            .with_warm_start("/state")
+            .with_warm_start_condition(move |_| async move { can_be_cached })
+            .with_warm_start_exclusion(|path| path.starts_with("/state/log"));
+        let builder = module(defaults).with_seed_key(unique("seed")).seed(|guest| async move {
+            counter.fetch_add(1, Relaxed);
+            Ok(sh(&guest, "mkdir /state; touch /state/rows /state/log").await.map(drop)?)
+        });
+        builder.clone().start().await?;
+        assert_eq!(sh(&builder.start().await?, "ls /state").await?, files);
+        assert_eq!(runs.load(Relaxed), seeds_run);
+    }
+    Ok(())
+}
+
+#[rightsize::test]
+async fn what_is_set_with_the_mapped_ports_is_honoured_or_refused() -> Outcome {
+    let too_late: [fn(ContainerBuilder) -> ContainerBuilder; 4] = [
+        |it| it.with_image("another"),
+        |it| it.with_pull_policy(PullPolicy::Always),
+        |it| it.with_seed_key("key"),
+        |it| with_seed(it, "true"),
+    ];
+    for set in too_late {
+        let error = idle().with_mapped_ports(move |it, _| set(it)).start().await.unwrap_err();
+        assert!(error.to_string().contains("outside `with_mapped_ports`"), "{error}");
+    }
+    let named = idle().with_mapped_ports(|it, _| it.with_hostname("late")).start().await;
+    if rightsize::capabilities().await?.engine_options {
+        assert_eq!(sh(&named?, "hostname").await?, "late");
+    } else {
+        assert!(matches!(named, Err(Error::Unsupported { .. })), "{named:?}");
+    }
+    Ok(())
+}
+
+/// A server whose databases are directories.
+#[derive(Clone)]
+struct Directories(Container);
+
+impl Deref for Directories {
+    type Target = Container;
+
+    fn deref(&self) -> &Container {
+        &self.0
+    }
+}
+
+impl Forkable for Directories {
+    fn port(&self) -> u16 {
+        80
+    }
+
+    fn url_at(&self, address: &str, database: &str) -> String {
+        format!("http://{address}/{database}")
+    }
+
+    async fn create_fork(&self) -> Result<String, BoxError> {
+        let made = self.exec(["sh", "-c", "cd /forks && mktemp -d XXXXXX"]).await?;
+        if made.exit_code() != 0 {
+            return Err(made.stderr().into());
+        }
+        Ok(made.stdout().trim().to_owned())
+    }
+
+    async fn remove_fork(&self, name: &str) -> Result<(), BoxError> {
+        Ok(self.exec(["rmdir", &format!("/forks/{name}")]).await.map(drop)?)
+    }
+}
+
+async fn directories(script: &str) -> Outcome<Directories> {
+    let server = idle().with_exposed_port(80).with_command(["httpd", "-f"]).start().await?;
+    sh(&server, script).await?;
+    Ok(Directories(server))
+}
+
+#[rightsize::test]
+async fn a_users_fork_is_made_and_goes_with_its_last_clone() -> Outcome {
+    let server = directories("mkdir /forks").await?;
+    let database = Fork::of(server.clone()).start().await?;
+    assert_eq!(sh(&server, "ls /forks").await?, database.name());
+    assert_eq!(database.url(), format!("http://{}/{}", server.mapped_addr(80)?, database.name()));
+    drop(database);
+    assert_eq!(sh(&server, "ls /forks").await?, "");
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_failed_fork_gives_its_cause_though_it_held_the_servers_last_handle() -> Outcome {
+    let error = Fork::of(directories("true").await?).start().await.unwrap_err();
+    assert!(format!("{:#}", anyhow::Error::from(error)).contains("can't cd to /forks"));
+    Ok(())
+}
