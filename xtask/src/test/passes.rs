@@ -13,18 +13,15 @@ pub(super) const PASSES: &[Pass] = &[
     },
     Pass {
         tests: &[EACH_LOCAL_BACKEND, &["native::"], ENGINES_ON_NATIVE],
-        with_all: &[&["engines::"], RUNS_ON_ANY_BACKEND],
+        with_all: &[&["engines::"], COMMON],
         ..Pass::new("native", Environment::Backend(NATIVE))
     },
     Pass {
         tests: &[EACH_LOCAL_BACKEND, &["engines::"]],
-        with_all: &[RUNS_ON_ANY_BACKEND],
+        with_all: &[COMMON],
         ..Pass::new("docker", Environment::Backend(DOCKER))
     },
-    Pass {
-        tests: &[RUNS_ON_ANY_BACKEND, &["faulty::"]],
-        ..Pass::new("runs", Environment::AnyBackend)
-    },
+    Pass { tests: &[COMMON, &["faulty::"]], ..Pass::new("common", Environment::AnyBackend) },
     Pass {
         extra: Some(Extra::DocTests),
         tests: &[&["misuse::", "runs::consumers::"]],
@@ -79,24 +76,39 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "cli::",
     "contract::",
     "corners::",
-    "modules::",
+    "modules::custom::what_is_set_with_the_mapped_ports",
+    "modules::forks::each_fork_is_a_private_copy",
+    "modules::forks::forks_survive_a_restart",
+    "modules::postgres::a_later_server_starts_from_the_cached_state",
+    "modules::postgres::members_of_its_network",
+    "modules::redis::",
     "options::",
+    "quickstart::",
     "runs::crowd::",
     "runs::dying::",
     "runs::pull::",
     "runs::settings::",
-    "runs::sharing::",
-    "warm::",
-    // The examples.
-    "best_sellers::",
-    "orders::",
-    "quickstart::",
-    "schema::",
+    "runs::sharing::it_goes_however_the_runner_ends",
+    "runs::sharing::networks_modules_and_users_own_resources",
+    "runs::sharing::tests_after_a_shared_container_has_died",
+    "warm::a_corrupt_state",
 ];
 
-/// What a run prints, and the order that it keeps, are decided above the drivers.
-const RUNS_ON_ANY_BACKEND: Prefixes =
-    &["runs::examples::", "runs::failures::", "runs::lifecycle::", "runs::timings::"];
+/// Topics that are decided above the drivers. The list above has those of their tests that lean on
+/// a driver.
+const COMMON: Prefixes = &[
+    "modules::",
+    "runs::examples::",
+    "runs::failures::",
+    "runs::lifecycle::",
+    "runs::sharing::",
+    "runs::timings::",
+    "warm::",
+    // The other examples.
+    "best_sellers::",
+    "orders::",
+    "schema::",
+];
 
 /// The native backend has its own registry client, and takes what Docker has built.
 const ENGINES_ON_NATIVE: Prefixes = &[
@@ -178,6 +190,7 @@ const KUBERNETES_SAMPLE: Prefixes = &[
 
 const NOT_FOR_PODS: Prefixes = &[
     // These restart a container, or need the warm starts that rest on that.
+    "modules::custom::a_warm_state",
     "modules::forks::forks_survive_a_restart",
     "modules::postgres::a_later_server_starts_from_the_cached_state",
     "modules::redis::a_keyed_seed_runs_once",
@@ -186,11 +199,13 @@ const NOT_FOR_PODS: Prefixes = &[
     "modules::forks::a_thousand_forks",
 ];
 
-/// Few, since a boot in the emulator takes some twenty seconds.
+/// Few, since a boot in the emulator takes ten seconds or more.
 const MICROSANDBOX_SAMPLE: Prefixes = &[
     "contract::cleanup::nothing_outlives_sigkill",
     "contract::exec::exec_gives_the_exit_code",
+    "contract::logs::following_gives",
     "contract::networks::an_alias_resolves",
+    "contract::ports::each_mapped_port",
     "contract::runtime_copy::a_tree_goes_both_ways",
     "microsandbox::provisioning::",
 ];
