@@ -39,7 +39,7 @@ impl<M: Module> ContainerBuilder<M> {
 
     /// Leaves files that the server does not need out of a [warm state](Self::with_warm_start).
     ///
-    /// `is_excluded` is given each file's absolute path in the guest.
+    /// `is_excluded` is given absolute paths of the guest. A directory is left out with all in it.
     pub fn with_warm_start_exclusion(
         mut self,
         is_excluded: impl Fn(&Path) -> bool + Send + Sync + 'static,

@@ -70,9 +70,15 @@ impl Request {
 
     /// Runs the adjustments in order, with any that they add.
     pub(crate) fn adjusted(mut self) -> Result<Self> {
+        let (seed_count, seed_key) = (self.seeds.len(), self.spec.caching.seed_key.clone());
         while !self.adjustments.is_empty() {
             let adjust = self.adjustments.remove(0);
             self = adjust(self)?;
+        }
+        // By now one key stands for the module's seeds and the user's, and for no others.
+        if self.seeds.len() != seed_count || self.spec.caching.seed_key != seed_key {
+            let problem = "an adjustment has added a seed or changed the seed key";
+            return Err(Error::invalid(problem, "set them outside `with_adjustment`"));
         }
         Ok(self)
     }

@@ -164,7 +164,8 @@ impl PendingEntry {
             Packer::with_writer(BufWriter::with_capacity(1 << 18, File::create(&unfinished)?));
         let is_excluded = |relative: &Path| {
             let path = Path::new("/").join(relative);
-            self.exclusions.iter().any(|excludes| excludes(&path))
+            // A directory takes what is in it along.
+            path.ancestors().any(|path| self.exclusions.iter().any(|excludes| excludes(path)))
         };
         for (archive, directory) in parts {
             packer.copied_unless(&directory, archive, is_excluded)?;

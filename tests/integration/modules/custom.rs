@@ -1,6 +1,7 @@
 //! Modules that are written with the public hooks.
 
 use std::ops::Deref;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
@@ -85,6 +86,13 @@ fn a_seed_key_stands_only_for_the_seeds_of_its_own_side() {
     assert_eq!(hash(None, Some("u")), hash(None, None));
 }
 
+#[test]
+fn an_adjustment_cannot_slip_a_seed_under_the_users_key() {
+    let builder = module(idle().with_adjustment(|builder| Ok(with_seed(builder, "true"))));
+    let error = with_seed(builder, "true").with_seed_key("user").reuse_hash().unwrap_err();
+    assert!(error.to_string().contains("outside `with_adjustment`"), "{error}");
+}
+
 #[rightsize::test]
 async fn a_warm_state_follows_its_condition_and_its_exclusions() -> Outcome {
     for (can_be_cached, seeds_run, files) in [(true, 1, "rows"), (false, 2, "log\nrows")] {
@@ -93,10 +101,10 @@ async fn a_warm_state_follows_its_condition_and_its_exclusions() -> Outcome {
         let defaults = idle()
             .with_warm_start("/state")
             .with_warm_start_condition(move |_| async move { can_be_cached })
-            .with_warm_start_exclusion(|path| path.starts_with("/state/log"));
+            .with_warm_start_exclusion(|path| path == Path::new("/state/log"));
         let builder = module(defaults).with_seed_key(unique("seed")).seed(|guest| async move {
             counter.fetch_add(1, Relaxed);
-            Ok(sh(&guest, "mkdir /state; touch /state/rows /state/log").await.map(drop)?)
+            Ok(sh(&guest, "mkdir -p /state/log; touch /state/rows /state/log/1").await.map(drop)?)
         });
         builder.clone().start().await?;
         assert_eq!(sh(&builder.start().await?, "ls /state").await?, files);
