@@ -18,13 +18,14 @@ async fn start(method: &str, builder: ContainerBuilder) -> Result<Option<Contain
     let error = builder.start().await.unwrap_err();
     assert!(matches!(error, Error::Unsupported { .. }), "{error}");
     assert!(error.to_string().contains(&format!("`{method}`")), "{error}");
+    not_applicable("the backend lacks `engine_options`, so only its refusal is checked");
     Ok(None)
 }
 
 const CAN_MOUNT: &str = "echo $((0x$(awk '/CapEff/ {print $2}' /proc/1/status) >> 21 & 1))";
 
 #[rightsize::test]
-async fn a_privileged_container_gets_every_capability() -> Result<()> {
+async fn a_privileged_container_may_mount_and_write_to_sys() -> Result<()> {
     assert_ne!(idle().with_privileged().reuse_hash()?, idle().reuse_hash()?);
     if backend() == "docker" && !is_podman() && !engine_can_give_privileges()? {
         // The Podman pass checks it then, since Podman gives the capabilities that the machine has.
@@ -33,6 +34,10 @@ async fn a_privileged_container_gets_every_capability() -> Result<()> {
     }
     if let Some(guest) = start("with_privileged", idle().with_privileged()).await? {
         assert_eq!(sh(&guest, CAN_MOUNT).await?, "1");
+        assert_eq!(
+            sh(&guest, "awk '$2 == \"/sys\" {print $4}' /proc/mounts | cut -c-2").await?,
+            "rw"
+        );
         assert_eq!(sh(&idle().start().await?, CAN_MOUNT).await?, "0");
     }
     Ok(())

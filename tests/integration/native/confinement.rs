@@ -1,7 +1,7 @@
 use std::fs;
 
 use super::support::{connect, isolated_under, native};
-use crate::support::{has_program, idle, sh, unique};
+use crate::support::{has_program, idle, not_applicable, sh, unique};
 
 #[test]
 fn root_has_dockers_capabilities_without_mknod() {
@@ -69,6 +69,7 @@ fn a_memory_limit_is_shown_to_the_guest_or_refused() {
         let started = idle().with_memory_limit_mb(64).start().await;
         if !rightsize::capabilities().await?.memory_limit {
             assert!(matches!(started, Err(rightsize::Error::Unsupported { .. })));
+            not_applicable("the backend lacks `memory_limit`, so only its refusal is checked");
             return Ok(());
         }
         let limit = "cd /sys/fs/cgroup; cat memory.max || cat memory/memory.limit_in_bytes";

@@ -5,12 +5,20 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::shell;
-use crate::workspace::{Binary, Workspace};
+use crate::workspace::Workspace;
 
-/// These are ignored so that a plain `cargo test` touches no cluster. Other ignored tests are
-/// programs for tests to run.
-const NEEDS_THE_CLUSTER: &str = "kubernetes::";
-const PROGRAM_FOR_THE_CLUSTER: &str = "kubernetes::sharing::client";
+/// Programs that other tests run. Any other test runs in its passes, even if it is `#[ignore]`d.
+const PROGRAMS: Prefixes = &[
+    "cli::runs::",
+    "engines::runs::",
+    "faulty::driver::",
+    "faulty::suite::",
+    "kubernetes::sharing::client",
+    "microsandbox::networking::leaves_two_members",
+    "microsandbox::provisioning::needs_msb",
+    "microsandbox::sharing::visitor",
+    "warm::one_run",
+];
 
 #[derive(PartialEq)]
 pub(super) struct Test {
@@ -40,20 +48,16 @@ impl Test {
 pub(super) fn read(workspace: &Workspace) -> Result<Vec<Test>> {
     let mut tests = Vec::new();
     for binary in &workspace.test_binaries {
-        let ignored = list(binary, &["--ignored"])?;
-        let is_test = |name: &String| {
-            !ignored.contains(name)
-                || name.starts_with(NEEDS_THE_CLUSTER) && name != PROGRAM_FOR_THE_CLUSTER
-        };
-        let names = list(binary, &[])?.into_iter().filter(is_test);
-        tests.extend(names.map(|name| Test { binary: binary.name.clone(), name }));
+        let names = list(&mut Command::new(&binary.path))?;
+        tests.extend(names.into_iter().map(|name| Test { binary: binary.name.clone(), name }));
     }
+    tests.retain(|test| !test.is_in(PROGRAMS));
     Ok(tests)
 }
 
-fn list(binary: &Binary, options: &[&str]) -> Result<Vec<String>> {
-    let listing =
-        shell::output(Command::new(&binary.path).args(["--list", "--format=terse"]).args(options))?;
+/// The names of the tests that this command would run.
+pub(super) fn list(command: &mut Command) -> Result<Vec<String>> {
+    let listing = shell::output(command.args(["--list", "--format=terse"]))?;
     Ok(listing.lines().filter_map(|line| line.strip_suffix(": test")).map(String::from).collect())
 }
 

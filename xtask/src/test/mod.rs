@@ -51,7 +51,10 @@ pub(crate) fn run(options: &Options, filters: &[String], source: Source) -> Resu
     let session = Session { workspace, tests, all: options.all, filters, source };
 
     let mut summary = Summary::default();
-    for pass in passes.into_iter().filter(|pass| session.has_work(pass)) {
+    for pass in passes {
+        if !session.has_work(pass)? {
+            continue;
+        }
         let environment = pass.environment.on_this_machine(&session.workspace);
         if let Some(reason) = environment.obstacle(&session.workspace) {
             summary.add_skipped_pass(pass.name, &reason);
@@ -64,7 +67,7 @@ pub(crate) fn run(options: &Options, filters: &[String], source: Source) -> Resu
     }
     println!("\n{summary}");
     ensure!(summary.passes_failed == 0, "tests failed");
-    ensure!(summary.passes_run > 0, "no test has run");
+    ensure!(summary.passes_run > 0, "no test has run\nhint: a filter is part of a test's name");
     let may_skip = options.passes.is_empty() && !shell::in_ci();
     ensure!(
         summary.passes_skipped == 0 || may_skip,
@@ -95,8 +98,13 @@ impl Session<'_> {
         self.tests.iter().filter(|test| pass.has(test, self.all) && is_wanted(test)).collect()
     }
 
-    fn has_work(&self, pass: &Pass) -> bool {
-        pass.extra.is_some() || !self.tests_of(pass).is_empty()
+    fn has_work(&self, pass: &Pass) -> Result<bool> {
+        if self.filters.is_empty() || !self.tests_of(pass).is_empty() {
+            return Ok(true);
+        }
+        let Some(extra) = pass.extra else { return Ok(false) };
+        let mut command = self.command_for_extra(extra, Environment::NoBackend)?;
+        Ok(!catalogue::list(&mut command)?.is_empty())
     }
 
     fn run_pass(
@@ -108,6 +116,9 @@ impl Session<'_> {
         environment.provide_images(&self.workspace, &images::CORE, self.source)?;
         let mut commands = Vec::new();
         if let Some(extra) = pass.extra {
+            if matches!(extra, Extra::Services) {
+                environment.provide_images(&self.workspace, &images::SERVICES, self.source)?;
+            }
             commands.push(self.command_for_extra(extra, environment)?);
         }
         // With its timeouts, the emulator's other tests would be slow to fail.
@@ -147,7 +158,6 @@ impl Session<'_> {
             Extra::UnitTests => cargo.args(PACKAGES).args(["--lib", "--bins"]),
             Extra::DocTests => cargo.args(PACKAGES).arg("--doc"),
             Extra::Services => {
-                environment.provide_images(&self.workspace, &images::SERVICES, self.source)?;
                 cargo.arg("--manifest-path=tests/projects/services/Cargo.toml");
                 cargo.arg("--target-dir").arg(shell::target_dir().join("services"))
             }

@@ -8,7 +8,7 @@ use crate::backends::{DOCKER, MICROSANDBOX, NATIVE};
 pub(super) const PASSES: &[Pass] = &[
     Pass {
         extra: Some(Extra::UnitTests),
-        tests: &[&["layers::", "macros::", "renamed::", "reuse_hashes::"]],
+        tests: &[&["layers::", "macros::", WITHOUT_KVM, "renamed::", "reuse_hashes::"]],
         ..Pass::new("unit", Environment::NoBackend)
     },
     Pass {
@@ -203,11 +203,14 @@ const NOT_FOR_PODS: Prefixes = &[
 const MICROSANDBOX_SAMPLE: Prefixes = &[
     "contract::cleanup::nothing_outlives_sigkill",
     "contract::exec::exec_gives_the_exit_code",
-    "contract::logs::following_gives",
+    "contract::isolation::required_isolation",
+    "contract::limits::a_tmpfs_root",
     "contract::networks::an_alias_resolves",
-    "contract::ports::each_mapped_port",
     "contract::runtime_copy::a_tree_goes_both_ways",
     "microsandbox::provisioning::",
 ];
+
+/// Where the `microsandbox` pass runs there is always KVM, real or emulated.
+const WITHOUT_KVM: &str = "microsandbox::provisioning::a_machine_without_virtualisation";
 
 const ENDLESS_OUTPUT: Prefixes = &["contract::safety::a_command_that_never_stops_writing"];

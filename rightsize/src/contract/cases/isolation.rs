@@ -6,6 +6,7 @@ pub(super) async fn required_isolation_is_given_or_refused() -> Outcome {
     let start = || idle().require_isolation().start();
     if !capabilities().await?.hardware_isolated {
         assert_mentions(assert_fails!(start().await, IsolationRequired), [backend_name().await?]);
+        skip_case(ONLY_THE_REFUSAL);
         return Ok(());
     }
     let (one, other) = try_join!(start(), start())?;

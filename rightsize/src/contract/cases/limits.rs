@@ -22,18 +22,16 @@ pub(super) async fn the_memory_limit_is_enforced() -> Outcome {
 pub(super) async fn a_disk_limit_boots_and_binds_where_it_can() -> Outcome {
     let container = web("up").with_disk_limit_mb(256).start().await?;
     assert_eq!(get(&container, 80).await?, "up");
-    if capabilities().await?.disk_limit {
-        assert!(!container.succeeds(&write_mb("/big", 300)).await?);
-    }
+    require!(disk_limit);
+    assert!(!container.succeeds(&write_mb("/big", 300)).await?);
     Ok(())
 }
 
 pub(super) async fn a_tmpfs_root_boots_and_binds_where_it_can() -> Outcome {
     let container = web("up").with_tmpfs_root_mb(32).start().await?;
     assert_eq!(get(&container, 80).await?, "up");
-    if capabilities().await?.tmpfs_root {
-        assert!(!container.succeeds(&write_mb("/big", 48)).await?);
-    }
+    require!(tmpfs_root);
+    assert!(!container.succeeds(&write_mb("/big", 48)).await?);
     Ok(())
 }
 

@@ -17,6 +17,9 @@ pub(super) use skips::skip_case;
 
 use crate::{BoxError, Error, Result};
 
+pub(super) const ONLY_THE_REFUSAL: &str =
+    "the backend lacks the capability, so only its refusal is checked";
+
 pub(super) type Outcome<T = ()> = Result<T, BoxError>;
 
 /// Asserts that a call failed with the given variant of [`Error`], and gives the error's text.
@@ -60,7 +63,7 @@ pub(super) fn failure<T>(result: Result<T>) -> String {
 pub(super) fn refused<T>(result: Result<T>) -> Outcome {
     let error = result.err().expect("a call that needs a missing capability should fail");
     assert!(matches!(error, Error::Unsupported { .. }), "expected `Unsupported`, got {error:?}");
-    skip_case("the backend lacks the capability, so only its refusal is checked");
+    skip_case(ONLY_THE_REFUSAL);
     Ok(())
 }
 
