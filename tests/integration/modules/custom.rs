@@ -7,10 +7,10 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rightsize::modules::{Fork, Forkable, Postgres, PostgresModule};
-use rightsize::{BoxError, Container, ContainerBuilder, Error, Module, PullPolicy};
+use rightsize::{BoxError, Container, ContainerBuilder, Error, Module, PullPolicy, Wait};
 
 use super::{Outcome, sql};
-use crate::support::{idle, sh, unique};
+use crate::support::{idle, sh, shell, unique};
 
 /// A module that is nothing but its defaults.
 #[derive(Clone)]
@@ -98,7 +98,9 @@ async fn a_warm_state_follows_its_condition_and_its_exclusions() -> Outcome {
     for (can_be_cached, seeds_run, files) in [(true, 1, "rows"), (false, 2, "log\nrows")] {
         let runs = Arc::new(AtomicU8::new(0));
         let counter = Arc::clone(&runs);
-        let defaults = idle()
+        // Only a server that ends on its stop signal is cached.
+        let defaults = shell("trap exit TERM; echo up; sleep 600 & wait")
+            .waiting_for(Wait::for_log_message("up"))
             .with_warm_start("/state")
             .with_warm_start_condition(move |_| async move { can_be_cached })
             .with_warm_start_exclusion(|path| path == Path::new("/state/log"));
