@@ -59,12 +59,12 @@ pub(crate) struct Record {
 #[derive(Clone, Debug)]
 pub(crate) struct Ledger {
     pub(crate) id: String,
-    holder: Holder,
+    owner: LedgerOwner,
 }
 
 /// Whose things a ledger lists.
 #[derive(Clone, Copy, Debug)]
-enum Holder {
+enum LedgerOwner {
     /// This process, watched by a keeper.
     Process,
     /// The runner, watched by a keeper.
@@ -77,23 +77,23 @@ enum Holder {
 
 impl Ledger {
     pub(crate) fn of_process() -> Self {
-        Self { id: context().process_id().to_owned(), holder: Holder::Process }
+        Self { id: context().process_id().to_owned(), owner: LedgerOwner::Process }
     }
 
     pub(crate) fn of_run(run: &Run) -> Self {
-        Self { id: run.id.clone(), holder: Holder::Run }
+        Self { id: run.id.clone(), owner: LedgerOwner::Run }
     }
 
     /// For what `RIGHTSIZE_KEEP` keeps.
     pub(crate) fn for_inspection(connection: &Connection) -> Self {
-        let owner = context().runner().cloned().or_else(Process::current);
+        let owner = runner_or_this_process();
         let id =
             owner.map_or_else(|| host::random_hex(8), |it| Run::id_of(&it, connection, "kept"));
-        Self { id, holder: Holder::Inspection }
+        Self { id, owner: LedgerOwner::Inspection }
     }
 
     pub(crate) fn with_id(id: &str) -> Self {
-        Self { id: id.to_owned(), holder: Holder::Other }
+        Self { id: id.to_owned(), owner: LedgerOwner::Other }
     }
 
     /// Every ledger in the cache.
@@ -135,9 +135,9 @@ impl Ledger {
     /// Writes the record and starts the keeper, unless that has been done. The lock that it gives
     /// keeps the record from being discarded.
     pub(crate) fn open(&self, connection: &Connection) -> Result<Lock> {
-        let owner = match self.holder {
-            Holder::Process => Process::current(),
-            _ => context().runner().cloned().or_else(Process::current),
+        let owner = match self.owner {
+            LedgerOwner::Process => Process::current(),
+            _ => runner_or_this_process(),
         };
         let owner = owner
             .ok_or_else(|| Error::invalid("this process cannot be identified", "mount `/proc`"))?;
@@ -156,12 +156,12 @@ impl Ledger {
             };
             json::write(&self.record_path(), &record)?;
         }
-        if matches!(self.holder, Holder::Run) {
+        if matches!(self.owner, LedgerOwner::Run) {
             let directory = Run::directory_of(&self.id);
             host::create_private(&directory).map_err(Error::io("create", &directory))?;
         }
         CLEANUP.exit.install();
-        if matches!(self.holder, Holder::Process | Holder::Run)
+        if matches!(self.owner, LedgerOwner::Process | LedgerOwner::Run)
             && settings().reaper == Reaper::Keeper
         {
             CLEANUP.keepers.ensure(&self.id, &owner, connection)?;
@@ -213,6 +213,10 @@ impl Ledger {
     fn path(&self, extension: &str) -> PathBuf {
         directory().join(format!("{}.{extension}", self.id))
     }
+}
+
+fn runner_or_this_process() -> Option<Process> {
+    context().runner().cloned().or_else(Process::current)
 }
 
 fn directory() -> PathBuf {
