@@ -45,13 +45,15 @@ pub(crate) fn provide(
     set: &Set,
     source: Source,
 ) -> Result<()> {
-    let present_in = |backend| shell::output(workspace.ask(backend).arg("images").args(set.images));
-    let present = present_in(backend)?;
+    let missing = missing_from(workspace, backend, set)?;
+    if missing.is_empty() {
+        return Ok(());
+    }
     // The other backends take what Docker has before they ask a registry.
-    let in_docker = present_in(DOCKER).unwrap_or_default();
-    for &image in set.images.iter().filter(|&&image| !present.lines().any(|line| line == image)) {
+    let not_in_docker = missing_from(workspace, DOCKER, set).unwrap_or(set.images.to_vec());
+    for image in missing {
         let mut ask = workspace.ask(backend);
-        if source == Source::Official || in_docker.lines().any(|line| line == image) {
+        if source == Source::Official || !not_in_docker.contains(&image) {
             eprintln!("fetching {image} for {backend}");
             ask.args(["pull", image]);
         } else {
@@ -61,6 +63,11 @@ pub(crate) fn provide(
         shell::output(&mut ask)?;
     }
     Ok(())
+}
+
+fn missing_from(workspace: &Workspace, backend: &str, set: &Set) -> Result<Vec<&'static str>> {
+    let present = shell::output(workspace.ask(backend).arg("images").args(set.images))?;
+    Ok(set.images.iter().copied().filter(|&image| !present.lines().any(|it| it == image)).collect())
 }
 
 fn archive(dir: &Path, image: &str) -> PathBuf {

@@ -39,18 +39,8 @@ pub(super) const PASSES: &[Pass] = &[
         except: &[GIGABYTE_CASES, ENDLESS_OUTPUT],
         ..Pass::new("podman", Environment::Podman)
     },
-    Pass {
-        tests: &[&["capabilities::"], DIFFERS_WITHOUT_ROOT],
-        with_all: &[&["contract::", "native::", "warm::"]],
-        except: &[GIGABYTE_CASES],
-        ..Pass::new("rootless", Environment::OrdinaryUser("subordinate"))
-    },
-    Pass {
-        tests: &[&["capabilities::"], DIFFERS_WITHOUT_ROOT],
-        with_all: &[&["contract::", "native::", "warm::"]],
-        except: &[GIGABYTE_CASES],
-        ..Pass::new("single-id", Environment::OrdinaryUser("single"))
-    },
+    without_root("rootless", "subordinate"),
+    without_root("single-id", "single"),
     Pass {
         tests: &[&["capabilities::"], KUBERNETES_SAMPLE],
         with_all: &[&["contract::", "kubernetes::", "modules::", "quickstart::"]],
@@ -70,6 +60,15 @@ pub(super) const PASSES: &[Pass] = &[
         ..Pass::new("services-docker", Environment::Backend(DOCKER))
     },
 ];
+
+const fn without_root(name: &'static str, ids: &'static str) -> Pass {
+    Pass {
+        tests: &[&["capabilities::"], DIFFERS_WITHOUT_ROOT],
+        with_all: &[&["contract::", "native::", "warm::"]],
+        except: &[GIGABYTE_CASES],
+        ..Pass::new(name, Environment::OrdinaryUser(ids))
+    }
+}
 
 const EACH_LOCAL_BACKEND: Prefixes = &[
     "capabilities::",
