@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 const DEFAULT_NAMES: [&str; 3] = ["Dockerfile", "dockerfile", "Containerfile"];
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Build {
     pub(crate) context: Option<PathBuf>,
     pub(crate) dockerfile: Dockerfile,
@@ -19,7 +19,7 @@ pub(crate) struct Build {
     pub(crate) no_cache: bool,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) enum Dockerfile {
     #[default]
     InContext,

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 ///
 /// Copies belong to root. So that any user of the container can use them, a file keeps its mode but
 /// becomes readable by all, and executable by all if its owner may execute it. Bytes get `0o644`.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 #[doc(alias = "CopyDataSource")]
 #[must_use]
 pub struct Files {
@@ -25,7 +25,7 @@ pub struct Files {
     pub(crate) writable: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) enum Source {
     Path(PathBuf),
     Bytes(Arc<Vec<u8>>),

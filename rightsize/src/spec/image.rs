@@ -12,11 +12,11 @@ use crate::{Error, Result};
 /// An image: a name such as `redis:7-alpine`, or one made from files of this machine.
 ///
 /// A named image that the backend lacks is pulled.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Image(pub(crate) Source);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Source {
     Name(String),
     Binary(PathBuf),
@@ -28,7 +28,7 @@ pub(crate) enum Source {
 }
 
 /// What it takes to start a container from a checkpoint's files.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct CheckpointImage {
     pub(crate) reference: String,
     /// The backend that captured it, as its record spells that.
@@ -37,7 +37,7 @@ pub(crate) struct CheckpointImage {
 }
 
 /// A container's image, and how it is to be fetched.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct ImageChoice {
     pub(crate) image: Option<Image>,
     pub(crate) platform: Option<String>,

@@ -9,7 +9,7 @@ use futures_util::future::LocalBoxFuture;
 use super::MappedPorts;
 use crate::container::Readiness;
 use crate::host::json;
-use crate::spec::{ImageChoice, Spec};
+use crate::spec::Spec;
 use crate::{BoxError, Container, Error, Network, Result, Wait, image};
 
 /// Users' or a module's code that works on a ready container.
@@ -144,7 +144,6 @@ impl Request {
 
     /// What a start has acted on by the time that it chooses host ports.
     fn settled_before_boot(&self) -> impl PartialEq + use<> {
-        let ImageChoice { image, platform, pull_policy } = self.spec.image.clone();
         let hooks = [
             self.seeds.len(),
             self.port_hooks.len(),
@@ -152,7 +151,6 @@ impl Request {
             self.warm_conditions.len(),
             self.warm_exclusions.len(),
         ];
-        let image = image.map(|image| image.to_string());
-        (image, platform, pull_policy, hooks, self.spec.caching.clone())
+        (self.spec.image.clone(), hooks, self.spec.caching.clone())
     }
 }

@@ -35,6 +35,18 @@ fn arguments_a_target_and_a_dockerfile_outside_the_context_apply() -> Result<()>
 }
 
 #[test]
+fn another_dockerfile_is_too_late_with_the_mapped_ports() {
+    if !can_build() {
+        return;
+    }
+    let built = |who| Image::from_dockerfile_text(from_busybox(&format!("ENV WHO={who}")));
+    let builder = Container::builder(built("outer"))
+        .with_mapped_ports(move |builder, _| builder.with_image(built("inner")));
+    let error = rightsize::block_on(builder.start()).unwrap_err();
+    assert_mentions(&error.to_string(), &["outside `with_mapped_ports`"]);
+}
+
+#[test]
 fn a_dockerfile_may_be_text_and_use_what_only_buildkit_knows() -> Result<()> {
     if can_build() {
         let steps =
