@@ -10,7 +10,7 @@ pub(crate) mod warm;
 
 use self::boot::{Naming, Starting};
 pub use self::ports::MappedPorts;
-pub(crate) use self::request::{Hook, ModuleHooks, Request};
+pub(crate) use self::request::{Hook, Located, ModuleHooks, Request};
 use self::warm::{CacheLookup, CachedState};
 use crate::container::{Scope, run_user_code, wait};
 use crate::context::Connection;
@@ -123,7 +123,7 @@ impl Plan {
 
     async fn can_be_cached(&self, container: &Container) -> Result<bool> {
         for condition in &self.request.warm_conditions {
-            if !run_hook(container, condition.clone()).await? {
+            if !run_hook(container, condition.hook.clone()).await? {
                 return Ok(false);
             }
         }

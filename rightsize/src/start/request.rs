@@ -1,6 +1,7 @@
 //! What a builder hands over to be started: its spec, and the parts that are not plain data.
 #![deny(unused_variables)]
 
+use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -25,6 +26,13 @@ pub(crate) type Adjustment = Arc<dyn Fn(Request) -> Result<Request> + Send + Syn
 /// Whether a warm state leaves out the file at this path of the guest.
 pub(crate) type Exclusion = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
+/// A closure cannot be hashed, so the place where it was set stands for it in a key.
+#[derive(Clone)]
+pub(crate) struct Located<T> {
+    pub(crate) hook: T,
+    pub(crate) place: &'static Location<'static>,
+}
+
 /// All that a builder's methods set.
 #[derive(Clone, Default)]
 pub(crate) struct Request {
@@ -36,8 +44,8 @@ pub(crate) struct Request {
     pub(crate) port_hooks: Vec<PortHook>,
     pub(crate) adjustments: Vec<Adjustment>,
     /// A warm state is cached only if each of these agrees.
-    pub(crate) warm_conditions: Vec<Hook<bool>>,
-    pub(crate) warm_exclusions: Vec<Exclusion>,
+    pub(crate) warm_conditions: Vec<Located<Hook<bool>>>,
+    pub(crate) warm_exclusions: Vec<Located<Exclusion>>,
 }
 
 /// The methods of a [`Module`](crate::Module) that a start calls, without the module's type.
@@ -108,6 +116,27 @@ impl Request {
         Ok(json::digest(&(spec.key(&image)?, waits, seeds.is_empty())))
     }
 
+    /// Equal in two starts if one may begin from the other's warm state. It may read large files.
+    pub(super) fn warm_key(&self, image_id: &str) -> Result<String> {
+        let Self {
+            spec,
+            warm_conditions,
+            warm_exclusions,
+            // The spec has their key. Without one, they run after the state has been saved.
+            seeds: _,
+            // They have run, and the spec has their result.
+            adjustments: _,
+            // A container that has one is never cached.
+            port_hooks: _,
+            // They change no file.
+            network: _,
+            waits: _,
+        } = self;
+        let contents = spec.key(image_id)?.hash_of_contents();
+        let hooks = (places(warm_conditions), places(warm_exclusions));
+        Ok(json::digest(&(contents, &spec.caching.warm_directories, hooks)))
+    }
+
     pub(crate) fn readiness(&self, healthcheck: Vec<String>) -> Readiness {
         Readiness::new(&self.waits, self.spec.startup_timeout, healthcheck)
     }
@@ -153,4 +182,8 @@ impl Request {
         ];
         (self.spec.image.clone(), hooks, self.spec.caching.clone())
     }
+}
+
+fn places<T>(hooks: &[Located<T>]) -> Vec<String> {
+    hooks.iter().map(|hook| hook.place.to_string()).collect()
 }

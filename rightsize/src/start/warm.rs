@@ -61,7 +61,7 @@ pub(super) async fn look_up(plan: &Plan) -> Result<CacheLookup> {
     if let Some(state) = CachedState::open(&path) {
         return Ok(CacheLookup::Hit(state));
     }
-    let exclusions = plan.request.warm_exclusions.clone();
+    let exclusions = plan.request.warm_exclusions.iter().map(|it| it.hook.clone()).collect();
     Ok(CacheLookup::Miss(PendingEntry { path, directories, exclusions, _lock: lock }))
 }
 
@@ -90,14 +90,11 @@ fn can_be_captured(plan: &Plan) -> bool {
 }
 
 async fn key(plan: &Plan) -> Result<String> {
-    let (spec, image_id) = (plan.request.spec.clone(), plan.image.info.id.clone());
-    let contents =
-        runtime::run_blocking(move || spec.key(&image_id).map(|key| key.hash_of_contents()));
-    let contents = contents.await?;
+    let (request, image_id) = (plan.request.clone(), plan.image.info.id.clone());
+    let request_key = runtime::run_blocking(move || request.warm_key(&image_id)).await?;
     let backend = (plan.connection.name, plan.connection.backend.endpoint());
-    let directories = &plan.request.spec.caching.warm_directories;
     let cached_hooks = plan.set_up().cacheable.len();
-    Ok(json::digest(&(FORMAT, backend, contents, directories, cached_hooks)))
+    Ok(json::digest(&(FORMAT, backend, request_key, cached_hooks)))
 }
 
 impl CacheLookup {

@@ -93,15 +93,19 @@ fn an_adjustment_cannot_slip_a_seed_under_the_users_key() {
     assert!(error.to_string().contains("outside `with_adjustment`"), "{error}");
 }
 
+/// Only a server that ends on its stop signal is cached.
+fn cacheable() -> ContainerBuilder {
+    shell("trap exit TERM; echo up; sleep 600 & wait")
+        .waiting_for(Wait::for_log_message("up"))
+        .with_warm_start("/state")
+}
+
 #[rightsize::test]
 async fn a_warm_state_follows_its_condition_and_its_exclusions() -> Outcome {
     for (can_be_cached, seeds_run, files) in [(true, 1, "rows"), (false, 2, "log\nrows")] {
         let runs = Arc::new(AtomicU8::new(0));
         let counter = Arc::clone(&runs);
-        // Only a server that ends on its stop signal is cached.
-        let defaults = shell("trap exit TERM; echo up; sleep 600 & wait")
-            .waiting_for(Wait::for_log_message("up"))
-            .with_warm_start("/state")
+        let defaults = cacheable()
             .with_warm_start_condition(move |_| async move { can_be_cached })
             .with_warm_start_exclusion(|path| path == Path::new("/state/log"));
         let builder = module(defaults).with_seed_key(unique("seed")).seed(|guest| async move {
@@ -112,6 +116,29 @@ async fn a_warm_state_follows_its_condition_and_its_exclusions() -> Outcome {
         assert_eq!(sh(&builder.start().await?, "ls /state").await?, files);
         assert_eq!(runs.load(Relaxed), seeds_run);
     }
+    Ok(())
+}
+
+#[rightsize::test]
+async fn builders_with_other_exclusions_have_other_warm_states() -> Outcome {
+    let builder = with_seed(cacheable(), "mkdir /state; touch /state/a /state/b")
+        .with_seed_key(unique("seed"));
+    let without_a = builder.clone().with_warm_start_exclusion(|path| path.ends_with("a"));
+    let without_b = builder.clone().with_warm_start_exclusion(|path| path.ends_with("b"));
+    for (builder, files) in [(without_a, "b"), (without_b, "a"), (builder, "a\nb")] {
+        builder.clone().start().await?;
+        assert_eq!(sh(&builder.start().await?, "ls /state").await?, files);
+    }
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_condition_is_not_passed_over_for_another_builders_state() -> Outcome {
+    let builder =
+        with_seed(cacheable(), "mkdir /state; touch /seeded").with_seed_key(unique("seed"));
+    builder.clone().with_warm_start_condition(|_| async { true }).start().await?;
+    let never_cached = builder.with_warm_start_condition(|_| async { false }).start().await?;
+    assert_eq!(sh(&never_cached, "ls /seeded").await?, "/seeded");
     Ok(())
 }
 
