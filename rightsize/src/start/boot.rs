@@ -157,8 +157,8 @@ impl Plan {
         owner: Owner,
     ) -> Result<NewContainer> {
         let request = self.request.with_host_ports(&ports)?;
-        let Admitted { driver_spec: mut spec, copies, .. } =
-            gate::admit(self.connection, &request.spec)?;
+        let Admitted { driver_spec: mut spec, copies } =
+            gate::admit(self.connection, &request.spec, &self.notes)?;
         (spec.name, spec.labels) = naming.next();
         spec.image = self.image.reference.clone();
         spec.restores = self.image.is_checkpoint;

@@ -4,9 +4,13 @@
 //! dealt with here. One that is written as `_` is honoured above the driver, and says where.
 #![deny(unused_variables)]
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
 use rightsize_backends::{Capabilities, ContainerSpec, EngineOption};
 
 use crate::context::Connection;
+use crate::host::lock;
 use crate::spec::{
     Caching, FileCopy, ImageChoice, Limits, Mount, Networking, Ports, Spec, Storage, Tmpfs,
     Workload, setter_of,
@@ -18,9 +22,12 @@ pub(super) struct Admitted {
     /// What the driver is given. Each boot adds the name, the image, the host ports and the copies.
     pub(super) driver_spec: ContainerSpec,
     pub(super) copies: Vec<FileCopy>,
-    /// The setters that have no effect on this backend, yet must boot on all by the contract.
-    pub(super) without_effect: Vec<&'static str>,
 }
+
+/// The setters of which one start has said that they have no effect. It passes the gate again with
+/// each boot, and says so only once.
+#[derive(Default)]
+pub(super) struct Notes(Mutex<BTreeSet<&'static str>>);
 
 /// The contract puts these before every other error, even before those of an invalid spec.
 pub(super) fn check_first(connection: &Connection, spec: &Spec) -> Result<()> {
@@ -28,7 +35,7 @@ pub(super) fn check_first(connection: &Connection, spec: &Spec) -> Result<()> {
     spec.image.get()?.checkpoint().map_or(Ok(()), |checkpoint| checkpoint.ensure_usable(connection))
 }
 
-pub(super) fn admit(connection: &Connection, spec: &Spec) -> Result<Admitted> {
+pub(super) fn admit(connection: &Connection, spec: &Spec, notes: &Notes) -> Result<Admitted> {
     let Spec {
         // `image::resolve` honours these.
         image: ImageChoice { image: _, platform: _, pull_policy: _ },
@@ -48,11 +55,8 @@ pub(super) fn admit(connection: &Connection, spec: &Spec) -> Result<Admitted> {
     let mut gate = Gate {
         connection,
         can: connection.backend.capabilities(),
-        admitted: Admitted {
-            driver_spec: ContainerSpec::default(),
-            copies: Vec::new(),
-            without_effect: Vec::new(),
-        },
+        notes,
+        admitted: Admitted { driver_spec: ContainerSpec::default(), copies: Vec::new() },
     };
     gate.workload(workload);
     gate.ports(ports)?;
@@ -73,6 +77,7 @@ fn check_isolation(connection: &Connection, is_required: bool) -> Result<()> {
 struct Gate<'a> {
     connection: &'a Connection,
     can: Capabilities,
+    notes: &'a Notes,
     admitted: Admitted,
 }
 
@@ -109,7 +114,7 @@ impl Gate<'_> {
         self.connection
             .require(host_access.is_empty() || self.can.host_access, "access to the host")?;
         if *is_disabled && !self.can.network_disabled {
-            self.admitted.without_effect.push("with_network_disabled");
+            self.note_no_effect("with_network_disabled");
         }
         let driver = &mut self.admitted.driver_spec;
         driver.network = network.clone();
@@ -123,10 +128,10 @@ impl Gate<'_> {
         self.connection
             .require(memory_mb.is_none() || self.can.memory_limit, "memory limits here")?;
         if disk_mb.is_some() && !self.can.disk_limit {
-            self.admitted.without_effect.push("with_disk_limit_mb");
+            self.note_no_effect("with_disk_limit_mb");
         }
         if tmpfs_root_mb.is_some() && !self.can.tmpfs_root {
-            self.admitted.without_effect.push("with_tmpfs_root_mb");
+            self.note_no_effect("with_tmpfs_root_mb");
         }
         let driver = &mut self.admitted.driver_spec;
         driver.memory_limit_mb = *memory_mb;
@@ -141,5 +146,13 @@ impl Gate<'_> {
         }
         self.admitted.driver_spec.engine_options = options.to_vec();
         Ok(())
+    }
+
+    /// For a setting that this backend lacks, yet which must boot on all by the contract.
+    fn note_no_effect(&self, setter: &'static str) {
+        if lock(&self.notes.0).insert(setter) {
+            let backend = self.connection.name;
+            eprintln!("rightsize: `{setter}` has no effect on the `{backend}` backend");
+        }
     }
 }

@@ -25,6 +25,7 @@ struct Plan {
     request: Request,
     module: ModuleHooks,
     image: ResolvedImage,
+    notes: gate::Notes,
     timings_row: String,
 }
 
@@ -41,9 +42,8 @@ pub(crate) async fn start(as_written: Request, module: ModuleHooks) -> Result<Co
     gate::check_first(connection, &as_written.spec)?;
     let request = as_written.clone().validated()?;
     // Each boot asks again, with its host ports. Asking now spares a refused container the pull.
-    for setter in gate::admit(connection, &request.spec)?.without_effect {
-        eprintln!("rightsize: `{setter}` has no effect on the `{}` backend", connection.name);
-    }
+    let notes = gate::Notes::default();
+    gate::admit(connection, &request.spec, &notes)?;
     let is_reused = reuse::is_active(&request)?;
 
     let timings_row = match Scope::current_fixture() {
@@ -54,7 +54,7 @@ pub(crate) async fn start(as_written: Request, module: ModuleHooks) -> Result<Co
     let image = timings().measure(&timings_row, Phase::Pull, image).await?;
     wait::check_image(&request.waits, &image.info)?;
 
-    let plan = Plan { connection, request, module, image, timings_row };
+    let plan = Plan { connection, request, module, image, notes, timings_row };
     let container = if is_reused {
         reuse::adopt_or_start(&plan, as_written).await?
     } else {

@@ -19,6 +19,13 @@ fn an_unknown_backend_is_refused_with_the_known_ones() {
     assert_mentions(&output, &["`RIGHTSIZE_BACKEND=dokcer`", "hint: ", "`docker`"]);
 }
 
+#[rightsize::test]
+async fn each_start_says_once_that_a_setting_has_no_effect() {
+    let output = scenario("single", "limits_its_disk").arg("--nocapture").passes().output();
+    let expected = if rightsize::capabilities().await.unwrap().disk_limit { 0 } else { 2 };
+    assert_eq!(output.matches("`with_disk_limit_mb` has no effect").count(), expected, "{output}");
+}
+
 #[test]
 fn a_failed_tests_containers_are_kept_until_the_next_run() {
     for runner in Runner::all() {

@@ -34,6 +34,15 @@ fn passes(net: &Net, idle: &Idle) {
 }
 
 #[rightsize::test]
+async fn limits_its_disk(net: &Net) {
+    let late = |builder: ContainerBuilder| {
+        builder.with_mapped_ports(|builder, _| builder.with_disk_limit_mb(64))
+    };
+    idle_on(net).with_disk_limit_mb(64).start().await.unwrap();
+    late(idle_on(net)).start().await.unwrap();
+}
+
+#[rightsize::test]
 fn fails(net: &Net, idle: &Idle) {
     note("networks", net.name());
     note("containers", idle.name());
