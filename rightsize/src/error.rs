@@ -42,7 +42,8 @@ pub enum Error {
 
     /// `require_isolation` was asked of a backend whose containers share a kernel.
     #[error(
-        "the container requires hardware isolation, which the `{backend}` backend does not give\n\
+        "the container requires hardware isolation (`require_isolation`), which the `{backend}` \
+         backend does not give\n\
          hint: set `RIGHTSIZE_BACKEND` to a backend that runs virtual machines"
     )]
     #[non_exhaustive]
@@ -112,6 +113,11 @@ pub enum Error {
     #[error("`{program}` in container `{container}` was killed after {timeout:?}")]
     #[non_exhaustive]
     ExecTimeout { container: String, program: String, timeout: Duration },
+
+    /// A command that was [checked](crate::ExecOutput::check) exited with another code than 0.
+    #[error("`{program}` exited with code {exit_code}{}", last_lines(.output))]
+    #[non_exhaustive]
+    CommandFailed { program: String, exit_code: i32, output: Box<[String]> },
 
     /// A seed, or a module's own set-up, failed.
     #[error("cannot seed container `{container}`: {}", Chain(&**.cause))]

@@ -68,7 +68,7 @@ pub use host::scale_timeout;
 pub use network::Network;
 pub use rightsize_backends::{Capabilities, PullPolicy, Signal};
 pub use spec::{Files, Image};
-pub use start::MappedPorts;
+pub use start::{MappedPorts, Twins};
 
 /// Declares fixtures: types that tests ask for by reference.
 ///
@@ -111,7 +111,7 @@ pub use rightsize_macros::containers;
 /// # rightsize::containers! { Shell: rightsize::Container = rightsize::Container::builder("busybox"); }
 /// #[rightsize::test(flavor = "multi_thread", worker_threads = 2)]
 /// async fn runs_a_command(shell: &Shell) -> rightsize::Result<()> {
-///     assert_eq!(shell.exec(["echo", "hi"]).await?.stdout(), "hi\n");
+///     assert_eq!(shell.exec(["echo", "hi"]).await?.check()?, "hi\n");
 ///     Ok(())
 /// }
 /// ```

@@ -11,6 +11,7 @@ const TABLE: &str = "
     hardware_isolated  .       .       .       .       .     x             .
     checkpoint         x       x       .       x       x     x             .
     restart            x       x       x       x       x     x             .
+    changes            x       x       .       x       x     .             .
     pause              x       x       x       x       x     x             .
     host_mounts        x       .       x       x       x     x             .
     host_access        x       .       x       x       x     x             .
@@ -19,7 +20,7 @@ const TABLE: &str = "
     memory_limit       x       x       x       ?       -     x             x
     disk_limit         .       .       .       .       .     x             .
     tmpfs_root         .       .       .       .       .     x             .
-    network_disabled   .       .       .       x       x     x             .
+    network_disabled   x       x       .       x       x     x             .
     engine_options     x       x       x       .       .     .             .
     image_builds       x       x       x       .       .     .             .
 ";

@@ -1,142 +1,14 @@
-//! The options beyond the contract: each works, or is refused by name.
+//! Values that cannot work, and calls that would act on the wrong thing.
 
 use std::net::{TcpListener, TcpStream};
-use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
-use rightsize::{Container, ContainerBuilder, Error, Wait};
+use rightsize::{Container, ContainerBuilder, Error, Signal, Wait, containers};
 
-use crate::support::{BUSYBOX, backend, idle, is_podman, not_applicable, sh, unique};
+use crate::support::{assert_mentions, assert_omits, idle, not_applicable, sh, shell};
 
 type Setting = fn(ContainerBuilder) -> ContainerBuilder;
-
-/// Starts it, or gives `None` where `method` is rightly refused.
-async fn start(method: &str, builder: ContainerBuilder) -> Result<Option<Container>> {
-    if rightsize::capabilities().await?.engine_options {
-        return Ok(Some(builder.start().await?));
-    }
-    let error = builder.start().await.unwrap_err();
-    assert!(matches!(error, Error::Unsupported { .. }), "{error}");
-    assert!(error.to_string().contains(&format!("`{method}`")), "{error}");
-    not_applicable("the backend lacks `engine_options`, so only its refusal is checked");
-    Ok(None)
-}
-
-const CAN_MOUNT: &str = "echo $((0x$(awk '/CapEff/ {print $2}' /proc/1/status) >> 21 & 1))";
-
-#[rightsize::test]
-async fn a_privileged_container_may_mount_and_write_to_sys() -> Result<()> {
-    assert_ne!(idle().with_privileged().reuse_hash()?, idle().reuse_hash()?);
-    if backend() == "docker" && !is_podman() && !engine_can_give_privileges()? {
-        // The Podman pass checks it then, since Podman gives the capabilities that the machine has.
-        not_applicable("this engine refuses `docker run --privileged` too");
-        return Ok(());
-    }
-    if let Some(guest) = start("with_privileged", idle().with_privileged()).await? {
-        assert_eq!(sh(&guest, CAN_MOUNT).await?, "1");
-        assert_eq!(
-            sh(&guest, "awk '$2 == \"/sys\" {print $4}' /proc/mounts | cut -c-2").await?,
-            "rw"
-        );
-        assert_eq!(sh(&idle().start().await?, CAN_MOUNT).await?, "0");
-    }
-    Ok(())
-}
-
-/// An older Docker asks its runtime for every capability, even for one that the machine lacks.
-fn engine_can_give_privileges() -> Result<bool> {
-    let run =
-        Command::new("docker").args(["run", "--rm", "--privileged", BUSYBOX, "true"]).output()?;
-    Ok(!String::from_utf8_lossy(&run.stderr).contains("unable to apply caps"))
-}
-
-#[rightsize::test]
-async fn the_guest_sees_each_option() -> Result<()> {
-    let cases: [(&str, Setting, &str, &str); 10] = [
-        ("with_hostname", |it| it.with_hostname("a").with_hostname("box"), "hostname", "box"),
-        (
-            "with_hosts_entry",
-            |it| it.with_hosts_entry("db", [192, 0, 2, 1]).with_hosts_entry("db", [192, 0, 2, 7]),
-            "awk '$2 == \"db\" {print $1}' /etc/hosts",
-            "192.0.2.7",
-        ),
-        (
-            "with_ulimit",
-            |it| it.with_ulimit("nofile", 1, 2).with_ulimit("NOFILE", 300, 400),
-            "awk '/open files/ {print $4, $5}' /proc/1/limits",
-            "300 400",
-        ),
-        ("with_shm_size_mb", |it| it.with_shm_size_mb(3), "stat -fc %b /dev/shm", "768"),
-        ("with_cap_add", |it| it.with_cap_add("sys_admin"), CAN_MOUNT, "1"),
-        ("with_cap_drop", |it| it.with_cap_drop("all"), "chown 1 /tmp || echo refused", "refused"),
-        (
-            "with_security_opt",
-            |it| it.with_security_opt("no-new-privileges"),
-            "awk '/NoNewPrivs/ {print $2}' /proc/1/status",
-            "1",
-        ),
-        (
-            "with_read_only_root",
-            |it| it.with_read_only_root(),
-            "touch /a || echo refused",
-            "refused",
-        ),
-        (
-            "with_host_cgroup_namespace",
-            |it| it.with_host_cgroup_namespace(false),
-            "cut -d: -f3 /proc/1/cgroup | sort -u",
-            "/",
-        ),
-        ("with_open_stdin", |it| it.with_open_stdin(), "readlink /proc/1/fd/0 | cut -c-4", "pipe"),
-    ];
-    for (method, set, script, expected) in cases {
-        if let Some(container) = start(method, set(idle())).await? {
-            assert_eq!(
-                container.exec(["sh", "-c", script]).await?.stdout().trim(),
-                expected,
-                "{method}"
-            );
-        }
-        assert_ne!(set(idle()).reuse_hash()?, idle().reuse_hash()?, "{method}");
-    }
-    Ok(())
-}
-
-#[rightsize::test]
-async fn the_engine_records_the_options_that_a_guest_cannot_see() -> Result<()> {
-    let cases: [(&str, Setting, &str, &str); 2] = [
-        ("with_label", |it| it.with_label("team", "a 'b'"), ".Config.Labels.team", "a 'b'"),
-        (
-            "with_host_user_namespace",
-            |it| it.with_host_user_namespace(),
-            ".HostConfig.UsernsMode",
-            "host",
-        ),
-    ];
-    for (method, set, field, expected) in cases {
-        let Some(container) = start(method, set(idle())).await? else { continue };
-        let inspect = ["inspect", "--format", &format!("{{{{{field}}}}}"), container.name()];
-        let output = Command::new("docker").args(inspect).output()?;
-        assert_eq!(String::from_utf8(output.stdout)?.trim(), expected);
-    }
-    Ok(())
-}
-
-#[rightsize::test]
-async fn a_named_volume_outlasts_its_containers() -> Result<()> {
-    let name = unique("volume");
-    let count = ["sh", "-c", "echo >>/data/starts; wc -l </data/starts"];
-    let builder =
-        idle().with_volume(&name, "/data").with_command(count).waiting_for(Wait::for_exit());
-    let mut counts = String::new();
-    for _ in 0..2 {
-        let Some(container) = start("with_volume", builder.clone()).await? else { return Ok(()) };
-        counts += &container.logs().await?;
-    }
-    let removal = Command::new("docker").args(["volume", "rm", &name]).output()?;
-    assert_eq!((&*counts, removal.status.success()), ("1\n2\n", true));
-    Ok(())
-}
 
 #[rightsize::test]
 async fn a_value_that_makes_no_sense_is_refused_on_every_backend() {
@@ -169,10 +41,52 @@ async fn a_fixed_port_is_used_or_named_as_taken() -> Result<()> {
     Ok(())
 }
 
+containers! {
+    #[shared]
+    Shared: Container = idle();
+}
+
 #[rightsize::test]
-async fn a_variable_can_be_taken_back() -> Result<()> {
-    let builder = idle().with_env("A", "1").with_env("B", "2").without_env("A");
-    let builder = builder.with_command(["sh", "-c", "echo ${A-unset} $B"]);
-    assert_eq!(builder.waiting_for(Wait::for_exit()).start().await?.logs().await?, "unset 2\n");
+async fn a_shared_container_is_neither_signalled_nor_frozen_for_a_checkpoint(
+    shared: &Shared,
+) -> Result<()> {
+    assert!(matches!(shared.signal(Signal::Kill).await, Err(Error::Shared { .. })));
+    assert!(matches!(shared.checkpoint().await, Err(Error::Shared { .. })));
+    assert!(shared.is_running().await?);
     Ok(())
+}
+
+#[rightsize::test]
+async fn resuming_a_paused_container_thaws_it() -> Result<()> {
+    if !rightsize::capabilities().await?.pause {
+        not_applicable("the backend cannot pause");
+        return Ok(());
+    }
+    let guest = idle().start().await?;
+    guest.pause().await?;
+    guest.resume().await?;
+    assert_eq!(sh(&guest, "echo awake").await?, "awake");
+    Ok(())
+}
+
+#[rightsize::test]
+async fn logs_that_have_lost_their_start_say_so() -> Result<()> {
+    let lines = r#"yes "$(head -c 9999 /dev/zero | tr '\0' x)" | head -n 1800; echo end"#;
+    let logs = shell(lines).waiting_for(Wait::for_exit()).start().await?.logs().await?;
+    let (notice, rest) = logs.split_once('\n').unwrap();
+    assert_mentions(notice, ["earlier output is cut off", "16 MiB"]);
+    assert!(logs.len() <= 16 << 20 && rest.lines().all(|line| line.len() == 9999 || line == "end"));
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_failed_wait_shows_no_argument_or_query() {
+    let waits =
+        [Wait::for_command(["false", "--password=secret"]), Wait::for_http("/up?key=secret")];
+    for (wait, shown) in waits.into_iter().zip(["`false`", "`GET /up?"]) {
+        let builder = idle().with_exposed_port(80).with_startup_timeout(Duration::from_millis(1));
+        let error = builder.waiting_for(wait.clone()).start().await.unwrap_err();
+        assert_mentions(&error, [shown]);
+        assert_omits(format!("{error} {wait:?}"), ["secret"]);
+    }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::{
-    BuildSpec, Capabilities, Captured, Chunks, ContainerSpec, ExecSpec, Exit, Failure, ImageInfo,
-    Labels, LogRange, Platform, PullProgress, Reference, Result, Signal, Socket, State,
+    BuildSpec, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit, Failure,
+    ImageInfo, Labels, LogRange, Platform, PullProgress, Reference, Result, Signal, Socket, State,
 };
 
 /// One way of running containers.
@@ -30,10 +30,11 @@ use crate::{
 /// | write | these provided methods |
 /// |---|---|
 /// | with [`restart`](Capabilities::restart) | `halt` |
+/// | with [`changes`](Capabilities::changes) | `changes` |
 /// | with [`pause`](Capabilities::pause) | `set_paused` |
 /// | with [`image_builds`](Capabilities::image_builds) | `build_image`, `export_image` |
 /// | with [`checkpoint`](Capabilities::checkpoint) | `checkpoint_reference`, `capture`, `has_checkpoint`, `remove_checkpoint`, `export_checkpoint`, `import_checkpoint` |
-/// | for a backend that is not simply this machine | `host`, `endpoint`, `architecture`, `pull_image_for`, `adopt` |
+/// | for a backend that is not simply this machine | `host`, `publishes_to_all`, `endpoint`, `architecture`, `pull_image_for`, `adopt` |
 /// | for cleanup and repair | `cleanup_command`, `prune_images`, `heal` |
 /// | for quicker waits and better messages | `socket`, `readiness_hint`, `post_mortem`, `details` |
 #[async_trait]
@@ -115,6 +116,15 @@ pub trait Backend: Send + Sync + 'static {
     /// Needed for [`Capabilities::restart`].
     async fn halt(&self, _name: &str, _grace: Duration) -> Result<()> {
         Err(Failure::unsupported("halting"))
+    }
+
+    // ---- Capability `changes` ----
+
+    /// How a halted container, or one that has never started, differs from its image.
+    ///
+    /// Needed for [`Capabilities::changes`].
+    async fn changes(&self, _name: &str) -> Result<Changes> {
+        Err(Failure::unsupported("packing a container's changes"))
     }
 
     // ---- Capability `pause` ----
@@ -199,6 +209,11 @@ pub trait Backend: Send + Sync + 'static {
     /// The address at which published ports answer.
     fn host(&self) -> &str {
         "127.0.0.1"
+    }
+
+    /// Whether published ports answer to every machine that can reach the backend's.
+    fn publishes_to_all(&self) -> bool {
+        false
     }
 
     /// Which of several engines or clusters this one is. A sweep leaves the others' records.

@@ -8,6 +8,8 @@ pub struct Capabilities {
     pub checkpoint: bool,
     /// A container can be halted and started again with its files.
     pub restart: bool,
+    /// All that a container has changed in its image's files can be packed. Warm starts need this.
+    pub changes: bool,
     /// A container's processes can be frozen.
     pub pause: bool,
     /// A path of this machine can be mounted live.
@@ -24,7 +26,7 @@ pub struct Capabilities {
     pub disk_limit: bool,
     /// The writable root can live in memory. Without this the setting has no effect.
     pub tmpfs_root: bool,
-    /// Outgoing traffic can be cut off. Without this the setting has no effect.
+    /// Outgoing traffic can be cut off.
     pub network_disabled: bool,
     /// Labels, privileges, ulimits and the other options of a container engine can be set.
     pub engine_options: bool,

@@ -36,6 +36,8 @@ pub enum FailureKind {
     TimedOut,
     /// The backend cannot do this.
     Unsupported,
+    /// The backend is named or installed, yet cannot be used. No other is tried in its place.
+    Unreachable,
     /// Anything else.
     Other,
 }

@@ -1,5 +1,6 @@
 //! What a driver reports, as plain data.
 
+use std::fs::File;
 use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
@@ -76,6 +77,24 @@ fn is_loopback(address: &str) -> bool {
         }
         [[0, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 1]] => true,
         _ => false,
+    }
+}
+
+/// How a container's files differ from its image's.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Changes {
+    /// What is new or changed, with its owners, for [`copy_in`](crate::Backend::copy_in). It may
+    /// hold more, such as the whole of a volume or the start-time copies.
+    pub archive: File,
+    /// The paths of the image that are gone. Those in a volume that is packed whole may be left out.
+    pub deleted: Vec<String>,
+}
+
+impl Changes {
+    /// Takes the fields of the same names.
+    pub fn new(archive: File, deleted: Vec<String>) -> Self {
+        Self { archive, deleted }
     }
 }
 

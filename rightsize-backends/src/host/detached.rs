@@ -1,4 +1,6 @@
 //! This program run again, to outlive its parent. A constructor diverts it before `main`.
+//!
+//! Such a constructor has priority 0, so that those of the program itself never run.
 #![expect(unsafe_code, reason = "process start-up")]
 
 use std::env;
@@ -37,6 +39,12 @@ pub unsafe fn take_task(variable: &str) -> Option<String> {
         unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
     }
     Some(task)
+}
+
+/// Ends a diverted process. The program's destructors do not run, since its constructors have not.
+pub fn exit(code: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(code) }
 }
 
 #[cfg(unix)]

@@ -29,8 +29,8 @@ pub(crate) fn agent(is_local: bool) -> Agent {
         .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
         .http_status_as_error(false)
         .user_agent(concat!("rightsize/", env!("CARGO_PKG_VERSION")))
-        .timeout_connect(Some(CONNECT_TIMEOUT))
-        .timeout_recv_response(Some(RESPONSE_TIMEOUT))
-        .timeout_recv_body(Some(RESPONSE_TIMEOUT));
+        .timeout_connect(Some(super::scale_timeout(CONNECT_TIMEOUT)))
+        .timeout_recv_response(Some(super::scale_timeout(RESPONSE_TIMEOUT)))
+        .timeout_recv_body(Some(super::scale_timeout(RESPONSE_TIMEOUT)));
     config.build().into()
 }

@@ -24,6 +24,11 @@ impl Lock {
         Ok(Self(file))
     }
 
+    /// The lock's own file, in which its holder may say who it is.
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+
     /// Takes the lock unless someone holds it.
     pub fn try_acquire(path: &Path) -> io::Result<Option<Self>> {
         let file = lock_file(path)?;

@@ -19,6 +19,7 @@ mod lock;
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
 pub(crate) mod supervised;
+mod timeouts;
 
 use std::env;
 use std::fs::{self, File};
@@ -30,24 +31,33 @@ use std::sync::LazyLock;
 pub use self::hash::{Hashing, sha256};
 #[doc(hidden)]
 pub use self::lock::{Lock, lock_file};
+pub use self::timeouts::scale_timeout;
+#[doc(hidden)]
+pub use self::timeouts::{TIMEOUT_SCALE, parse_timeout_scale};
 
 /// Where rightsize keeps its records: `RIGHTSIZE_CACHE_DIR`, or the user's cache.
 pub fn cache_dir() -> &'static Path {
     static DIR: LazyLock<PathBuf> = LazyLock::new(|| {
-        let set = |name: &str| env::var_os(name).filter(|dir| !dir.is_empty()).map(PathBuf::from);
-        let dir = set("RIGHTSIZE_CACHE_DIR").unwrap_or_else(|| {
-            let home = env::home_dir().unwrap_or_else(env::temp_dir);
-            let base = if cfg!(windows) {
-                set("LOCALAPPDATA").unwrap_or_else(|| home.join("AppData").join("Local"))
-            } else {
-                home.join(".cache")
-            };
-            base.join("rightsize")
-        });
+        // rightsize refuses to run without one, so this only keeps a stray write out of harm's way.
+        let dir = configured_cache_dir().unwrap_or_else(|| "/nonexistent/rightsize".into());
         // Tests change the working directory, and helper processes have their own.
         path::absolute(&dir).unwrap_or(dir)
     });
     &DIR
+}
+
+/// `None` for a user who has no home and has set no `RIGHTSIZE_CACHE_DIR`.
+#[doc(hidden)]
+pub fn configured_cache_dir() -> Option<PathBuf> {
+    let set = |name: &str| env::var_os(name).filter(|dir| !dir.is_empty()).map(PathBuf::from);
+    let users_cache = || {
+        if cfg!(windows) {
+            set("LOCALAPPDATA").or_else(|| Some(env::home_dir()?.join("AppData").join("Local")))
+        } else {
+            Some(env::home_dir()?.join(".cache"))
+        }
+    };
+    set("RIGHTSIZE_CACHE_DIR").or_else(|| Some(users_cache()?.join("rightsize")))
 }
 
 /// A file with no name, so not even a kill leaves it behind. It is in the cache, since the

@@ -20,7 +20,13 @@ pub(crate) fn directory() -> PathBuf {
 
 /// A JSON file, or `Null` if it is missing or empty.
 pub(crate) fn read(path: &Path) -> Result<Value> {
-    parse(&fs::read_to_string(path).unwrap_or_default(), &path.display().to_string())
+    let source = path.display().to_string();
+    match fs::read_to_string(path) {
+        Err(error) if path.exists() => {
+            Err(Failure::other(format!("cannot read `{source}`: {error}")).with_hint("repair it"))
+        }
+        text => parse(&text.unwrap_or_default(), &source),
+    }
 }
 
 fn parse(text: &str, source: &str) -> Result<Value> {

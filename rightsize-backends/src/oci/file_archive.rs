@@ -85,16 +85,6 @@ impl<W: Write> Packer<W> {
     /// Adds what `copy_out` gave for `guest_path`, at that path, without what is in `omitted`.
     pub fn copied(&mut self, guest_path: &str, archive: File, omitted: &[&str]) -> io::Result<()> {
         let is_omitted = |path: &Path| omitted.iter().any(|it| path.starts_with(relative(it)));
-        self.copied_unless(guest_path, archive, is_omitted)
-    }
-
-    /// Like [`copied`](Self::copied), asking about each path, which is relative to the guest's `/`.
-    pub fn copied_unless(
-        &mut self,
-        guest_path: &str,
-        archive: File,
-        is_omitted: impl Fn(&Path) -> bool,
-    ) -> io::Result<()> {
         let parent = relative(guest_path).parent().unwrap_or(Path::new(""));
         self.renamed(&archive, |path| Some(parent.join(path)).filter(|path| !is_omitted(path)))
     }
@@ -103,7 +93,7 @@ impl<W: Write> Packer<W> {
     pub fn renamed(
         &mut self,
         archive: &File,
-        rename: impl Fn(&Path) -> Option<PathBuf>,
+        mut rename: impl FnMut(&Path) -> Option<PathBuf>,
     ) -> io::Result<()> {
         for entry in Archive::new(BufReader::with_capacity(BUFFER, archive)).entries()? {
             let entry = entry?;

@@ -22,7 +22,6 @@ impl<M> ContainerBuilder<M> {
 
     /// Whether it has a [seed](Self::seed), and a [key](Self::with_seed_key) to cache its result.
     pub fn has_keyed_seed(&self) -> bool {
-        let has_seed = !self.seeds.is_empty() || !self.request.seeds.is_empty();
-        has_seed && self.request.spec.caching.seed_key.is_some()
+        self.request.keyed_seeds > 0
     }
 }

@@ -2,15 +2,14 @@
 //!
 //! They belong to the builder, so a module that starts from another's defaults has them too.
 
-use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 
 use super::{ContainerBuilder, Module};
-use crate::start::Located;
-use crate::{Container, Result};
+use crate::start::{Hook, Located, Rehearsal};
+use crate::{BoxError, Container, Result, Signal, Twins};
 
 impl<M: Module> ContainerBuilder<M> {
     /// Has the last word on the settings, once a user's have been laid over a module's defaults.
@@ -27,17 +26,42 @@ impl<M: Module> ContainerBuilder<M> {
         self
     }
 
-    /// Caches a [warm state](Self::with_warm_start) only if `can_be_cached` agrees after the set-up.
+    /// Looks at the server before it is halted for a [warm state](Self::with_warm_start), and again
+    /// once it has been resumed.
     ///
-    /// It should say no when a halt would lose part of what the set-up has done.
+    /// `check` describes what the server holds in memory, or fails with the reason why that cannot
+    /// be cached. The state is kept only if both descriptions are equal.
     #[track_caller]
-    pub fn with_warm_start_condition<Fut: Future<Output = bool> + 'static>(
-        mut self,
-        can_be_cached: impl Fn(Container) -> Fut + Send + Sync + 'static,
-    ) -> Self {
-        let condition = move |container| can_be_cached(container).map(Ok).boxed_local();
-        let place = Location::caller();
-        self.request.warm_conditions.push(Located { hook: Arc::new(condition), place });
+    pub fn with_warm_start_check<F, Fut>(mut self, check: F) -> Self
+    where
+        F: Fn(Container) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<String, BoxError>> + 'static,
+    {
+        let hook: Hook<String> = Arc::new(move |container| check(container).boxed_local());
+        self.request.warm_checks.push(Located::here::<F>(hook));
+        self
+    }
+
+    /// Caches what the module's [`initialize`](Module::initialize) has done only if `rehearse`
+    /// succeeds. It is for telling whether that work depends on the clock.
+    ///
+    /// `rehearse` gets the initialised server, and can start [`Twins`] of it to experiment on. Its
+    /// error is the reason why later starts initialise again.
+    #[track_caller]
+    pub fn with_warm_start_rehearsal<F, Fut>(mut self, rehearse: F) -> Self
+    where
+        F: Fn(Container, Twins) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<(), BoxError>> + 'static,
+    {
+        let hook: Rehearsal = Arc::new(move |server, twins| rehearse(server, twins).boxed_local());
+        self.request.warm_rehearsals.push(Located::here::<F>(hook));
+        self
+    }
+
+    /// Stops the server for a [warm state](Self::with_warm_start) with this signal, where the image's
+    /// own would make it report a failure.
+    pub fn with_warm_start_signal(mut self, signal: Signal) -> Self {
+        self.request.spec.caching.warm_signal = Some(signal);
         self
     }
 
@@ -45,12 +69,11 @@ impl<M: Module> ContainerBuilder<M> {
     ///
     /// `is_excluded` is given absolute paths of the guest. A directory is left out with all in it.
     #[track_caller]
-    pub fn with_warm_start_exclusion(
-        mut self,
-        is_excluded: impl Fn(&Path) -> bool + Send + Sync + 'static,
-    ) -> Self {
-        let place = Location::caller();
-        self.request.warm_exclusions.push(Located { hook: Arc::new(is_excluded), place });
+    pub fn with_warm_start_exclusion<F>(mut self, is_excluded: F) -> Self
+    where
+        F: Fn(&Path) -> bool + Send + Sync + 'static,
+    {
+        self.request.warm_exclusions.push(Located::here::<F>(Arc::new(is_excluded)));
         self
     }
 }

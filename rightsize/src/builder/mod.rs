@@ -4,6 +4,7 @@ mod engine_options;
 mod getters;
 mod hooks;
 mod module;
+mod seeds;
 mod setters;
 
 use std::fmt::{self, Debug};
@@ -13,8 +14,8 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
 pub use self::module::{AsContainer, Module, Plain};
-use crate::start::{self, Hook, ModuleHooks, Request};
-use crate::{BoxError, Checkpoint, Container, Image, Result, Wait};
+use crate::start::{self, Hook, Located, ModuleHooks, Request};
+use crate::{BoxError, Checkpoint, Container, Image, Result, Wait, cleanup, host};
 
 /// A container that has yet to start. [`Container::builder`] gives one.
 ///
@@ -26,7 +27,9 @@ pub struct ContainerBuilder<M = Plain> {
     request: Request,
     module: M,
     /// They join the request at the start, so that a seed's handle has options set after it.
-    seeds: Vec<ModuleHook<M>>,
+    seeds: Vec<Located<ModuleHook<M>>>,
+    /// Whether the last seed key came before any seed, and so covers those to come.
+    is_key_open: bool,
 }
 
 /// A [`Hook`] that has yet to be given its module.
@@ -55,7 +58,7 @@ impl ContainerBuilder {
 impl<M: Module> ContainerBuilder<M> {
     /// Describes a container of a module. Its settings go on top of the module's defaults.
     pub fn for_module(module: M) -> Self {
-        Self { request: Request::default(), module, seeds: Vec::new() }
+        Self { request: Request::default(), module, seeds: Vec::new(), is_key_open: false }
     }
 
     /// The module, for methods that set its own options.
@@ -63,56 +66,48 @@ impl<M: Module> ContainerBuilder<M> {
         &mut self.module
     }
 
-    /// Fills the container once it is ready and before `start` returns, as migrations do.
-    ///
-    /// Seeds run in order, and never on adoption or restart. A failure removes the container.
-    /// Seeded state outlives the run only under a [key](Self::with_seed_key).
-    #[doc(alias = "exec_after_start", alias = "with_post_start")]
-    pub fn seed<F, Fut>(mut self, seed: F) -> Self
-    where
-        F: FnOnce(M::Handle) -> Fut + Clone + Send + Sync + 'static,
-        Fut: Future<Output = Result<(), BoxError>> + 'static,
-    {
-        self.seeds.push(Arc::new(move |module, it| seed.clone()(module.handle(it)).boxed_local()));
-        self
-    }
-
     /// The hash that decides which container [`with_reuse`](Self::with_reuse) adopts.
     pub fn reuse_hash(&self) -> Result<String> {
-        self.complete_request()?.reuse_hash()
+        self.complete_request(None)?.reuse_hash()
     }
 
     /// Starts the container, and returns once its waits have passed and its seeds have run.
     ///
     /// If it fails or is cancelled, nothing is left behind.
-    pub async fn start(self) -> Result<M::Handle> {
-        let container = start::start(self.complete_request()?, self.module_hooks()).await?;
+    pub async fn start(mut self) -> Result<M::Handle> {
+        self.module = self.module.load()?;
+        let connection = cleanup::connect().await?;
+        let secret = connection.backend.publishes_to_all().then(host::users_secret).transpose()?;
+        let request = self.complete_request(secret.as_deref())?;
+        let container = start::start(connection, request, self.module_hooks()).await?;
         Ok(self.module.handle(container))
     }
 
     /// The user's settings over the module's defaults, as the module has then adjusted them.
-    pub(crate) fn complete_request(&self) -> Result<Request> {
+    /// `secret` replaces the default passwords.
+    pub(crate) fn complete_request(&self, secret: Option<&str>) -> Result<Request> {
         let merged = self.own_request().over(self.module.defaults().own_request());
         let module_identity = self.module.identity()?;
-        let mut request = merged.adjusted()?;
+        let mut request = merged.with_secret(secret).adjusted()?;
         request.spec.caching.module_identity = module_identity;
-        // The awaited line may be one that only a set-up writes, which a warm start would skip.
         let user_asked_for_warm_start = !self.request.spec.caching.warm_directories.is_empty();
-        if !user_asked_for_warm_start && self.request.waits.iter().any(Wait::reads_output) {
-            request.spec.caching.warm_directories.clear();
-        }
+        request.may_await_set_up_output =
+            !user_asked_for_warm_start && self.request.waits.iter().any(Wait::reads_output);
         Ok(request)
     }
 
     /// What has been set on this builder alone.
     fn own_request(&self) -> Request {
         let mut request = self.request.clone();
-        request.seeds.extend(self.seeds.iter().map(|seed| self.bind(Arc::clone(seed))));
+        request.seeds.extend(self.seeds.iter().cloned().map(|seed| seed.map(|it| self.bind(it))));
         request
     }
 
     fn module_hooks(&self) -> ModuleHooks {
+        let module = self.module.clone();
         ModuleHooks {
+            type_name: std::any::type_name::<M>(),
+            identity: Arc::new(move || module.identity()),
             initialize: self.bind(Arc::new(|module, container| {
                 async move { module.initialize(&module.handle(container)).await }.boxed_local()
             })),

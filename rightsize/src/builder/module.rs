@@ -51,6 +51,14 @@ pub trait Module: Clone + Send + Sync + 'static {
     /// Wraps a ready container. It is called more than once, so it should be cheap.
     fn handle(&self, container: Container) -> Self::Handle;
 
+    /// A copy that holds the content of the files that the set-up needs.
+    ///
+    /// A start calls it once and uses the copy, so what [`identity`](Self::identity) has hashed is
+    /// what [`initialize`](Self::initialize) runs, even if a file is edited meanwhile.
+    fn load(&self) -> Result<Self> {
+        Ok(self.clone())
+    }
+
     /// Text that changes whenever [`initialize`](Self::initialize) or [`finish`](Self::finish)
     /// would do something else. It goes into the keys of sharing, reuse and warm starts.
     fn identity(&self) -> Result<Option<String>> {

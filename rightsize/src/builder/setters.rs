@@ -17,6 +17,8 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Takes the image and settings from a checkpoint, for a module's `builder_from`.
+    ///
+    /// What is set on this builder wins over the checkpoint's, before this call or after it.
     #[doc(alias = "from_checkpoint")]
     pub fn with_checkpoint(mut self, checkpoint: &Checkpoint) -> Self {
         checkpoint.apply_to(&mut self.request.spec);
@@ -41,13 +43,25 @@ impl<M> ContainerBuilder<M> {
     /// Sets an environment variable. The last value for a name wins.
     #[doc(alias = "with_env_var")]
     pub fn with_env(mut self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        self.request.default_passwords.remove(name.as_ref());
         self.request.spec.workload.env.insert(name.as_ref().to_owned(), value.as_ref().to_owned());
         self
+    }
+
+    /// Like [`with_env`](Self::with_env), for the well-known password in a module's defaults.
+    ///
+    /// Where published ports answer to other machines, a secret of this user's takes its place. So
+    /// the module's handle should read it back with [`Container::env`](crate::Container::env).
+    pub fn with_default_password(self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        let mut builder = self.with_env(&name, value);
+        builder.request.default_passwords.insert(name.as_ref().to_owned());
+        builder
     }
 
     /// Takes back an earlier [`with_env`](Self::with_env). The image's or module's value applies.
     #[doc(alias = "remove_env")]
     pub fn without_env(mut self, name: impl AsRef<str>) -> Self {
+        self.request.default_passwords.remove(name.as_ref());
         self.request.spec.workload.env.remove(name.as_ref());
         self
     }
@@ -143,7 +157,8 @@ impl<M> ContainerBuilder<M> {
         self
     }
 
-    /// Cuts off outgoing traffic, on a backend that [can](crate::Capabilities::network_disabled).
+    /// Cuts off outgoing traffic, while published ports still answer. A backend that
+    /// [cannot](crate::Capabilities::network_disabled) refuses to start it.
     pub fn with_network_disabled(mut self) -> Self {
         self.request.spec.networking.is_disabled = true;
         self
@@ -239,17 +254,12 @@ impl<M> ContainerBuilder<M> {
         self
     }
 
-    /// Names what the [seeds](Self::seed) do, so that their result can be kept between runs. Change
-    /// the key whenever they change.
-    pub fn with_seed_key(mut self, key: impl AsRef<str>) -> Self {
-        self.request.spec.caching.seed_key = Some(key.as_ref().to_owned());
-        self
-    }
-
-    /// Caches this directory as it is after the first set-up, and starts later containers from it.
+    /// Caches the container's files as they are after its first set-up, and starts later
+    /// containers from them.
     ///
-    /// Name every directory that holds the server's state. A seed is part of the cached state only
-    /// if it has a [key](Self::with_seed_key).
+    /// It is your promise that the server keeps its state in files, in this directory among others,
+    /// and that the state does not depend on when it was made. A seed is part of the state only if
+    /// it has a [key](Self::with_seed_key).
     pub fn with_warm_start(mut self, guest_directory: impl AsRef<str>) -> Self {
         self.request.spec.caching.warm_directories.push(guest_directory.as_ref().to_owned());
         self

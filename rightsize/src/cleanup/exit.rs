@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use super::reap::{Absent, Remover};
 use super::{CLEANUP, Ledger, startup, timings};
 use crate::context::context;
-use crate::host::{lock, runtime};
+use crate::host::{lock, runtime, scale_timeout};
 
 /// After this the keeper takes over.
 const REMOVAL_LIMIT: Duration = Duration::from_secs(20);
@@ -84,12 +84,15 @@ extern "C" fn on_exit() {
 
 fn clean_up() {
     CLEANUP.exit.run_tasks();
-    runtime::block_until_done(async { timeout(DELAY_LIMIT, CLEANUP.exit.delays.closed()).await });
+    runtime::block_until_done(async {
+        timeout(scale_timeout(DELAY_LIMIT), CLEANUP.exit.delays.closed()).await
+    });
     if let Some(connection) = context().existing_connection() {
         runtime::block_until_done(async {
             let remover = Remover::Backend(Arc::clone(&connection.backend));
             let ledgers = [Ledger::of_process()];
-            let _ = timeout(REMOVAL_LIMIT, remover.reap(&ledgers, Absent::Pending)).await;
+            let _ = timeout(scale_timeout(REMOVAL_LIMIT), remover.reap(&ledgers, Absent::Pending))
+                .await;
         });
     }
     timings::report_process();

@@ -3,17 +3,18 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::CLEANUP;
 use crate::context::{Connection, Run, context};
-use crate::host::process::{Process, pid_namespace};
+use crate::host::process::{Process, machine, pid_namespace};
 use crate::host::{self, Lock, Reaper, json, settings};
 use crate::{Error, Result};
 
 /// What a ledger lists, in the order of removal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Kind {
     Container,
     Network,
@@ -53,6 +54,8 @@ pub(crate) struct Record {
     pub(crate) stamp: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) namespace: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) machine: Option<String>,
 }
 
 /// The files of one run.
@@ -117,6 +120,18 @@ impl Ledger {
         text.lines().map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect()
     }
 
+    /// All that it lists, in the order of removal.
+    pub(super) fn entries(&self) -> Vec<(Kind, String)> {
+        let of_kind = |kind| self.names(kind).into_iter().map(move |name| (kind, name));
+        Kind::ALL.into_iter().flat_map(of_kind).collect()
+    }
+
+    /// How long ago a name was last added or taken out.
+    pub(super) fn time_since_change(&self) -> Option<Duration> {
+        let changed = |kind: Kind| self.path(kind.extension()).metadata().ok()?.modified().ok();
+        Some(Kind::ALL.into_iter().filter_map(changed).max()?.elapsed().unwrap_or_default())
+    }
+
     /// Lists something that is about to be created, and sees to it that its owner is watched.
     pub(crate) fn add(&self, connection: &Connection, kind: Kind, name: &str) -> Result<()> {
         if settings().reaper == Reaper::Off {
@@ -153,6 +168,7 @@ impl Ledger {
                 endpoint: connection.backend.endpoint(),
                 stamp: Some(owner.stamp.clone()),
                 namespace: pid_namespace(),
+                machine: Some(machine()),
             };
             json::write(&self.record_path(), &record)?;
         }
@@ -203,7 +219,7 @@ impl Ledger {
     }
 
     pub(super) fn discard_if_empty(&self) {
-        if Kind::ALL.iter().all(|&kind| self.names(kind).is_empty()) {
+        if self.entries().is_empty() {
             for extension in Kind::ALL.map(Kind::extension).into_iter().chain(["json"]) {
                 let _ = fs::remove_file(self.path(extension));
             }
@@ -219,11 +235,11 @@ fn runner_or_this_process() -> Option<Process> {
     context().runner().cloned().or_else(Process::current)
 }
 
-fn directory() -> PathBuf {
+pub(super) fn directory() -> PathBuf {
     host::cache_dir().join("runs")
 }
 
 /// One lock for all ledgers: each edit takes microseconds, and no lock files pile up.
-fn lock() -> io::Result<Lock> {
+pub(super) fn lock() -> io::Result<Lock> {
     Lock::acquire(&host::cache_dir().join("runs.lock"))
 }

@@ -6,11 +6,13 @@
 
 mod exit;
 mod keeper;
+mod latecomers;
 mod ledger;
 mod reap;
 mod startup;
 pub(crate) mod sweep;
 mod timings;
+mod witness;
 
 use std::sync::LazyLock;
 

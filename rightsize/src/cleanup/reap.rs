@@ -10,9 +10,9 @@ use futures_util::{StreamExt, stream};
 use rightsize_backends::{Backend, Failure};
 use tokio::process::Command;
 
-use super::{Kind, Ledger};
+use super::{Kind, Ledger, ledger};
 use crate::context::Run;
-use crate::host;
+use crate::host::{self, Lock};
 
 const PARALLEL_REMOVALS: usize = 16;
 
@@ -49,20 +49,6 @@ impl Remover {
         removed
     }
 
-    /// Removes each of these if it turns up within `limit`.
-    pub(super) async fn remove_latecomers(&self, mut names: Vec<(Kind, String)>, limit: Duration) {
-        let began = Instant::now();
-        names.retain(|(kind, name)| is_ours(*kind, name));
-        while !names.is_empty() && began.elapsed() < limit {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            for (kind, name) in std::mem::take(&mut names) {
-                if !matches!(self.remove(kind, &name).await, Ok(true)) {
-                    names.push((kind, name));
-                }
-            }
-        }
-    }
-
     async fn reap_one(
         &self,
         ledger: &Ledger,
@@ -84,7 +70,7 @@ impl Remover {
         (kind == Kind::Container).then(|| (name, began.elapsed()))
     }
 
-    async fn remove(&self, kind: Kind, name: &str) -> Result<bool, Failure> {
+    pub(super) async fn remove(&self, kind: Kind, name: &str) -> Result<bool, Failure> {
         match (self, kind) {
             (Self::Backend(backend), Kind::Container) => backend.remove(name).await,
             (Self::Backend(backend), Kind::Network) => backend.remove_network(name).await,
@@ -103,14 +89,33 @@ impl Remover {
 }
 
 /// Anyone can write a ledger, so its word is not enough. A driver checks its own checkpoints.
-fn is_ours(kind: Kind, name: &str) -> bool {
+pub(super) fn is_ours(kind: Kind, name: &str) -> bool {
     let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     kind == Kind::Checkpoint || plain && name.starts_with("rz-") && !name.starts_with("rz-reuse-")
 }
 
 /// Held by whoever is responsible for reaping a ledger.
 pub(super) fn lock_path(ledger_id: &str) -> PathBuf {
-    host::cache_dir().join("keepers").join(format!("{ledger_id}.lock"))
+    locks_directory().join(format!("{ledger_id}.lock"))
+}
+
+/// Removes the locks of keepers that were killed when their ledgers were empty.
+pub(super) fn remove_abandoned_locks() {
+    // While this is held, nobody asks a lock whether its ledger has a keeper.
+    let Ok(_ledgers) = ledger::lock() else { return };
+    for path in fs::read_dir(locks_directory()).into_iter().flatten().flatten().map(|it| it.path())
+    {
+        let ledger = Ledger::with_id(&path.file_stem().unwrap_or_default().to_string_lossy());
+        if !ledger.record_path().exists()
+            && let Ok(Some(_lock)) = Lock::try_acquire(&path)
+        {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+fn locks_directory() -> PathBuf {
+    host::cache_dir().join("keepers")
 }
 
 /// Removes the last traces of a dead run.

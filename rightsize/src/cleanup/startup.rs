@@ -1,8 +1,6 @@
 //! The calls that turn a test binary into the keeper, and hook its exit.
 #![expect(unsafe_code, reason = "process start-up")]
 
-use std::process;
-
 use rightsize_backends::host::detached;
 
 /// Its presence makes this program the keeper.
@@ -10,12 +8,12 @@ pub(super) const KEEPER_TASK: &str = "__RIGHTSIZE_KEEPER";
 
 ctor::declarative::ctor! {
     // SAFETY: it uses nothing that `main` or another constructor sets up.
-    #[ctor(unsafe)]
+    #[ctor(unsafe, priority = 0)]
     fn become_keeper() {
         // SAFETY: this is before `main`.
         let Some(task) = (unsafe { detached::take_task(KEEPER_TASK) }) else { return };
         super::keeper::main(&task);
-        process::exit(0);
+        detached::exit(0);
     }
 }
 

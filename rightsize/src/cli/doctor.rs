@@ -1,6 +1,6 @@
 //! `rightsize doctor`.
 
-use rightsize_backends::{Backend, Driver};
+use rightsize_backends::{Backend, Driver, FailureKind};
 
 use super::{Outcome, say};
 use crate::context::context;
@@ -8,7 +8,7 @@ use crate::error::indented;
 use crate::host::{self, settings};
 
 pub(super) async fn examine() -> Outcome {
-    let (candidates, mut chosen) = (context().candidate_drivers()?, None);
+    let (mut candidates, mut chosen) = (context().candidate_drivers()?, None);
     for driver in Driver::all() {
         let name = driver.name();
         if Driver::automatic().chain(candidates.iter().copied()).all(|it| it.name() != name) {
@@ -22,6 +22,10 @@ pub(super) async fn examine() -> Outcome {
                 ("usable, and the one that tests get", findings(&*backend))
             }
             Ok(backend) => ("usable", findings(&*backend)),
+            Err(failure) if is_next && failure.kind == FailureKind::Unreachable => {
+                candidates.retain(|it| it.name() == name);
+                ("not usable, and tests get no other in its place", vec![failure.to_string()])
+            }
             Err(failure) => ("not usable", vec![failure.to_string()]),
         };
         say!("{name}: {verdict}{}\n", indented(&findings))?;
@@ -42,6 +46,7 @@ fn findings(backend: &dyn Backend) -> Vec<String> {
     let features = [
         (can.checkpoint, "checkpoints"),
         (can.restart, "restarts"),
+        (can.changes, "warm starts"),
         (can.pause, "pausing"),
         (can.host_mounts, "mounts"),
         (can.host_access, "access to the host"),

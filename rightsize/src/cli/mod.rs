@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use self::arguments::Command;
 use crate::BoxError;
 use crate::context::context;
-use crate::host::{runtime, settings};
+use crate::host::{check_cache, runtime, settings};
 
 type Outcome<T = ()> = Result<T, BoxError>;
 
@@ -51,6 +51,7 @@ pub fn main() -> ExitCode {
 async fn run(command: Command) -> Outcome {
     if !matches!(command, Command::Help | Command::Version) {
         settings().check()?;
+        check_cache()?;
         context().candidate_drivers()?;
     }
     match command {

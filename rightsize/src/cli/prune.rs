@@ -85,7 +85,7 @@ impl Report {
             match connection.backend.remove(&name).await {
                 Ok(existed) => {
                     let entry: Option<reuse::Entry> = json::read(&path);
-                    if entry.is_none_or(|entry| is_backend(&entry.backend, connection.name)) {
+                    if entry.is_none_or(|entry| entry.is_on(connection)) {
                         host::remove_staged(&name);
                         let _ = fs::remove_file(path);
                     }

@@ -52,7 +52,7 @@ pub(super) fn containers() -> Vec<Recorded> {
         name: entry.name,
         backend: entry.backend,
         owner: Owner::Reuse,
-        endpoint: None,
+        endpoint: entry.endpoint,
     });
     of_runs.chain(reused).filter(|container| backends::is_selected(&container.backend)).collect()
 }

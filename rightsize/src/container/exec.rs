@@ -8,18 +8,29 @@ use std::time::Duration;
 use rightsize_backends::{Captured, ExecSpec, FailureKind};
 
 use super::Container;
-use crate::host::{runtime, settings};
+use super::logs::{TAIL_LINES, shortened};
+use crate::host::{runtime, scale_timeout};
 use crate::spec::{check_env, check_words, guest_path, strings};
 use crate::{Error, Result};
 
 impl Container {
-    /// Runs a command in the container and waits for its end. A non-zero exit code is no error.
+    /// Runs a command in the container and waits for its end. A non-zero exit code is no error
+    /// until the output is [checked](ExecOutput::check).
     pub async fn exec(&self, command: impl IntoIterator<Item: AsRef<str>>) -> Result<ExecOutput> {
         self.exec_with(Exec::new(command)).await
     }
 
     /// Like [`exec`](Self::exec), with input, environment, user, directory or timeout.
     pub async fn exec_with(&self, exec: Exec) -> Result<ExecOutput> {
+        let outcome = self.probe_with(exec).await;
+        if !outcome.as_ref().is_ok_and(|output| output.exit_code == 0) {
+            self.instance().lifecycle.failed_commands.fetch_add(1, Relaxed);
+        }
+        outcome
+    }
+
+    /// For a command that is expected to fail at first.
+    pub(super) async fn probe_with(&self, exec: Exec) -> Result<ExecOutput> {
         let instance = Arc::clone(self.instance());
         instance.ensure_present()?;
         let spec = exec.validated()?;
@@ -36,7 +47,12 @@ impl Container {
                 outcome = backend.exec(name, &spec, &mut captured).await;
             }
             match outcome {
-                Ok(exit_code) => Ok(ExecOutput { exit_code, captured, lossy: Default::default() }),
+                Ok(exit_code) => Ok(ExecOutput {
+                    program: program.clone(),
+                    exit_code,
+                    captured,
+                    lossy: Default::default(),
+                }),
                 Err(failure) if failure.kind == FailureKind::TimedOut => Err(Error::ExecTimeout {
                     container: instance.label(),
                     program: program.clone(),
@@ -102,7 +118,7 @@ impl Exec {
         check_words("the command", spec.command.iter().chain(&spec.user))?;
         check_env(&spec.env)?;
         spec.workdir = spec.workdir.as_deref().map(guest_path).transpose()?;
-        spec.timeout = spec.timeout.map(|timeout| settings().scaled(timeout));
+        spec.timeout = spec.timeout.map(|timeout| scale_timeout(timeout));
         Ok(spec)
     }
 }
@@ -119,13 +135,27 @@ impl Debug for Exec {
 
 /// How a command ended, and what it wrote: at most 256 MiB.
 #[doc(alias = "ExecResult")]
+#[must_use = "the command may have failed: call `check`, or look at its `exit_code`"]
 pub struct ExecOutput {
+    program: String,
     exit_code: i32,
     captured: Captured,
     lossy: [OnceLock<String>; 2],
 }
 
 impl ExecOutput {
+    /// Gives standard output, or [`Error::CommandFailed`] if the exit code is not 0.
+    pub fn check(self) -> Result<String> {
+        if self.exit_code == 0 {
+            return Ok(self.stdout().to_owned());
+        }
+        let lines = self.stdout().lines().chain(self.stderr().lines());
+        let mut output: Vec<_> = lines.rev().take(TAIL_LINES).map(shortened).collect();
+        output.reverse();
+        let Self { program, exit_code, .. } = self;
+        Err(Error::CommandFailed { program, exit_code, output: output.into() })
+    }
+
     /// Its exit code, or 128 plus the signal that killed it.
     pub fn exit_code(&self) -> i32 {
         self.exit_code

@@ -1,7 +1,7 @@
 //! Whether a container runs, and its removal.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use rightsize_backends::{Failure, State};
@@ -12,7 +12,7 @@ use super::{Container, Instance, Owner, diagnostics};
 use crate::Result;
 use crate::cleanup::{Kind, Ledger};
 use crate::host::timings::Phase;
-use crate::host::{self, runtime, settings, timings};
+use crate::host::{self, runtime, scale_timeout, timings};
 
 /// After this a backend that hangs is left to the keeper.
 const REMOVAL_LIMIT: Duration = Duration::from_secs(120);
@@ -23,9 +23,15 @@ pub(crate) struct Lifecycle {
     is_stopped: AtomicBool,
     /// Whether a checkpoint of it was ever taken, for which a backend may pause it.
     pub(super) was_captured: AtomicBool,
+    pub(super) failed_commands: AtomicUsize,
 }
 
 impl Lifecycle {
+    /// How many of the commands that this process has run in it have failed.
+    pub(crate) fn failed_commands(&self) -> usize {
+        self.failed_commands.load(Relaxed)
+    }
+
     /// Held while the backend creates, starts, halts, captures or removes the container.
     pub(crate) async fn begin_operation(&self) -> MutexGuard<'_, ()> {
         self.operation.lock().await
@@ -102,7 +108,7 @@ impl Instance {
 
     async fn remove(&self) -> Result<()> {
         let name = &self.spec.name;
-        let removed = timeout(settings().scaled(REMOVAL_LIMIT), self.backend().remove(name)).await;
+        let removed = timeout(scale_timeout(REMOVAL_LIMIT), self.backend().remove(name)).await;
         let removed = removed.unwrap_or_else(|_| Err(Failure::other("the backend hangs")));
         removed.map_err(|failure| self.backend_error("remove", failure))?;
         self.ownership.disown();

@@ -13,7 +13,7 @@ use super::lines::{LineReader, text};
 use super::{Container, Instance};
 use crate::Result;
 use crate::host::runtime::{self, AbortOnDrop};
-use crate::host::settings;
+use crate::host::scale_timeout;
 
 /// How many lines errors and reports show.
 pub(super) const TAIL_LINES: usize = 50;
@@ -22,21 +22,32 @@ const TAIL_LINE_CHARS: usize = 2000;
 const TAIL_TIMEOUT: Duration = Duration::from_secs(10);
 
 const LOGS_LIMIT: usize = 16 << 20;
+const CUT: &str =
+    "[rightsize: earlier output is cut off, since `logs` gives only the last 16 MiB]\n";
 
 impl Container {
-    /// Its output so far, from both streams: at most the last 16 MiB.
+    /// Its output so far, from both streams: at most the last 16 MiB, after a line that says so.
     #[doc(alias = "stdout_to_vec", alias = "stderr_to_vec")]
     pub async fn logs(&self) -> Result<String> {
         let instance = Arc::clone(self.instance());
         instance.ensure_present()?;
         let logs = runtime::run_cancellable(async move {
             let mut lines = LineReader::new(instance.output(LogRange::All).await?);
-            let mut kept = VecDeque::new();
+            let (mut kept, mut is_cut) = (VecDeque::new(), false);
             while let Some(line) = lines.next().await? {
                 // Repaired first, since that can treble its size.
                 let line = String::from_utf8_lossy(&line);
-                kept.drain(..(kept.len() + line.len()).saturating_sub(LOGS_LIMIT).min(kept.len()));
+                let excess = (kept.len() + line.len()).saturating_sub(LOGS_LIMIT - CUT.len());
+                is_cut |= excess > 0;
+                kept.drain(..excess.min(kept.len()));
                 kept.extend(line.as_bytes());
+            }
+            if is_cut {
+                // What is left of a line would pass for a whole one.
+                let mut start = kept.iter().take(LOGS_LIMIT / 2);
+                let torn = start.position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+                kept.drain(..torn);
+                CUT.bytes().rev().for_each(|byte| kept.push_front(byte));
             }
             Ok(String::from_utf8_lossy(kept.make_contiguous()).into_owned())
         });
@@ -110,7 +121,7 @@ impl Instance {
             Ok(tail.into())
         };
         let read = runtime::run_cancellable(async {
-            tokio::time::timeout(settings().scaled(TAIL_TIMEOUT), read).await
+            tokio::time::timeout(scale_timeout(TAIL_TIMEOUT), read).await
         });
         read.await.unwrap_or_else(|_| Err(Failure::other("the backend does not answer")))
     }
@@ -128,7 +139,7 @@ impl Instance {
     }
 }
 
-fn shortened(line: &str) -> String {
+pub(super) fn shortened(line: &str) -> String {
     match line.char_indices().nth(TAIL_LINE_CHARS) {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => line.to_owned(),

@@ -8,7 +8,7 @@ use rightsize_backends::{Backend, Failure, Signal, State};
 
 use super::{Container, Instance, wait};
 use crate::Result;
-use crate::host::{runtime, settings};
+use crate::host::{runtime, scale_timeout};
 
 /// Short, because a first process that has no handler ignores its stop signal.
 const HALT_GRACE: Duration = Duration::from_secs(3);
@@ -23,12 +23,14 @@ impl Container {
     }
 
     /// Runs the workload of a halted or exited container again, and repeats its waits on the new
-    /// output. Seeds are not repeated.
+    /// output. Seeds are not repeated. A paused container is thawed.
     pub async fn resume(&self) -> Result<()> {
         self.ensure_restartable("resume")?;
         let instance = self.instance();
-        if matches!(instance.state().await?, Some(State::Running | State::Paused)) {
-            return Ok(());
+        match instance.state().await? {
+            Some(State::Running) => return Ok(()),
+            Some(State::Paused) => return self.unpause().await,
+            _ => {}
         }
         instance.readiness.set_earlier_output(instance.output_lengths().await?);
         instance.change("resume", |backend, it| backend.start(&it.spec)).await?;
@@ -54,6 +56,7 @@ impl Container {
 
     /// Sends a signal to its workload.
     pub async fn signal(&self, signal: Signal) -> Result<()> {
+        self.instance().ensure_not_shared("signal")?;
         self.instance()
             .change("signal", move |backend, it| backend.signal(&it.spec.name, signal))
             .await
@@ -86,7 +89,7 @@ type Call<'a> = BoxFuture<'a, Result<(), Failure>>;
 
 impl Instance {
     pub(crate) async fn halt(self: &Arc<Self>, grace: Duration) -> Result<()> {
-        let grace = settings().scaled(grace);
+        let grace = scale_timeout(grace);
         self.change("halt", move |backend, it| backend.halt(&it.spec.name, grace)).await
     }
 

@@ -6,11 +6,15 @@ use std::sync::Arc;
 use rightsize_backends::{Backend, Driver, Failure, FailureKind};
 
 use super::Context;
-use crate::host::runtime;
+use super::choice::Choice;
+use crate::host::{self, runtime};
 use crate::{Error, Result};
 
 const MICROSANDBOX: &str = "microsandbox";
 const MICROSANDBOX_IN_LEDGERS: &str = "msb";
+
+const NO_FALLBACK: &str = "no other is tried, since that one is named or installed\n\
+                           hint: to use another, name it in `RIGHTSIZE_BACKEND`";
 
 pub(crate) struct Connection {
     pub(crate) name: &'static str,
@@ -24,12 +28,40 @@ impl Context {
             Some(outcome) => outcome,
             None => {
                 self.settings.check()?;
+                host::check_cache()?;
                 let drivers = self.candidate_drivers()?;
-                let choice = self.connection.get_or_init(|| first_usable(drivers));
+                let choice = self.connection.get_or_init(|| self.choose(drivers));
                 runtime::run_to_completion(choice).await
             }
         };
         outcome.as_ref().map_err(|attempts| Error::NoBackend { attempts: attempts.clone() })
+    }
+
+    /// An engine may come or go during a run, and its processes must agree all the same.
+    async fn choose(&self, mut drivers: Vec<&'static Driver>) -> Result<Connection, Vec<String>> {
+        let Some(runner) = self.runner().filter(|_| self.settings.backend.is_none()) else {
+            return first_usable(drivers).await;
+        };
+        let earlier = Choice::of_run(runner);
+        let chosen = drivers
+            .iter()
+            .find(|it| earlier.as_ref().is_some_and(|choice| choice.backend == it.name()));
+        if let Some(&chosen) = chosen {
+            drivers = vec![chosen];
+        }
+        let connection = first_usable(drivers.clone()).await?;
+        let Choice { backend, endpoint, .. } =
+            earlier.unwrap_or_else(|| Choice::propose(runner, &connection));
+        let agrees = backend == connection.name && endpoint == connection.backend.endpoint();
+        // A test binary with other features may lack the run's backend.
+        if agrees || drivers.iter().all(|driver| driver.name() != backend) {
+            return Ok(connection);
+        }
+        let place = endpoint.map(|it| format!(" at `{it}`")).unwrap_or_default();
+        Err(vec![format!(
+            "{backend}: this run has begun on it{place}, and this process finds another\n\
+             hint: run the tests again"
+        )])
     }
 
     /// Makes this what [`connect`](Self::connect) gives, whatever the settings say.
@@ -82,11 +114,17 @@ impl Connection {
 }
 
 async fn first_usable(drivers: Vec<&'static Driver>) -> Result<Connection, Vec<String>> {
-    let mut attempts = Vec::new();
+    let (mut attempts, has_others) = (Vec::new(), drivers.len() > 1);
     for driver in drivers {
         match driver.connect().await {
             Ok(backend) => return Ok(Connection { name: driver.name(), backend }),
-            Err(failure) => attempts.push(format!("{}: {failure}", driver.name())),
+            Err(failure) => {
+                attempts.push(format!("{}: {failure}", driver.name()));
+                if failure.kind == FailureKind::Unreachable {
+                    attempts.extend(has_others.then(|| NO_FALLBACK.to_owned()));
+                    break;
+                }
+            }
         }
     }
     if attempts.is_empty() {

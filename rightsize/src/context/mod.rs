@@ -1,5 +1,6 @@
 //! This process's part in a run: its backend, its run id and its runner.
 
+pub(crate) mod choice;
 mod connection;
 mod run;
 

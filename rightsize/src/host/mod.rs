@@ -2,24 +2,27 @@
 
 mod cache;
 pub(crate) mod json;
+mod locks;
 pub(crate) mod process;
 mod random;
 pub(crate) mod runtime;
 mod settings;
 pub(crate) mod timings;
 
+use std::io::{self, Write};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
+pub use rightsize_backends::host::scale_timeout;
 pub(crate) use rightsize_backends::host::{
     Hashing, Lock, cache_dir, create_parent, scratch_file, sha256, write_atomically,
 };
 
 pub(crate) use self::cache::{
-    create_private, lock_file, remove_staged, set_mode, staging_directory,
+    check_cache, create_private, remove_staged, set_mode, staging_directory, users_secret,
 };
+pub(crate) use self::locks::{HeldLock, lock_file, lock_unless_held_up};
 pub(crate) use self::random::{random_hex, rng};
 use self::runtime::Runtimes;
-pub use self::settings::scale_timeout;
 pub(crate) use self::settings::{Reaper, Settings};
 use self::timings::Timings;
 
@@ -46,6 +49,11 @@ pub(crate) fn settings() -> &'static Settings {
 
 pub(crate) fn timings() -> &'static Timings {
     &HOST.timings
+}
+
+/// Tells the user, past the test harness's capture, or a test that waits would look hung.
+pub(crate) fn say(message: &str) {
+    let _ = io::stderr().write_all(format!("rightsize: {message}\n").as_bytes());
 }
 
 /// Locks regardless of poison: one test's panic must not stop the cleanup after the others.

@@ -86,6 +86,16 @@ mod system {
         }
     }
 
+    pub(crate) fn boot_time() -> Option<SystemTime> {
+        Some(HOST.boot.as_ref()?.time)
+    }
+
+    /// What tells this machine from others. Clones share an id, and strangers may share a name.
+    pub(crate) fn machine() -> String {
+        let read = |path| fs::read_to_string(path).unwrap_or_default();
+        crate::host::json::digest(&["/etc/machine-id", "/proc/sys/kernel/hostname"].map(read))
+    }
+
     /// The space in which this process's ids mean something.
     pub(crate) fn pid_namespace() -> Option<String> {
         Some(fs::read_link("/proc/self/ns/pid").ok()?.display().to_string())
@@ -94,7 +104,7 @@ mod system {
 
 #[cfg(not(target_os = "linux"))]
 mod system {
-    use std::time::{Duration, UNIX_EPOCH};
+    use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
     use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
@@ -116,6 +126,14 @@ mod system {
         }
     }
 
+    pub(crate) fn boot_time() -> Option<SystemTime> {
+        Some(UNIX_EPOCH + Duration::from_secs(System::boot_time()))
+    }
+
+    pub(crate) fn machine() -> String {
+        crate::host::json::digest(&System::host_name())
+    }
+
     pub(crate) fn pid_namespace() -> Option<String> {
         None
     }
@@ -123,7 +141,7 @@ mod system {
 
 #[cfg(target_os = "linux")]
 pub(super) use system::Boot;
-pub(crate) use system::pid_namespace;
+pub(crate) use system::{boot_time, machine, pid_namespace};
 
 #[cfg(test)]
 mod tests {

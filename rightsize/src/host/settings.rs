@@ -1,16 +1,13 @@
 //! The `RIGHTSIZE_*` variables, read once.
 
 use std::env;
-use std::time::Duration;
 
+use rightsize_backends::host::{TIMEOUT_SCALE, parse_timeout_scale};
 use rightsize_backends::{PullPolicy, Reference};
 
 use crate::{Error, Result};
 
 const DEFAULT_WARM_LIMIT_MB: u64 = 2048;
-
-/// Longer than any run, yet safe to add to a clock.
-const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// How much is done about what a dead process leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,17 +29,8 @@ pub(crate) struct Settings {
     pub(crate) timings: bool,
     pub(crate) warm: bool,
     pub(crate) warm_limit_bytes: u64,
-    timeout_scale: f64,
     /// The first value that made no sense, and what would.
     mistake: Option<(String, &'static str)>,
-}
-
-/// Stretches a timeout by `RIGHTSIZE_TIMEOUT_SCALE`, as rightsize does its own.
-///
-/// It is for the time limits within a [module](crate::Module)'s code. A timeout that is given to
-/// rightsize is stretched already.
-pub fn scale_timeout(timeout: Duration) -> Duration {
-    super::settings().scaled(timeout)
 }
 
 impl Settings {
@@ -52,7 +40,8 @@ impl Settings {
 
     pub(crate) fn read(lookup: impl Fn(&str) -> Option<String>) -> Self {
         let mut variables = Variables { lookup, mistake: None };
-        let scale = |text: &str| text.parse().ok().filter(|it: &f64| it.is_finite() && *it > 0.0);
+        // It is only checked here. `scale_timeout` applies it, in the drivers too.
+        variables.parse(TIMEOUT_SCALE, "a positive number such as `2.5`", parse_timeout_scale);
         let keep =
             |text: &str| if text == "failed" { Some(true) } else { switch(text).filter(|on| !on) };
         let run = |text: &str| matches!(text, "process" | "runner").then(|| text == "process");
@@ -82,9 +71,6 @@ impl Settings {
                 .parse("RIGHTSIZE_WARM_LIMIT_MB", "a whole number", |text| text.parse().ok())
                 .unwrap_or(DEFAULT_WARM_LIMIT_MB)
                 .saturating_mul(1 << 20),
-            timeout_scale: variables
-                .parse("RIGHTSIZE_TIMEOUT_SCALE", "a positive number such as `2.5`", scale)
-                .unwrap_or(1.0),
             mistake: variables.mistake,
         }
     }
@@ -93,11 +79,6 @@ impl Settings {
         self.mistake.as_ref().map_or(Ok(()), |(problem, expected)| {
             Err(Error::invalid(problem, format!("set it to {expected}, or unset it")))
         })
-    }
-
-    pub(crate) fn scaled(&self, timeout: Duration) -> Duration {
-        let seconds = timeout.as_secs_f64() * self.timeout_scale;
-        Duration::try_from_secs_f64(seconds).unwrap_or(FOREVER).min(FOREVER)
     }
 }
 
@@ -190,12 +171,5 @@ mod tests {
     fn a_login_in_a_value_is_not_shown() {
         let error = with("RIGHTSIZE_MIRROR", "https://u:secret@m.example").check().unwrap_err();
         assert!(!error.to_string().contains("secret"), "{error}");
-    }
-
-    #[test]
-    fn no_timeout_overflows() {
-        let settings = with("RIGHTSIZE_TIMEOUT_SCALE", "2.5");
-        assert_eq!(settings.scaled(Duration::from_secs(2)), Duration::from_secs(5));
-        assert_eq!(settings.scaled(Duration::MAX), FOREVER);
     }
 }

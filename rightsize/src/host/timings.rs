@@ -37,6 +37,11 @@ pub(crate) enum Entry {
         phase: Phase,
         time: Duration,
     },
+    /// Whether a container has started warm, and if not, why.
+    Started {
+        fixture: String,
+        how: String,
+    },
     /// The keeper will remove this container, and knows it only by name.
     Left {
         fixture: String,
@@ -67,6 +72,10 @@ impl Timings {
         output
     }
 
+    pub(crate) fn started(&self, fixture: &str, how: String) {
+        self.add(Entry::Started { fixture: fixture.to_owned(), how });
+    }
+
     pub(crate) fn left_to_keeper(&self, fixture: &str, container: &str) {
         self.add(Entry::Left { fixture: fixture.to_owned(), container: container.to_owned() });
     }
@@ -88,6 +97,7 @@ pub(crate) fn table(entries: &[Entry], removed: &[(String, Duration)]) -> String
     for entry in entries {
         let (fixture, phase, time) = match entry {
             Entry::Spent { fixture, phase, time } => (fixture, *phase, *time),
+            Entry::Started { .. } => continue,
             Entry::Left { fixture, container } => {
                 let removal = removed.iter().find(|(name, _)| name == container);
                 (fixture, Phase::Teardown, removal.map_or(Duration::ZERO, |(_, time)| *time))
@@ -111,7 +121,22 @@ pub(crate) fn table(entries: &[Entry], removed: &[(String, Duration)]) -> String
         let times = times.iter().map(|time| time.as_millis().to_string());
         table += &line(name, &[starts.to_string()].into_iter().chain(times).collect::<Vec<_>>());
     }
-    table
+    table + &kinds_of_start(entries)
+}
+
+fn kinds_of_start(entries: &[Entry]) -> String {
+    let mut counts: BTreeMap<_, usize> = BTreeMap::new();
+    for entry in entries {
+        if let Entry::Started { fixture, how } = entry {
+            *counts.entry((fixture, how)).or_default() += 1;
+        }
+    }
+    let line = |((fixture, how), count)| match count {
+        1 => format!("`{fixture}` {how}\n"),
+        _ => format!("`{fixture}`, {count} times, {how}\n"),
+    };
+    let lines: String = counts.into_iter().map(line).collect();
+    if lines.is_empty() { lines } else { format!("\n{lines}") }
 }
 
 #[cfg(test)]
@@ -141,6 +166,7 @@ mod tests {
             spent("Db", Phase::Start, 3),
             spent("Pg", Phase::Start, 200),
             spent("Pg", Phase::Seed, 40),
+            Entry::Started { fixture: "Pg".to_owned(), how: "started warm".to_owned() },
             Entry::Left { fixture: "Pg".to_owned(), container: "rz-1".to_owned() },
         ];
         let expected = "
@@ -148,6 +174,8 @@ rightsize timings, in ms over all starts
 fixture    starts      pull     start      wait      seed  teardown
 Pg              1         0       200         0        40       120
 Db              2         0         5         0         0         0
+
+`Pg` started warm
 ";
         assert_eq!(table(&entries, &[("rz-1".to_owned(), Duration::from_millis(120))]), expected);
     }

@@ -19,6 +19,7 @@ use crate::spec::{ImageChoice, PullOptions, Source, misused};
 use crate::{Image, Result};
 
 /// An image that the backend has.
+#[derive(Clone)]
 pub(crate) struct ResolvedImage {
     /// What the backend calls it.
     pub(crate) reference: String,

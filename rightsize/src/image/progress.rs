@@ -1,11 +1,10 @@
 //! Word of long work. It goes past the test harness's capture, or the test would look hung.
 
-use std::io::{self, Write};
 use std::pin::pin;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::host::lock;
+use crate::host::{lock, say};
 
 const INTERVAL: Duration = Duration::from_secs(2);
 
@@ -44,8 +43,4 @@ impl<'a> Progress<'a> {
     pub(super) fn end(&self, done: &str) {
         say(&format!("{done} {} in {:.1?}", self.subject, self.began.elapsed()));
     }
-}
-
-fn say(message: &str) {
-    let _ = io::stderr().write_all(format!("rightsize: {message}\n").as_bytes());
 }

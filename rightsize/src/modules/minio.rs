@@ -93,7 +93,7 @@ impl Module for MinioModule {
             .with_command(COMMAND)
             .with_exposed_port(PORT)
             .with_env(ACCESS_KEY, "minioadmin")
-            .with_env(SECRET_KEY, "minioadmin")
+            .with_default_password(SECRET_KEY, "minioadmin")
             // It would ask its maker for a newer release at each start.
             .with_env("MINIO_UPDATE", "off")
             // `live` and `ready` answer 200 while requests still fail.
@@ -114,11 +114,7 @@ impl Module for MinioModule {
     async fn initialize(&self, minio: &Minio) -> Result<(), BoxError> {
         for bucket in &self.buckets {
             let made = minio.exec(["mkdir", "-p", &format!("{DATA}/{bucket}")]).await?;
-            if made.exit_code() != 0 {
-                return Err(
-                    format!("cannot make bucket `{bucket}`: {}", made.stderr().trim()).into()
-                );
-            }
+            made.check().map_err(|error| format!("cannot make bucket `{bucket}`: {error}"))?;
         }
         Ok(())
     }

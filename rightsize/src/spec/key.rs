@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use super::image::parse_platform;
 use super::{
-    Caching, FileCopy, Files, ImageChoice, Limits, Mount, Networking, Ports, Spec, Storage, Tmpfs,
-    Workload,
+    Caching, FileCopy, Files, ImageChoice, Limits, Mount, Networking, Ports, SeedKey, Spec,
+    Storage, Tmpfs, Workload,
 };
 use crate::Result;
 use crate::host::json;
@@ -64,7 +64,7 @@ struct Contents<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     mounts: Vec<(&'a str, String)>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    seed_key: Option<&'a str>,
+    seed_key: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tmpfs: Vec<(&'a str, Option<u64>)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -115,11 +115,13 @@ impl Spec {
         } = self;
         // `image_identity` stands for the first, and the pull policy only says when it is fetched.
         let ImageChoice { image: _, platform, pull_policy: _ } = image;
-        // A warm start changes nothing in the container. Its own key has the directories.
-        let Caching { reuse, warm_directories: _, seed_key, module_identity } = caching;
+        // A warm start changes nothing in the container. Its own key has its settings.
+        let Caching { reuse, warm_directories: _, warm_signal: _, seed_keys, module_identity } =
+            caching;
 
         let mut copies = copies.iter().map(copy_key).collect::<Result<Vec<_>>>()?;
         copies.sort_by_key(|copy| copy.guest_path);
+        let seed_keys = seed_keys.iter().map(SeedKey::text).collect::<Result<Vec<_>>>()?;
         let contents = Contents {
             image: image_identity,
             env,
@@ -135,7 +137,7 @@ impl Spec {
             user: user.as_deref(),
             workdir: workdir.as_deref(),
             mounts: sorted(mounts.iter().map(mount_key)),
-            seed_key: seed_key.as_deref(),
+            seed_key: (!seed_keys.is_empty()).then(|| seed_keys.join("\n")),
             tmpfs: sorted(tmpfs.iter().map(tmpfs_key)),
             host_access: sorted(host_access.iter().copied()),
             module: module_identity.as_deref(),

@@ -44,7 +44,8 @@ impl Workload {
 impl Ports {
     fn over(self, defaults: Self) -> Self {
         Self {
-            tcp: [defaults.tcp, self.tcp].concat(),
+            // An HTTP wait goes to the first, and a user who exposes a port means that one.
+            tcp: [self.tcp, defaults.tcp].concat(),
             udp: [defaults.udp, self.udp].concat(),
             fixed: defaults.fixed.into_iter().chain(self.fixed).collect(),
         }
@@ -84,15 +85,11 @@ impl Limits {
 
 impl Caching {
     fn over(self, defaults: Self) -> Self {
-        // Each key stands for the seeds of its own side.
-        let seed_key = match (defaults.seed_key, self.seed_key) {
-            (Some(modules), Some(users)) => Some(format!("{modules}\n{users}")),
-            (modules, users) => users.or(modules),
-        };
         Self {
             reuse: self.reuse || defaults.reuse,
             warm_directories: [defaults.warm_directories, self.warm_directories].concat(),
-            seed_key,
+            warm_signal: self.warm_signal.or(defaults.warm_signal),
+            seed_keys: [defaults.seed_keys, self.seed_keys].concat(),
             module_identity: self.module_identity.or(defaults.module_identity),
         }
     }

@@ -11,13 +11,14 @@ mod guest_path;
 mod image;
 mod key;
 mod merge;
+mod seed_key;
 mod validate;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rightsize_backends::EngineOption;
+use rightsize_backends::{EngineOption, Signal};
 
 pub(crate) use self::dockerfile::{Build, Dockerfile};
 pub(crate) use self::engine_options::setter_of;
@@ -28,6 +29,7 @@ pub use self::image::Image;
 pub(crate) use self::image::{
     CheckpointImage, ImageChoice, PullOptions, Source, misused, parse_reference,
 };
+pub(crate) use self::seed_key::SeedKey;
 pub(crate) use self::validate::{check_env, check_words};
 
 /// One container's settings.
@@ -111,8 +113,9 @@ pub(crate) struct Limits {
 pub(crate) struct Caching {
     pub(crate) reuse: bool,
     pub(crate) warm_directories: Vec<String>,
-    /// Stands for what the seeds do.
-    pub(crate) seed_key: Option<String>,
+    pub(crate) warm_signal: Option<Signal>,
+    /// Together they stand for what the keyed seeds do.
+    pub(crate) seed_keys: Vec<SeedKey>,
     /// Stands for what the module's own set-up does.
     pub(crate) module_identity: Option<String>,
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rightsize_backends::{FailureKind, Labels, ReadOnlyCopy};
 
 use super::gate::{self, Admitted};
-use super::warm::CachedState;
+use super::warm::{Baseline, CachedState};
 use super::{MappedPorts, Plan, reuse, staging};
 use crate::cleanup::{Kind, Ledger};
 use crate::container::{Instance, Owner};
@@ -35,48 +35,58 @@ pub(super) struct NewContainer {
     writable: Vec<FileCopy>,
 }
 
+/// What is done between a container's creation and its first instruction.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Preload<'a> {
+    pub(super) state: Option<&'a CachedState>,
+    /// Whether to list the files that it has so far, since it is to be cached.
+    pub(super) takes_baseline: bool,
+}
+
 /// A container that is removed on drop whatever clones a wait or seed may have kept.
-pub(super) struct Starting(Option<Container>);
+pub(super) struct Starting {
+    container: Option<Container>,
+    pub(super) baseline: Option<Result<Baseline>>,
+}
 
 impl Starting {
     pub(super) fn container(&self) -> &Container {
-        self.0.as_ref().expect("only `into_container` takes it")
+        self.container.as_ref().expect("only `into_container` takes it")
     }
 
     pub(super) fn into_container(mut self) -> Container {
-        self.0.take().expect("only `into_container` takes it")
+        self.container.take().expect("only `into_container` takes it")
     }
 
     /// Removes the container if a step of its start has failed, and passes that step's error on.
     pub(super) async fn remove_on_error(self, outcome: Result<()>) -> Result<Self> {
         if outcome.is_err() {
-            // The step's error is the one to report, and the keeper is still to come.
-            let _ =
-                runtime::run_to_completion(Arc::clone(self.container().instance()).stop()).await;
+            self.remove().await;
         }
         outcome.map(|()| self)
+    }
+
+    /// If this fails, the keeper is still to come.
+    pub(super) async fn remove(&self) {
+        let _ = runtime::run_to_completion(Arc::clone(self.container().instance()).stop()).await;
     }
 }
 
 impl Drop for Starting {
     fn drop(&mut self) {
-        if let Some(container) = &self.0 {
+        if let Some(container) = &self.container {
             runtime::block_until_done(Arc::clone(container.instance()).stop());
         }
     }
 }
 
-pub(super) async fn boot(
-    plan: &Plan,
-    naming: &Naming,
-    state: Option<&CachedState>,
-) -> Result<Starting> {
+pub(super) async fn boot(plan: &Plan, naming: &Naming, preload: Preload<'_>) -> Result<Starting> {
     let mut attempt = 1;
     loop {
         let ports = MappedPorts::choose(plan.connection.backend.host(), &plan.request.spec.ports)?;
         let new = plan.describe(naming, ports, Owner::Handles)?;
         let instance = Arc::clone(&new.instance);
-        let error = match boot_once(new, naming, state).await {
+        let error = match boot_once(new, naming, preload).await {
             Ok(starting) => return Ok(starting),
             Err(error) => error,
         };
@@ -104,7 +114,7 @@ pub(super) async fn boot(
 async fn boot_once(
     new: NewContainer,
     naming: &Naming,
-    state: Option<&CachedState>,
+    Preload { state, takes_baseline }: Preload<'_>,
 ) -> Result<Starting> {
     let state = state.map(CachedState::archive).transpose()?;
     let instance = Arc::clone(&new.instance);
@@ -115,12 +125,17 @@ async fn boot_once(
     if matches!(naming, Naming::Run) {
         Ledger::of_process().add(instance.connection, Kind::Container, &instance.spec.name)?;
     }
-    let starting = Starting(Some(Container::new(instance)));
-    let started = runtime::run_to_completion(create_and_start(new, state)).await;
+    let mut starting = Starting { container: Some(Container::new(instance)), baseline: None };
+    let started = runtime::run_to_completion(create_and_start(new, state, takes_baseline)).await;
+    let started = started.map(|baseline| starting.baseline = baseline);
     starting.remove_on_error(started).await
 }
 
-async fn create_and_start(new: NewContainer, state: Option<File>) -> Result<()> {
+async fn create_and_start(
+    new: NewContainer,
+    state: Option<File>,
+    takes_baseline: bool,
+) -> Result<Option<Result<Baseline>>> {
     let NewContainer { instance, read_only, writable, .. } = new;
     let _operation = instance.lifecycle.begin_operation().await;
     instance.ensure_present()?;
@@ -136,16 +151,20 @@ async fn create_and_start(new: NewContainer, state: Option<File>) -> Result<()> 
         }
         return Err(instance.backend_error("create", failure));
     }
-    for FileCopy { guest_path, files } in writable {
-        Arc::clone(&instance).copy_in(files, guest_path).await?;
-    }
+    let baseline = if takes_baseline { Some(Baseline::of(&instance).await) } else { None };
+    // A state has the writable copies, as its set-up has left them.
     if let Some(state) = state {
         let restored = backend.copy_in(&spec.name, state).await;
         restored
             .map_err(|failure| instance.backend_error("restore the cached state of", failure))?;
+    } else {
+        for FileCopy { guest_path, files } in writable {
+            Arc::clone(&instance).copy_in(files, guest_path).await?;
+        }
     }
     instance.ensure_present()?;
-    backend.start(spec).await.map_err(|failure| instance.backend_error("start", failure))
+    backend.start(spec).await.map_err(|failure| instance.backend_error("start", failure))?;
+    Ok(baseline)
 }
 
 impl Plan {

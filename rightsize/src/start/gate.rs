@@ -49,7 +49,8 @@ pub(super) fn admit(connection: &Connection, spec: &Spec, notes: &Notes) -> Resu
         // The waits honour it.
         startup_timeout: _,
         // `reuse` and `warm` honour these.
-        caching: Caching { reuse: _, warm_directories: _, seed_key: _, module_identity: _ },
+        caching:
+            Caching { reuse: _, warm_directories: _, warm_signal: _, seed_keys: _, module_identity: _ },
     } = spec;
     check_isolation(connection, *requires_isolation)?;
     let mut gate = Gate {
@@ -93,11 +94,13 @@ impl Gate<'_> {
 
     /// `MappedPorts` gives each of them its host port, and passes them on.
     fn ports(&self, Ports { tcp: _, udp, fixed: _ }: &Ports) -> Result<()> {
-        self.connection.require(udp.is_empty() || self.can.udp, "UDP ports")
+        self.connection
+            .require(udp.is_empty() || self.can.udp, "UDP ports (`with_exposed_udp_port`)")
     }
 
     fn storage(&mut self, Storage { copies, mounts, tmpfs }: &Storage) -> Result<()> {
-        self.connection.require(mounts.is_empty() || self.can.host_mounts, "mounts")?;
+        self.connection
+            .require(mounts.is_empty() || self.can.host_mounts, "mounts (`with_mount`)")?;
         self.admitted.copies = copies.clone();
         let driver = &mut self.admitted.driver_spec;
         for Mount { host_path, guest_path } in mounts.iter().cloned() {
@@ -111,11 +114,12 @@ impl Gate<'_> {
 
     fn networking(&mut self, networking: &Networking) -> Result<()> {
         let Networking { network, aliases, host_access, is_disabled } = networking;
+        self.connection.require(
+            host_access.is_empty() || self.can.host_access,
+            "access to the host (`with_access_to_host`)",
+        )?;
         self.connection
-            .require(host_access.is_empty() || self.can.host_access, "access to the host")?;
-        if *is_disabled && !self.can.network_disabled {
-            self.note_no_effect("with_network_disabled");
-        }
+            .require(!is_disabled || self.can.network_disabled, "`with_network_disabled`")?;
         let driver = &mut self.admitted.driver_spec;
         driver.network = network.clone();
         driver.aliases = aliases.clone();
@@ -125,8 +129,10 @@ impl Gate<'_> {
     }
 
     fn limits(&mut self, Limits { memory_mb, disk_mb, tmpfs_root_mb }: &Limits) -> Result<()> {
-        self.connection
-            .require(memory_mb.is_none() || self.can.memory_limit, "memory limits here")?;
+        self.connection.require(
+            memory_mb.is_none() || self.can.memory_limit,
+            "memory limits here (`with_memory_limit_mb`)",
+        )?;
         if disk_mb.is_some() && !self.can.disk_limit {
             self.note_no_effect("with_disk_limit_mb");
         }

@@ -1,21 +1,15 @@
 //! What a builder hands over to be started: its spec, and the parts that are not plain data.
 #![deny(unused_variables)]
 
-use std::panic::Location;
-use std::path::Path;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures_util::future::LocalBoxFuture;
-
 use super::MappedPorts;
+use super::hooks::{Exclusion, Hook, Located, Rehearsal, origins};
 use crate::container::Readiness;
 use crate::host::json;
 use crate::spec::Spec;
-use crate::{BoxError, Container, Error, Network, Result, Wait, image};
-
-/// Users' or a module's code that works on a ready container.
-pub(crate) type Hook<T = ()> =
-    Arc<dyn Fn(Container) -> LocalBoxFuture<'static, Result<T, BoxError>> + Send + Sync>;
+use crate::{Error, Network, Result, Wait, image};
 
 /// Adds the settings that depend on the host ports.
 pub(crate) type PortHook = Arc<dyn Fn(Request, &MappedPorts) -> Request + Send + Sync>;
@@ -23,69 +17,70 @@ pub(crate) type PortHook = Arc<dyn Fn(Request, &MappedPorts) -> Request + Send +
 /// Has the last word on the settings.
 pub(crate) type Adjustment = Arc<dyn Fn(Request) -> Result<Request> + Send + Sync>;
 
-/// Whether a warm state leaves out the file at this path of the guest.
-pub(crate) type Exclusion = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
-
-/// A closure cannot be hashed, so the place where it was set stands for it in a key.
-#[derive(Clone)]
-pub(crate) struct Located<T> {
-    pub(crate) hook: T,
-    pub(crate) place: &'static Location<'static>,
-}
-
 /// All that a builder's methods set.
 #[derive(Clone, Default)]
 pub(crate) struct Request {
     pub(crate) spec: Spec,
     /// The network that the spec names.
     pub(crate) network: Option<Network>,
+    /// The variables that hold a password which everybody knows.
+    pub(crate) default_passwords: BTreeSet<String>,
     pub(crate) waits: Vec<Wait>,
-    pub(crate) seeds: Vec<Hook>,
+    /// Whether a user waits for a line of a module's server, which only its set-up may write.
+    pub(crate) may_await_set_up_output: bool,
+    pub(crate) seeds: Vec<Located<Hook>>,
+    /// How many seeds, from the first on, a key covers.
+    pub(crate) keyed_seeds: usize,
     pub(crate) port_hooks: Vec<PortHook>,
     pub(crate) adjustments: Vec<Adjustment>,
-    /// A warm state is cached only if each of these agrees.
-    pub(crate) warm_conditions: Vec<Located<Hook<bool>>>,
+    pub(crate) warm_checks: Vec<Located<Hook<String>>>,
+    pub(crate) warm_rehearsals: Vec<Located<Rehearsal>>,
     pub(crate) warm_exclusions: Vec<Located<Exclusion>>,
-}
-
-/// The methods of a [`Module`](crate::Module) that a start calls, without the module's type.
-pub(crate) struct ModuleHooks {
-    pub(crate) initialize: Hook,
-    pub(crate) finish: Hook,
-    pub(crate) started: Hook,
 }
 
 impl Request {
     /// This request on top of a module's defaults.
-    pub(crate) fn over(self, defaults: Self) -> Self {
+    pub(crate) fn over(self, mut defaults: Self) -> Self {
         // The module's key must not stand for the user's seed, nor the user's for the module's.
-        let has_unkeyed_seed = self.has_unkeyed_seed() || defaults.has_unkeyed_seed();
-        let mut spec = self.spec.over(defaults.spec);
-        if has_unkeyed_seed {
-            spec.caching.seed_key = None;
-        }
+        let users_keyed_seeds = if defaults.has_unkeyed_seed() { 0 } else { self.keyed_seeds };
+        let modules_port = defaults.spec.ports.tcp.first().copied();
+        let modules_waits = defaults.waits.into_iter().map(|it| it.with_default_port(modules_port));
+        defaults.default_passwords.retain(|name| !self.spec.workload.env.contains_key(name));
         Self {
-            spec,
+            spec: self.spec.over(defaults.spec),
             network: self.network.or(defaults.network),
-            waits: [defaults.waits, self.waits].concat(),
+            default_passwords: &defaults.default_passwords | &self.default_passwords,
+            waits: modules_waits.chain(self.waits).collect(),
+            may_await_set_up_output: false,
             seeds: [defaults.seeds, self.seeds].concat(),
+            keyed_seeds: defaults.keyed_seeds + users_keyed_seeds,
             port_hooks: [defaults.port_hooks, self.port_hooks].concat(),
             adjustments: [defaults.adjustments, self.adjustments].concat(),
-            warm_conditions: [defaults.warm_conditions, self.warm_conditions].concat(),
+            warm_checks: [defaults.warm_checks, self.warm_checks].concat(),
+            warm_rehearsals: [defaults.warm_rehearsals, self.warm_rehearsals].concat(),
             warm_exclusions: [defaults.warm_exclusions, self.warm_exclusions].concat(),
         }
     }
 
+    /// With `secret`, if there is one, in place of each default password.
+    pub(crate) fn with_secret(mut self, secret: Option<&str>) -> Self {
+        if let Some(secret) = secret {
+            let passwords = self.default_passwords.iter().map(|it| (it.clone(), secret.to_owned()));
+            self.spec.workload.env.extend(passwords);
+        }
+        self
+    }
+
     /// Runs the adjustments in order, with any that they add.
     pub(crate) fn adjusted(mut self) -> Result<Self> {
-        let (seed_count, seed_key) = (self.seeds.len(), self.spec.caching.seed_key.clone());
+        let (seed_count, seed_keys) = (self.seeds.len(), self.spec.caching.seed_keys.clone());
         while !self.adjustments.is_empty() {
             let adjust = self.adjustments.remove(0);
             self = adjust(self)?;
         }
-        // By now one key stands for the module's seeds and the user's, and for no others.
-        if self.seeds.len() != seed_count || self.spec.caching.seed_key != seed_key {
-            let problem = "an adjustment has added a seed or changed the seed key";
+        // By now it is settled which key stands for which seeds.
+        if self.seeds.len() != seed_count || self.spec.caching.seed_keys != seed_keys {
+            let problem = "an adjustment has added a seed or a seed key";
             return Err(Error::invalid(problem, "set them outside `with_adjustment`"));
         }
         Ok(self)
@@ -105,10 +100,15 @@ impl Request {
             seeds,
             // The spec has its name.
             network: _,
+            // They follow from the backend, which the run has in common, and from the waits.
+            default_passwords: _,
+            may_await_set_up_output: _,
             // A closure cannot be hashed. The place where its fixture is written stands for it.
+            keyed_seeds: _,
             port_hooks: _,
             adjustments: _,
-            warm_conditions: _,
+            warm_checks: _,
+            warm_rehearsals: _,
             warm_exclusions: _,
         } = self;
         let image = image::identity(spec.image.get()?)?;
@@ -116,25 +116,40 @@ impl Request {
         Ok(json::digest(&(spec.key(&image)?, waits, seeds.is_empty())))
     }
 
-    /// Equal in two starts if one may begin from the other's warm state. It may read large files.
-    pub(super) fn warm_key(&self, image_id: &str) -> Result<String> {
+    /// Equal in two starts whose containers are the same when they are first ready. It may read
+    /// large files.
+    pub(super) fn boot_key(&self, image_id: &str) -> Result<String> {
         let Self {
             spec,
-            warm_conditions,
+            // A wait may run a command, and decides how far the server has come.
+            waits,
+            warm_checks,
             warm_exclusions,
-            // The spec has their key. Without one, they run after the state has been saved.
+            // They belong to later stages, whose keys have them.
             seeds: _,
-            // They have run, and the spec has their result.
+            keyed_seeds: _,
+            warm_rehearsals: _,
+            // The spec has their result.
             adjustments: _,
+            default_passwords: _,
             // A container that has one is never cached.
             port_hooks: _,
-            // They change no file.
+            may_await_set_up_output: _,
+            // It changes no file.
             network: _,
-            waits: _,
         } = self;
+        let mut spec = spec.clone();
+        (spec.caching.seed_keys, spec.caching.module_identity) = (Vec::new(), None);
         let contents = spec.key(image_id)?.hash_of_contents();
-        let hooks = (places(warm_conditions), places(warm_exclusions));
-        Ok(json::digest(&(contents, &spec.caching.warm_directories, hooks)))
+        let waits: Vec<_> = waits.iter().map(Wait::key).collect();
+        let hooks = (origins(warm_checks), origins(warm_exclusions));
+        Ok(json::digest(&(
+            contents,
+            &spec.caching.warm_directories,
+            spec.caching.warm_signal,
+            waits,
+            hooks,
+        )))
     }
 
     pub(crate) fn readiness(&self, healthcheck: Vec<String>) -> Readiness {
@@ -149,7 +164,7 @@ impl Request {
 
     /// Whether a closure shapes the container's state, and no key stands for it.
     pub(super) fn has_unkeyed_seed(&self) -> bool {
-        !self.seeds.is_empty() && self.spec.caching.seed_key.is_none()
+        self.keyed_seeds < self.seeds.len()
     }
 
     /// With the settings that depend on its host ports.
@@ -177,13 +192,11 @@ impl Request {
             self.seeds.len(),
             self.port_hooks.len(),
             self.adjustments.len(),
-            self.warm_conditions.len(),
+            self.default_passwords.len(),
+            self.warm_checks.len(),
+            self.warm_rehearsals.len(),
             self.warm_exclusions.len(),
         ];
         (self.spec.image.clone(), hooks, self.spec.caching.clone())
     }
-}
-
-fn places<T>(hooks: &[Located<T>]) -> Vec<String> {
-    hooks.iter().map(|hook| hook.place.to_string()).collect()
 }

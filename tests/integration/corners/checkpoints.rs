@@ -1,13 +1,14 @@
 use std::pin::pin;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::FutureExt;
-use rightsize::{Checkpoint, Error};
+use rightsize::{Checkpoint, Container, Error};
 use rightsize_backends::host;
 use serde_json::json;
 
-use crate::support::{BUSYBOX, idle, sh, unique};
+use crate::support::{BUSYBOX, REDIS, backend, idle, not_applicable, sh, unique};
 
 #[rightsize::test]
 async fn calls_during_a_capture_wait_for_it() -> Result<()> {
@@ -59,5 +60,27 @@ async fn a_record_that_names_no_checkpoint_is_dropped_and_harms_no_image() -> Re
         assert!(Checkpoint::find(&name).await?.is_none() && !path.exists());
     }
     idle().start().await?;
+    Ok(())
+}
+
+#[rightsize::test]
+async fn checkpoints_that_are_replaced_and_removed_in_use_go_with_their_containers() -> Result<()> {
+    if backend() != "docker" {
+        not_applicable("it is for Docker's images alone");
+        return Ok(());
+    }
+    // Its image has a volume, which adds layers.
+    let (source, name) = (idle().with_image(REDIS).start().await?, unique("in-use"));
+    let mut restored = Vec::new();
+    for _ in 0..2 {
+        restored
+            .push(Container::builder_from(&source.checkpoint_named(&name).await?).start().await?);
+    }
+    Checkpoint::remove(&name).await?;
+    let label = format!("--filter=label=dev.rightsize.checkpoint=rightsize/checkpoint:{name}");
+    let images = || Command::new("docker").args(["images", "--all", "--quiet", &label]).output();
+    assert!(!images()?.stdout.is_empty());
+    drop(restored);
+    assert_eq!(String::from_utf8(images()?.stdout)?, "");
     Ok(())
 }

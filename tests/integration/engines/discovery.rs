@@ -1,10 +1,13 @@
 //! Which engine is found, as `rightsize doctor` tells it.
 
-use std::fs;
+use std::io::{Read, Write};
 use std::os::unix::net::UnixListener;
 use std::process::Command;
+use std::time::Duration;
+use std::{env, fs, thread};
 
 use super::fake::Engine;
+use super::runs;
 use super::support::{Expect, Home, on_docker};
 use crate::support::{assert_mentions, assert_omits, skip};
 
@@ -23,11 +26,17 @@ const USUAL_SOCKETS: [&str; 10] = [
 
 /// `doctor` with the home's `system` as `/run`, so that it meets only the test's sockets.
 fn doctor(home: &Home) -> Command {
+    let mut command = with_own_sockets(home, r#"exec "$0" doctor"#);
+    command.arg(env!("CARGO_BIN_EXE_rightsize-cli"));
+    command
+}
+
+/// The script's `PATH` is the home's `bin` alone, so no engine is installed either.
+fn with_own_sockets(home: &Home, script: &str) -> Command {
     fs::create_dir_all(home.path("system")).unwrap();
     let mut command = home.program("unshare");
     command.args(["--map-root-user", "--mount", "sh", "-ec"]);
-    command.arg(r#"mount --bind ~/system /run; exec "$0" doctor"#);
-    command.arg(env!("CARGO_BIN_EXE_rightsize-cli"));
+    command.arg(format!("mount --bind ~/system /run; PATH=~/bin; {script}"));
     command
 }
 
@@ -128,4 +137,69 @@ fn an_engine_that_a_setting_names_is_never_replaced_by_another() {
         assert_omits(&report, ["secret"]);
     }
     assert_eq!(usual.last_request(), "");
+}
+
+#[test]
+fn another_backend_stands_in_only_where_no_engine_is_installed() {
+    if !can_hide_sockets() {
+        return;
+    }
+    let automatic = |home: &Home| {
+        let mut doctor = doctor(home);
+        doctor.env_remove("RIGHTSIZE_BACKEND");
+        doctor
+    };
+    assert_mentions(
+        automatic(&Home::new()).succeeds(),
+        ["native: usable, and the one that tests get"],
+    );
+    for sign in ["bin/dockerd", "system/docker.sock"] {
+        let home = Home::new();
+        home.write(sign, "");
+        assert_mentions(automatic(&home).fails(), ["docker: not usable, and tests get no other"]);
+    }
+}
+
+#[test]
+fn a_run_keeps_its_backend_when_an_engine_comes_up() {
+    if !can_hide_sockets() {
+        return;
+    }
+    let home = Home::new();
+    Engine::at(&home.path("late.sock"));
+    fs::copy("/bin/sh", home.write("bin/cargo", "")).unwrap();
+    let two_runs = r#"cargo -c '"$@"; /bin/ln -s ~/late.sock /run/docker.sock; "$@"; :' - "$@"
+                      cargo -c '"$@"; :' - "$@""#;
+    let mut runs = with_own_sockets(&home, two_runs);
+    runs.arg("-").arg(env::current_exe().unwrap()).args(runs::arguments("show_backend"));
+    let output = runs.env_remove("RIGHTSIZE_BACKEND").succeeds();
+    let chosen = output.lines().filter_map(|line| Some(line.split_once("backend: ")?.1));
+    assert!(chosen.eq(["native", "native", "docker"]), "{output}");
+}
+
+#[test]
+fn an_engine_that_is_slow_to_wake_is_waited_for_as_long_as_the_scale_says() {
+    let home = Home::new();
+    let listener = UnixListener::bind(home.path("slow.sock")).unwrap();
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let _ = client.read(&mut [0; 1024]);
+            thread::sleep(Duration::from_secs(6));
+            let _ = client.write_all(b"HTTP/1.1 200 \r\napi-version: 1.41\r\n\r\n");
+        }
+    });
+    let mut doctor = home.rightsize("doctor");
+    doctor.env("DOCKER_HOST", home.path("slow.sock"));
+    assert_mentions(doctor.succeeds(), ["docker: usable"]);
+    assert_mentions(
+        doctor.env("RIGHTSIZE_TIMEOUT_SCALE", "0.01").fails(),
+        ["no reply within 300ms"],
+    );
+}
+
+#[test]
+fn a_configuration_that_is_not_json_is_named() {
+    let home = Home::new();
+    let path = home.write(".docker/config.json", r#"{"currentContext": "far",}"#);
+    assert_mentions(home.rightsize("doctor").fails(), [path.to_str().unwrap(), "is not JSON"]);
 }

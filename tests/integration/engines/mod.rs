@@ -12,3 +12,5 @@ mod remote;
 mod runs;
 mod support;
 mod versions;
+
+pub(crate) use self::support::can_build;

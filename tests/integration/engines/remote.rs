@@ -1,6 +1,7 @@
 //! Tests that have neither the engine's files nor its loopback.
 
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::{env, fs};
@@ -118,4 +119,21 @@ fn each_mistake_with_tls_is_named() {
     assert_mentions(doctor("1").fails(), ["cannot use", ".docker/key.pem"]);
     install(&front, "key.pem");
     doctor("1").succeeds();
+}
+
+#[test]
+fn where_other_machines_reach_a_server_its_default_password_is_the_users_secret() {
+    if !on_docker(&["docker"]) {
+        return;
+    }
+    // An address of this machine that is not its loopback.
+    let inspect = ["network", "inspect", "bridge", "--format={{(index .IPAM.Config 0).Gateway}}"];
+    let (home, gateway) = (Home::new(), Command::new("docker").args(inspect).succeeds());
+    let mut run = home.program(env::current_exe().unwrap());
+    run.args(runs::arguments("log_in")).env("RIGHTSIZE_RUN", "process");
+    let output =
+        run.env("DOCKER_HOST", engine().unwrap()).env("RIGHTSIZE_HOST", gateway).succeeds();
+    let path = home.path(".cache/rightsize/secret");
+    assert_mentions(output, [format!("password: {}\n", fs::read_to_string(&path).unwrap())]);
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
 }

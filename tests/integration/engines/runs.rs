@@ -6,10 +6,12 @@ use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
+use rightsize::modules::Postgres;
 use rightsize::{Container, Error, Image, PullPolicy, Wait};
 use rightsize_backends::host;
 
 use super::support::{Home, engine};
+use crate::modules::sql;
 use crate::support::{BUSYBOX, backend};
 
 pub(super) fn arguments(test: &str) -> [String; 4] {
@@ -71,5 +73,28 @@ async fn visit() -> Result<()> {
     stream.write_all(b"GET / HTTP/1.0\r\n\r\n")?;
     assert!(io::read_to_string(stream)?.ends_with("\r\n\r\ncopied"));
     println!("visited {} at {}", web.name(), web.host());
+    Ok(())
+}
+
+#[rightsize::test]
+#[ignore = "a run for other tests"]
+async fn show_backend() -> Result<()> {
+    println!("backend: {}", rightsize::backend_name().await?);
+    Ok(())
+}
+
+/// Logs in to a server whose engine publishes ports on all its addresses.
+#[rightsize::test]
+#[ignore = "a run for other tests"]
+async fn log_in() -> Result<(), rightsize::BoxError> {
+    let postgres = Postgres::builder().start().await?;
+    assert_eq!(sql(&postgres.fork().start().await?.url(), "select 1").await?, "1");
+    let well_known = format!("postgres://test:test@{}/test", postgres.mapped_addr(5432)?);
+    assert!(sql(&well_known, "select 1").await.is_err());
+    assert_eq!(
+        Postgres::builder().with_password("test").start().await?.env("POSTGRES_PASSWORD"),
+        Some("test")
+    );
+    println!("password: {}", postgres.env("POSTGRES_PASSWORD").unwrap());
     Ok(())
 }

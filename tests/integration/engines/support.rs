@@ -23,7 +23,7 @@ pub(super) fn engine() -> Option<String> {
 }
 
 /// Whether Dockerfiles can be built. If not, the calling test is recorded as skipped.
-pub(super) fn can_build() -> bool {
+pub(crate) fn can_build() -> bool {
     engine().ok_or_else(|| skip("no Docker engine answers")).is_ok()
 }
 

@@ -115,6 +115,7 @@ impl Backend for Faulty {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = self.real.capabilities();
         capabilities.hardware_isolated |= self.fault == Fault::ClaimsIsolation;
+        capabilities.changes = false;
         capabilities
     }
 

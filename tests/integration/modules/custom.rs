@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use rightsize::modules::{Fork, Forkable, Postgres, PostgresModule};
 use rightsize::{BoxError, Container, ContainerBuilder, Error, Module, PullPolicy, Wait};
@@ -82,8 +83,34 @@ fn a_seed_key_stands_only_for_the_seeds_of_its_own_side() {
     let hash = |modules, users| keyed(module(keyed(idle(), modules)), users).reuse_hash().unwrap();
     assert_ne!(hash(Some("a"), Some("u")), hash(Some("b"), Some("u")));
     assert_ne!(hash(Some("a"), Some("u")), hash(Some("a"), Some("v")));
-    assert_eq!(hash(Some("a"), None), hash(None, None));
-    assert_eq!(hash(None, Some("u")), hash(None, None));
+}
+
+#[rightsize::test]
+async fn a_warm_state_holds_no_seed_of_a_side_without_a_key() -> Outcome {
+    let count = "mkdir -p /state; cat /proc/sys/kernel/random/uuid >>/state/seeds";
+    for (module_has_key, expected) in [(true, [true, false]), (false, [false, false])] {
+        let (mut defaults, key) = (with_seed(cacheable(), count), unique("seed"));
+        if module_has_key {
+            defaults = defaults.with_seed_key(&key);
+        }
+        let mut builder = with_seed(module(defaults), count);
+        if !module_has_key {
+            builder = builder.with_seed_key(&key);
+        }
+        let first = sh(&builder.clone().start().await?, "cat /state/seeds").await?;
+        let second = sh(&builder.start().await?, "cat /state/seeds").await?;
+        assert!(first.lines().zip(second.lines()).map(|(one, other)| one == other).eq(expected));
+    }
+    Ok(())
+}
+
+#[rightsize::test]
+async fn an_http_wait_goes_to_the_port_of_whoever_has_set_it() -> Outcome {
+    let script = "mkdir /a /b; touch /a/modules /b/users; httpd -p 81 -h /b; httpd -f -h /a";
+    let defaults = shell(script).with_exposed_port(80).waiting_for(Wait::for_http("/modules"));
+    let builder = module(defaults).with_exposed_port(81).waiting_for(Wait::for_http("/users"));
+    let server = builder.with_startup_timeout(Duration::from_secs(30)).start().await?;
+    Ok(server.wait_for(Wait::for_http("/users")).await?)
 }
 
 #[test]
@@ -100,13 +127,17 @@ fn cacheable() -> ContainerBuilder {
         .with_warm_start("/state")
 }
 
+fn verdict(can_be_cached: bool) -> Outcome<String> {
+    if can_be_cached { Ok(String::new()) } else { Err("it is not to be cached".into()) }
+}
+
 #[rightsize::test]
-async fn a_warm_state_follows_its_condition_and_its_exclusions() -> Outcome {
+async fn a_warm_state_follows_its_check_and_its_exclusions() -> Outcome {
     for (can_be_cached, seeds_run, files) in [(true, 1, "rows"), (false, 2, "log\nrows")] {
         let runs = Arc::new(AtomicU8::new(0));
         let counter = Arc::clone(&runs);
         let defaults = cacheable()
-            .with_warm_start_condition(move |_| async move { can_be_cached })
+            .with_warm_start_check(move |_| async move { verdict(can_be_cached) })
             .with_warm_start_exclusion(|path| path == Path::new("/state/log"));
         let builder = module(defaults).with_seed_key(unique("seed")).seed(|guest| async move {
             counter.fetch_add(1, Relaxed);
@@ -120,7 +151,7 @@ async fn a_warm_state_follows_its_condition_and_its_exclusions() -> Outcome {
 }
 
 #[rightsize::test]
-async fn builders_with_other_exclusions_have_other_warm_states() -> Outcome {
+async fn a_warm_state_belongs_to_its_exclusions() -> Outcome {
     let builder = with_seed(cacheable(), "mkdir /state; touch /state/a /state/b")
         .with_seed_key(unique("seed"));
     let without_a = builder.clone().with_warm_start_exclusion(|path| path.ends_with("a"));
@@ -133,12 +164,15 @@ async fn builders_with_other_exclusions_have_other_warm_states() -> Outcome {
 }
 
 #[rightsize::test]
-async fn a_condition_is_not_passed_over_for_another_builders_state() -> Outcome {
-    let builder =
-        with_seed(cacheable(), "mkdir /state; touch /seeded").with_seed_key(unique("seed"));
-    builder.clone().with_warm_start_condition(|_| async { true }).start().await?;
-    let never_cached = builder.with_warm_start_condition(|_| async { false }).start().await?;
-    assert_eq!(sh(&never_cached, "ls /seeded").await?, "/seeded");
+async fn a_warm_state_of_another_builder_is_no_way_round_a_check() -> Outcome {
+    let seed = "mkdir /state; cat /proc/sys/kernel/random/uuid >/state/token";
+    let builder = with_seed(cacheable(), seed).with_seed_key(unique("seed"));
+    let cached = builder.clone().with_warm_start_check(async |_| verdict(true)).start().await?;
+    let never_cached = builder.with_warm_start_check(async |_| verdict(false)).start().await?;
+    assert_ne!(
+        sh(&never_cached, "cat /state/token").await?,
+        sh(&cached, "cat /state/token").await?
+    );
     Ok(())
 }
 
@@ -154,6 +188,9 @@ async fn what_is_set_with_the_mapped_ports_is_honoured_or_refused() -> Outcome {
         let error = idle().with_mapped_ports(move |it, _| set(it)).start().await.unwrap_err();
         assert!(error.to_string().contains("outside `with_mapped_ports`"), "{error}");
     }
+    let isolated = idle().with_mapped_ports(|it, _| it.require_isolation()).start().await;
+    let is_isolated = rightsize::capabilities().await?.hardware_isolated;
+    assert_eq!(matches!(isolated, Err(Error::IsolationRequired { .. })), !is_isolated);
     let named = idle().with_mapped_ports(|it, _| it.with_hostname("late")).start().await;
     if rightsize::capabilities().await?.engine_options {
         assert_eq!(sh(&named?, "hostname").await?, "late");
@@ -186,14 +223,12 @@ impl Forkable for Directories {
 
     async fn create_fork(&self) -> Result<String, BoxError> {
         let made = self.exec(["sh", "-c", "cd /forks && mktemp -d XXXXXX"]).await?;
-        if made.exit_code() != 0 {
-            return Err(made.stderr().into());
-        }
-        Ok(made.stdout().trim().to_owned())
+        Ok(made.check()?.trim().to_owned())
     }
 
     async fn remove_fork(&self, name: &str) -> Result<(), BoxError> {
-        Ok(self.exec(["rmdir", &format!("/forks/{name}")]).await.map(drop)?)
+        let script = r#"if rm /busy; then exit 1; fi; rmdir "/forks/$0""#;
+        Ok(self.exec(["sh", "-c", script, name]).await?.check().map(drop)?)
     }
 }
 
@@ -209,6 +244,16 @@ async fn a_users_fork_is_made_and_goes_with_its_last_clone() -> Outcome {
     let database = Fork::of(server.clone()).start().await?;
     assert_eq!(sh(&server, "ls /forks").await?, database.name());
     assert_eq!(database.url(), format!("http://{}/{}", server.mapped_addr(80)?, database.name()));
+    drop(database);
+    assert_eq!(sh(&server, "ls /forks").await?, "");
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_removal_that_fails_is_tried_again() -> Outcome {
+    let server = directories("mkdir /forks").await?;
+    let database = Fork::of(server.clone()).start().await?;
+    sh(&server, "touch /busy").await?;
     drop(database);
     assert_eq!(sh(&server, "ls /forks").await?, "");
     Ok(())

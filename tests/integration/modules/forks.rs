@@ -107,3 +107,32 @@ async fn a_fork_has_its_databases_owner_and_grants() -> Outcome {
     assert_eq!(of_fork, "app {=T/app,app=CTc/app}");
     Ok(())
 }
+
+#[rightsize::test]
+fn a_fork_goes_whatever_is_still_going_on_in_it() -> Outcome {
+    let options = ["-c", "wal_level=logical", "-c", "max_prepared_transactions=2"];
+    let postgres = block_on(Postgres::builder().with_command(options).start())?;
+    let count =
+        |of: &str| block_on(sql(&postgres.url(), &format!("select count(*) from {of}"))).unwrap();
+    let reaches = |of: &str, expected: &str| {
+        eventually(Duration::from_secs(60), || {
+            (count(of) == expected).then_some(()).ok_or(format!("{of} is not at {expected}"))
+        })
+    };
+    let fork = block_on(postgres.fork().start())?;
+    let (name, url) = (fork.name().to_owned(), fork.url());
+    // It connects again whenever it loses its connection.
+    let stream =
+        "pg_recvlogical -U test -d $0 --slot=changes --create-slot --start -f - >/dev/null 2>&1 &";
+    block_on(postgres.exec(["sh", "-c", stream, &name]))?.check()?;
+    reaches("pg_replication_slots where active and confirmed_flush_lsn is not null", "1");
+    block_on(sql(&url, "begin; create table t (); prepare transaction 'half done'"))?;
+    block_on(sql(
+        &url,
+        "create subscription s connection '' publication p with (connect = false)",
+    ))?;
+    drop(fork);
+    reaches(&format!("pg_database where datname = '{name}'"), "0");
+    assert_eq!(count("pg_replication_slots"), "0");
+    Ok(())
+}

@@ -8,16 +8,16 @@ mod redis;
 use rightsize::BoxError;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
-type Outcome<T = ()> = Result<T, BoxError>;
+pub(crate) type Outcome<T = ()> = Result<T, BoxError>;
 
-async fn connect(url: &str) -> Outcome<Client> {
+pub(crate) async fn connect(url: &str) -> Outcome<Client> {
     let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
     tokio::spawn(connection);
     Ok(client)
 }
 
 /// The first column of the rows, joined by commas.
-async fn sql(url: &str, sql: &str) -> Outcome<String> {
+pub(crate) async fn sql(url: &str, sql: &str) -> Outcome<String> {
     let messages = connect(url).await?.simple_query(sql).await?;
     let values = messages.iter().filter_map(|message| match message {
         SimpleQueryMessage::Row(row) => row.get(0),

@@ -71,3 +71,13 @@ async fn a_keyed_seed_that_files_cannot_hold_runs_each_time() -> Outcome {
     }
     Ok(())
 }
+
+#[rightsize::test]
+async fn a_server_that_cannot_save_keeps_its_seed() -> Outcome {
+    let seed = async |redis: Redis| ask(&redis, "set n 10").await.map(drop);
+    let builder = Redis::builder().with_user("1234").seed(seed).with_seed_key(unique("seed"));
+    for _ in 0..2 {
+        assert_eq!(ask(&builder.clone().start().await?, "exists n").await?, ":1");
+    }
+    Ok(())
+}

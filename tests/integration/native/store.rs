@@ -165,3 +165,18 @@ fn a_name_is_never_a_path() {
         Ok(())
     });
 }
+
+#[test]
+fn the_layers_of_a_record_that_cannot_be_read_are_kept() {
+    isolated(async |_| {
+        let backend = connect().await?;
+        TestImage::of(&[&["d/a=1"]]).load(&*backend, "test/unreadable:1").await?;
+        let record = &stored("images")[0];
+        let content = fs::read(record)?;
+        fs::write(record, &content[..content.len() / 2])?;
+        backend.prune_images().await?;
+        fs::write(record, content)?;
+        assert_eq!(files_of(&*backend, "test/unreadable:1", "/d").await?, ["d/a=1"]);
+        Ok(())
+    });
+}

@@ -1,13 +1,14 @@
 //! However a run ends, its containers, networks and volumes go with it.
 
 use std::fs;
+use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use super::leftovers::{CLEANUP, assert_volumes_are_gone};
-use super::run::{PATIENCE, Run, scenario};
-use crate::support::eventually;
+use super::run::{PATIENCE, Run, scenario, succeed};
+use crate::support::{backend, eventually};
 
 /// Lets a test start one of everything, and then has `end` end it.
 #[track_caller]
@@ -137,4 +138,38 @@ fn the_next_run_sweeps_up_after_a_killed_keeper_and_spares_a_live_run() {
     scenario("single", "passes").cache(&cache).passes();
     doomed.assert_leaves_nothing();
     cued("go on", live).passes().assert_leaves_nothing();
+}
+
+#[test]
+fn deleting_the_cache_in_mid_run() {
+    let cache = TempDir::new().unwrap();
+    let mut run = scenario("dying", "holds_one_of_everything").cache(&cache).start();
+    run.await_process("ready");
+    fs::remove_dir_all(&cache).unwrap();
+    let run = signalled(Signal::KILL, run);
+    eventually(CLEANUP, || match run.existing_containers() {
+        left if left.is_empty() => Ok(()),
+        left => Err(format!("{left:?} are left")),
+    });
+    if backend() == "docker" {
+        eventually(CLEANUP, || {
+            let all = succeed(Command::new("docker").args(["network", "ls"]));
+            run.notes("networks").into_iter().find(|name| all.contains(name)).map_or(Ok(()), Err)
+        });
+    }
+}
+
+#[test]
+fn the_test_binarys_own_constructor_and_destructor_run_once() {
+    let events = concat!(env!("CARGO_TARGET_TMPDIR"), "/constructors");
+    let _ = fs::remove_file(events);
+    let mut run = scenario("constructors", "starts_a_container").start();
+    let keepers = keepers_of(run.await_process("ready"));
+    cued("return", run).passes();
+    eventually(CLEANUP, || {
+        (!keepers.iter().any(|&it| is_keeper(it)))
+            .then_some(())
+            .ok_or("a keeper lives on".to_owned())
+    });
+    assert_eq!(fs::read_to_string(events).unwrap(), "constructed\ndestructed\n");
 }

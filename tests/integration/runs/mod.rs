@@ -14,6 +14,7 @@ mod pull;
 mod run;
 mod settings;
 mod sharing;
+mod sweeps;
 mod timings;
 
 use std::collections::BTreeSet;

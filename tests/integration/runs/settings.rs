@@ -14,6 +14,15 @@ fn with_no_engine_the_error_says_what_was_tried_and_what_to_do() {
 }
 
 #[test]
+fn an_engine_that_is_down_does_not_move_the_tests_to_another_backend() {
+    let empty = TempDir::new().unwrap();
+    let socket = format!("unix://{}/docker.sock", empty.path().display());
+    let plan = scenario("single", "passes").env("RIGHTSIZE_BACKEND", "");
+    let output = plan.env("DOCKER_HOST", &socket).fails().output();
+    assert_mentions(&output, [&socket, "no other is tried", "RIGHTSIZE_BACKEND"]);
+}
+
+#[test]
 fn an_unknown_backend_is_refused_with_the_known_ones() {
     let output = scenario("single", "passes").env("RIGHTSIZE_BACKEND", "dokcer").fails().output();
     assert_mentions(&output, &["`RIGHTSIZE_BACKEND=dokcer`", "hint: ", "`docker`"]);

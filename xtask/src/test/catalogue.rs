@@ -17,7 +17,8 @@ const PROGRAMS: Prefixes = &[
     "microsandbox::networking::leaves_two_members",
     "microsandbox::provisioning::needs_msb",
     "microsandbox::sharing::visitor",
-    "warm::one_run",
+    "reuse::one_run",
+    "warm::cache::one_run",
 ];
 
 #[derive(PartialEq)]

@@ -8,7 +8,14 @@ use crate::backends::{DOCKER, MICROSANDBOX, NATIVE};
 pub(super) const PASSES: &[Pass] = &[
     Pass {
         extra: Some(Extra::UnitTests),
-        tests: &[&["layers::", "macros::", WITHOUT_KVM, "renamed::", "reuse_hashes::"]],
+        tests: &[&[
+            "layers::",
+            "macros::",
+            WITHOUT_KVM,
+            "renamed::",
+            "reuse_hashes::",
+            "settings::every",
+        ]],
         ..Pass::new("unit", Environment::NoBackend)
     },
     Pass {
@@ -49,7 +56,7 @@ pub(super) const PASSES: &[Pass] = &[
     },
     Pass {
         tests: &[&["capabilities::"], MICROSANDBOX_SAMPLE],
-        with_all: &[&["contract::", "microsandbox::", "quickstart::"]],
+        with_all: &[&["contract::", "microsandbox::", "quickstart::", "settings::"]],
         ..Pass::new("microsandbox", Environment::Backend(MICROSANDBOX))
     },
     // Last, since CI builds these tests while the others run.
@@ -80,9 +87,12 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "modules::forks::forks_survive_a_restart",
     "modules::postgres::a_later_server_starts_from_the_cached_state",
     "modules::postgres::members_of_its_network",
-    "modules::redis::",
+    "modules::redis::a_keyed",
+    "modules::redis::a_server_that_wants",
+    "modules::redis::it_answers",
     "options::",
     "quickstart::",
+    "release::",
     "runs::crowd::",
     "runs::dying::",
     "runs::pull::",
@@ -90,17 +100,25 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "runs::sharing::it_goes_however_the_runner_ends",
     "runs::sharing::networks_modules_and_users_own_resources",
     "runs::sharing::tests_after_a_shared_container_has_died",
-    "warm::a_corrupt_state",
+    "runs::sweeps::what_an_engine",
+    "settings::alone::",
+    "settings::together::",
+    "warm::cache::a_corrupt_state",
+    "warm::set_ups::a_file_that_a_seed_deletes",
+    "warm::set_ups::what_a_seed_does",
 ];
 
 /// Topics that are decided above the drivers. The list above has those of their tests that lean on
 /// a driver.
 const COMMON: Prefixes = &[
     "modules::",
+    "reuse::",
     "runs::examples::",
     "runs::failures::",
     "runs::lifecycle::",
     "runs::sharing::",
+    "runs::sweeps::a_",
+    "runs::sweeps::the_",
     "runs::timings::",
     "warm::",
     // The other examples.
@@ -152,7 +170,8 @@ const DIFFERS_ON_PODMAN: Prefixes = &[
     "contract::waits::a_healthcheck",
     "contract::waits::a_port_wait",
     "contract::workload::",
-    "options::a_privileged_container",
+    "settings::alone::",
+    "settings::together::",
 ];
 
 /// Whatever touches ids, owners, mounts, cgroups or namespaces.
@@ -168,7 +187,8 @@ const DIFFERS_WITHOUT_ROOT: Prefixes = &[
     "contract::start_files::",
     "contract::workload::",
     "native::",
-    "warm::a_seed_is_cached",
+    "warm::cache::a_seed_is_cached",
+    "warm::set_ups::what_a_seed_does",
 ];
 
 const KUBERNETES_SAMPLE: Prefixes = &[
@@ -185,6 +205,8 @@ const KUBERNETES_SAMPLE: Prefixes = &[
     "kubernetes::connection::",
     "kubernetes::failures::what_a_pod_cannot_express",
     "modules::forks::each_fork_is_a_private_copy",
+    "settings::alone::",
+    "settings::together::",
 ];
 
 const NOT_FOR_PODS: Prefixes = &[
@@ -207,6 +229,7 @@ const MICROSANDBOX_SAMPLE: Prefixes = &[
     "contract::networks::an_alias_resolves",
     "contract::runtime_copy::a_tree_goes_both_ways",
     "microsandbox::provisioning::",
+    "settings::together::",
 ];
 
 /// Where the `microsandbox` pass runs there is always KVM, real or emulated.

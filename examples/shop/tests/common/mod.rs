@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test file uses only some of this")]
 
+use std::path::Path;
+
 use anyhow::Result;
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use rightsize::modules::{Database, Postgres, Redis};
@@ -10,18 +12,18 @@ use serde_json::{Value, json};
 use sqlx::migrate::Migrator;
 use sqlx::{Connection, PgConnection};
 
-static MIGRATIONS: Migrator = sqlx::migrate!();
+const MIGRATIONS: &str = "migrations";
 
 containers! {
     #[shared]
     pub Net: Network = Network::new();
 
-    /// One server for the whole run. With a key, later runs start from the migrated state.
+    /// One server for the whole run. Later runs start from its state, until a migration changes.
     #[shared]
     pub Pg(net: &Net): Postgres = Postgres::builder()
         .with_network(net)
         .seed(migrate)
-        .with_seed_key(migrations_key());
+        .with_seed_files(MIGRATIONS);
 
     /// A private copy of the migrated database for each test.
     pub Db(pg: &Pg): Database = pg.fork();
@@ -40,13 +42,8 @@ containers! {
 
 async fn migrate(pg: Postgres) -> Result<(), BoxError> {
     let mut connection = PgConnection::connect(&pg.url()).await?;
-    MIGRATIONS.run(&mut connection).await?;
+    Migrator::new(Path::new(MIGRATIONS)).await?.run(&mut connection).await?;
     Ok(connection.close().await?)
-}
-
-/// Changes whenever a migration does.
-fn migrations_key() -> String {
-    MIGRATIONS.iter().map(|step| format!("{}:{:x?}", step.version, step.checksum)).collect()
 }
 
 impl App {

@@ -16,10 +16,11 @@ use self::container::logs;
 pub(crate) use self::engine::connect;
 use self::engine::{Locality, Transport};
 use self::image::checkpoints;
+use self::network::bridge::Egress;
 use self::network::host_access::Relays;
 use crate::{
-    Backend, BuildSpec, Capabilities, Captured, Chunks, ContainerSpec, ExecSpec, Exit, ImageInfo,
-    Labels, LogRange, Platform, PullProgress, Reference, Result, Signal, Socket, State,
+    Backend, BuildSpec, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit,
+    ImageInfo, Labels, LogRange, Platform, PullProgress, Reference, Result, Signal, Socket, State,
 };
 
 pub(crate) struct Docker {
@@ -38,6 +39,7 @@ impl Backend for Docker {
         Capabilities {
             // Podman gives out a volume's files without their owners.
             checkpoint: !self.is_podman,
+            changes: !self.is_podman,
             restart: true,
             pause: self.locality.has_cgroups,
             host_mounts: self.locality.shares_files,
@@ -46,6 +48,8 @@ impl Backend for Docker {
             // Podman is asked for it, but does not always keep to it while networks come and go.
             network_isolation: !self.is_podman,
             memory_limit: self.locality.has_cgroups,
+            // Its bridges always lead outside, or take no published ports.
+            network_disabled: !self.is_podman,
             image_builds: true,
             engine_options: true,
             ..Capabilities::default()
@@ -54,6 +58,10 @@ impl Backend for Docker {
 
     fn host(&self) -> &str {
         &self.locality.host
+    }
+
+    fn publishes_to_all(&self) -> bool {
+        self.locality.bound_to.is_empty()
     }
 
     fn details(&self) -> Vec<String> {
@@ -116,7 +124,7 @@ impl Backend for Docker {
     }
 
     async fn create_network(&self, name: &str, labels: &Labels) -> Result<()> {
-        self.ensure_network(name, labels).await
+        self.ensure_network(name, labels, Egress::Open).await
     }
 
     async fn remove_network(&self, name: &str) -> Result<bool> {
@@ -155,14 +163,16 @@ impl Backend for Docker {
         self.stop_container(name, grace).await
     }
 
+    async fn changes(&self, name: &str) -> Result<Changes> {
+        self.pack_changes(name).await
+    }
+
     async fn set_paused(&self, name: &str, paused: bool) -> Result<()> {
         if paused { self.pause(name).await } else { Ok(self.api.unpause_container(name).await?) }
     }
 
     async fn remove(&self, name: &str) -> Result<bool> {
-        self.relays.close(name);
-        let existed = self.remove_container(name).await?;
-        self.remove_copies(name).await.map(|()| existed)
+        self.remove_with_belongings(name).await
     }
 
     async fn logs(&self, name: &str, range: LogRange) -> Result<Chunks> {

@@ -28,9 +28,10 @@ use super::net::switch;
 use super::tree::{self, Slice};
 use super::wire::{Call, Caller};
 use super::{machine, supervisor, sys};
-use crate::{Failure, Result};
+use crate::{Failure, Result, host};
 
 const MARK: &str = "__RIGHTSIZE_NATIVE_HELPER";
+const INHERITED: [&str; 2] = ["LD_LIBRARY_PATH", host::TIMEOUT_SCALE];
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Task {
@@ -60,7 +61,7 @@ pub(super) fn run<T: for<'de> Deserialize<'de>>(
         .args(task.subject())
         // A guest can read the environment of its first process.
         .env_clear()
-        .envs(env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)))
+        .envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))))
         .env(MARK, "1")
         .process_group(0)
         .stdin(OwnedFd::from(theirs))
@@ -86,7 +87,7 @@ impl Task {
 }
 
 ctor::declarative::ctor! {
-    #[ctor(unsafe)]
+    #[ctor(unsafe, priority = 0)]
     fn divert() {
         if env::var_os(MARK).is_some() {
             sys::exit(i32::from(!matches!(panic::catch_unwind(main), Ok(Ok(())))));

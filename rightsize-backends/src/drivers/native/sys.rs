@@ -36,11 +36,7 @@ pub(super) fn reap(child: Pid) -> io::Result<bool> {
     Ok(ended.is_some_and(|(_, status)| status.exit_status() == Some(0)))
 }
 
-/// Ends the process without running the exit handlers of the program that it was started from.
-pub(super) fn exit(code: i32) -> ! {
-    // SAFETY: `_exit` has no preconditions.
-    unsafe { libc::_exit(code) }
-}
+pub(super) use crate::host::detached::exit;
 
 /// Closes every descriptor from `first` up.
 ///

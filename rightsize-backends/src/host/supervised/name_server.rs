@@ -65,7 +65,7 @@ pub(crate) fn connect_udp(peer: SocketAddr) -> io::Result<UdpSocket> {
 
 fn ask(server: SocketAddr, query: &[u8]) -> io::Result<Vec<u8>> {
     let socket = connect_udp(server)?;
-    socket.set_read_timeout(Some(UPSTREAM_TIMEOUT))?;
+    socket.set_read_timeout(Some(crate::host::scale_timeout(UPSTREAM_TIMEOUT)))?;
     socket.send(query)?;
     let mut response = [0; LARGEST_MESSAGE];
     socket.recv(&mut response).map(|length| response[..length].to_vec())

@@ -9,6 +9,7 @@ use ureq::{Agent, Body, RequestBuilder, ResponseExt};
 
 use super::{Access, auth};
 use crate::host::http::{RESPONSE_TIMEOUT, agent, is_loopback};
+use crate::host::scale_timeout;
 use crate::oci::docker_config::Login;
 use crate::{Failure, FailureKind, Reference, Result};
 
@@ -51,7 +52,7 @@ impl Session {
 
     /// Fetches a path of the repository that has about `size` bytes.
     pub(crate) fn get(&self, path: &str, size: u64) -> Result<impl Read + use<>> {
-        let patience = RESPONSE_TIMEOUT + Duration::from_secs(size / SLOWEST_RATE);
+        let patience = scale_timeout(RESPONSE_TIMEOUT + Duration::from_secs(size / SLOWEST_RATE));
         let response = self.call(|| {
             let request = self.authorized(self.agent.get(self.url(path)));
             let request = request.header(header::ACCEPT, ACCEPTED);

@@ -39,6 +39,7 @@ impl Container {
 
 async fn capture(instance: &Arc<Instance>, name: Option<String>) -> Result<Checkpoint> {
     let (instance, connection) = (Arc::clone(instance), instance.connection);
+    instance.ensure_not_shared("checkpoint")?;
     connection.require(connection.backend.capabilities().checkpoint, "checkpoints")?;
     instance.ensure_running().await?;
     runtime::run_to_completion(store(
@@ -94,7 +95,7 @@ impl Checkpoint {
         humantime::parse_rfc3339(&self.0.created_iso).ok()
     }
 
-    /// Gives a spec this checkpoint's files and settings.
+    /// Gives a spec this checkpoint's files, and those of its settings that the spec leaves open.
     pub(crate) fn apply_to(&self, spec: &mut Spec) {
         self.0.spec.apply_to(spec);
         spec.image.image = Some(Image(Source::Checkpoint(self.image())));

@@ -7,7 +7,7 @@ use rightsize_backends::Protocol;
 use serde::{Deserialize, Serialize};
 
 use crate::container::Instance;
-use crate::spec::Spec;
+use crate::spec::{Spec, Workload};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -70,13 +70,14 @@ impl Record {
 impl Inherited {
     pub(super) fn apply_to(&self, spec: &mut Spec) {
         let inherited = self.clone();
-        spec.workload.env.extend(inherited.env);
-        spec.workload.entrypoint = inherited.entrypoint;
-        spec.workload.command = inherited.command;
-        spec.workload.user = inherited.user;
-        spec.workload.workdir = inherited.workdir;
+        let Workload { env, entrypoint, command, user, workdir } = &mut spec.workload;
+        *env = inherited.env.into_iter().chain(std::mem::take(env)).collect();
+        *entrypoint = entrypoint.take().or(inherited.entrypoint);
+        *command = command.take().or(inherited.command);
+        *user = user.take().or(inherited.user);
+        *workdir = workdir.take().or(inherited.workdir);
         spec.ports.tcp.extend(inherited.exposed_ports);
         spec.ports.udp.extend(inherited.exposed_udp_ports);
-        spec.limits.memory_mb = inherited.memory_limit_mb;
+        spec.limits.memory_mb = spec.limits.memory_mb.or(inherited.memory_limit_mb);
     }
 }

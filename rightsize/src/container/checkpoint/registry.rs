@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::{Checkpoint, Record};
-use crate::host::{self, Lock, json, runtime};
+use crate::host::{self, HeldLock, json, runtime};
 use crate::{Error, Result, cleanup};
 
 impl Checkpoint {
@@ -34,6 +34,7 @@ impl Checkpoint {
 
     /// The named checkpoints of every backend, by name. No backend is asked.
     pub async fn list() -> Result<Vec<Self>> {
+        host::check_cache()?;
         let files = fs::read_dir(directory()).into_iter().flatten().flatten();
         let checkpoint = |file: String| read(&checked(file.strip_suffix(".json")?).ok()?);
         let mut all: Vec<Self> =
@@ -77,7 +78,7 @@ pub(super) fn checked(name: &str) -> Result<String> {
     ))
 }
 
-pub(super) async fn lock(name: &str) -> Result<Lock> {
+pub(super) async fn lock(name: &str) -> Result<HeldLock> {
     host::lock_file(host::cache_dir().join("locks").join(format!("checkpoint-{name}"))).await
 }
 

@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
 
 use super::{Verdict, port};
-use crate::host::settings;
+use crate::host::scale_timeout;
 use crate::{Container, Error, Result};
 
 pub(super) const OK: u16 = 200;
@@ -42,7 +42,7 @@ pub(super) async fn probe(
     path: &str,
     expected: Option<u16>,
 ) -> Verdict {
-    match timeout(settings().scaled(ANSWER_LIMIT), status(container, port, path)).await {
+    match timeout(scale_timeout(ANSWER_LIMIT), status(container, port, path)).await {
         Ok(Ok(status)) if status == expected.unwrap_or(OK) => Ok(()),
         Ok(Ok(status)) => Err(format!("it answers {status}")),
         Ok(Err(error)) => Err(error.to_string()),

@@ -25,7 +25,7 @@ use crate::{BoxError, Container, Error, Exec, Result};
 ///
 /// Every wait fails at once if the container exits without having met it. A modifier on the wrong
 /// kind of wait fails `start`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[doc(alias = "WaitFor")]
 #[must_use]
 pub struct Wait {
@@ -36,7 +36,7 @@ pub struct Wait {
     timeout: Option<Duration>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Serialize)]
 enum Kind {
     Port,
     Http(String),
@@ -68,6 +68,8 @@ impl Wait {
     }
 
     /// A `GET` of `path` on the first exposed port answers 200. Redirects are not followed.
+    ///
+    /// On a module, a port that you expose comes before the module's own.
     #[doc(alias = "HttpWaitStrategy")]
     pub fn for_http(path: impl AsRef<str>) -> Self {
         Self::new(Kind::Http(path.as_ref().to_owned()))
@@ -150,6 +152,14 @@ impl Wait {
         (kind, port, status, times, timeout)
     }
 
+    /// Ties an HTTP wait that names no port to this one.
+    pub(crate) fn with_default_port(mut self, port: Option<u16>) -> Self {
+        if matches!(self.kind, Kind::Http(_)) {
+            self.port = self.port.or(port);
+        }
+        self
+    }
+
     pub(crate) fn reads_output(&self) -> bool {
         matches!(self.kind, Kind::Log(_))
     }
@@ -184,14 +194,15 @@ impl Wait {
     }
 }
 
-/// Completes "waiting for …".
+/// Completes "waiting for …". A command's arguments and a URL's query may be secrets.
 impl Display for Wait {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.kind, self.port, self.times.unwrap_or(1)) {
             (Kind::Port, Some(port), _) => write!(formatter, "port {port} to listen"),
             (Kind::Port, None, _) => write!(formatter, "the exposed ports to listen"),
             (Kind::Http(path), port, _) => {
-                write!(formatter, "`GET {}`", path.escape_debug())?;
+                let (path, query) = path.split_once('?').map_or((&**path, ""), |it| (it.0, "?…"));
+                write!(formatter, "`GET {}{query}`", path.escape_debug())?;
                 port.iter().try_for_each(|port| write!(formatter, " on port {port}"))?;
                 write!(formatter, " to answer {}", self.status.unwrap_or(http::OK))
             }
@@ -199,7 +210,9 @@ impl Display for Wait {
             (Kind::Log(pattern), _, times) => {
                 write!(formatter, "{times} lines that match `{pattern}`")
             }
-            (Kind::Command(command), ..) => write!(formatter, "`{}` to succeed", command.join(" ")),
+            (Kind::Command(command), ..) => {
+                write!(formatter, "`{}` to succeed", command.first().map_or("", String::as_str))
+            }
             (Kind::Healthcheck, ..) => write!(formatter, "its health check"),
             (Kind::Exit, ..) => write!(formatter, "its exit"),
             (Kind::Condition(condition), ..) => write!(formatter, "{}", condition.description),
@@ -207,8 +220,8 @@ impl Display for Wait {
     }
 }
 
-impl Debug for Condition {
+impl Debug for Wait {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Debug::fmt(&self.description, formatter)
+        formatter.debug_tuple("Wait").field(&self.to_string()).finish()
     }
 }

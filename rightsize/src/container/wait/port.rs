@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::Verdict;
 use crate::Container;
 use crate::container::Instance;
-use crate::host::settings;
+use crate::host::scale_timeout;
 
 /// A forwarder with nothing behind it hangs up within this time.
 const SILENCE: Duration = Duration::from_millis(200);
@@ -23,7 +23,7 @@ pub(super) async fn probe(container: &Container, port: u16) -> Verdict {
         Socket::Closed => Err("nothing listens there".to_owned()),
         Socket::Unknown => {
             let mut stream = connect(container, port).await.map_err(|error| error.to_string())?;
-            match timeout(settings().scaled(SILENCE), stream.read_u8()).await {
+            match timeout(scale_timeout(SILENCE), stream.read_u8()).await {
                 Ok(Err(_)) => Err("connections are closed at once".to_owned()),
                 Ok(Ok(_)) | Err(_) => Ok(()),
             }

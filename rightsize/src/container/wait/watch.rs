@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::readiness::healthcheck_command;
 use super::{Kind, Verdict, Wait, http, log, port};
 use crate::container::Instance;
-use crate::host::{lock, runtime, settings};
+use crate::host::{lock, runtime, scale_timeout};
 use crate::{Container, Error, Exec, Result};
 
 /// However short the timeout, the first probe gets this long.
@@ -71,7 +71,7 @@ impl Watch {
 
     async fn run(&self) -> Result<()> {
         let limit = self.wait.timeout.unwrap_or(self.instance().readiness.timeout);
-        let limit = settings().scaled(limit);
+        let limit = scale_timeout(limit);
         let mut watch = std::pin::pin!(self.watch());
         let mut outcome = timeout(limit, &mut watch).await;
         if outcome.is_err() && lock(&self.reason).is_none() {
@@ -81,7 +81,7 @@ impl Watch {
                 }
             };
             tokio::select! {
-                late = timeout(FIRST_PROBE.saturating_sub(limit), &mut watch) => outcome = late,
+                late = timeout(scale_timeout(FIRST_PROBE).saturating_sub(limit), &mut watch) => outcome = late,
                 () = first_look => {}
             }
         }
@@ -118,7 +118,7 @@ impl Watch {
         let began = Instant::now();
         while let Err(reason) = self.probe().await? {
             self.note(reason);
-            let longest = settings().scaled(LONGEST_PAUSE);
+            let longest = scale_timeout(LONGEST_PAUSE);
             sleep((began.elapsed() / 20).min(longest).max(SHORTEST_PAUSE)).await;
         }
         Ok(())
@@ -197,7 +197,7 @@ impl Watch {
 
 async fn succeeds(container: &Container, command: &[String]) -> Verdict {
     let exec = Exec::new(command).with_timeout(COMMAND_LIMIT);
-    let output = container.exec_with(exec).await.map_err(|error| error.to_string())?;
+    let output = container.probe_with(exec).await.map_err(|error| error.to_string())?;
     if output.exit_code() == 0 {
         return Ok(());
     }

@@ -36,8 +36,12 @@ pub(super) async fn a_tmpfs_root_boots_and_binds_where_it_can() -> Outcome {
 }
 
 pub(super) async fn ports_answer_with_the_network_disabled() -> Outcome {
-    let container = web("up").with_network_disabled().start().await?;
-    assert_eq!(get(&container, 80).await?, "up");
+    let started = web("up").with_network_disabled().start().await;
+    if !crate::capabilities().await?.network_disabled {
+        assert_fails!(started, Unsupported);
+        return Ok(());
+    }
+    assert_eq!(get(&started?, 80).await?, "up");
     Ok(())
 }
 

@@ -93,6 +93,7 @@ impl Backend for Spy {
         capabilities.checkpoint &= !script.without_checkpoints;
         capabilities.hardware_isolated &= !script.without_isolation;
         capabilities.image_builds = false;
+        capabilities.changes = false;
         capabilities
     }
 

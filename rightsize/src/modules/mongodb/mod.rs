@@ -1,4 +1,6 @@
 mod election;
+mod memory;
+mod wire;
 
 use std::ops::Deref;
 
@@ -72,6 +74,7 @@ impl Module for MongoDbModule {
             .with_exposed_port(PORT)
             .waiting_for(answering("MongoDB to take writes", PORT, election::ensure_primary))
             .with_adjustment(|builder| Ok(cache_if_seeded(builder, &COMMAND, "/data/db")))
+            .with_warm_start_check(memory::describe)
     }
 
     fn handle(&self, container: Container) -> MongoDb {

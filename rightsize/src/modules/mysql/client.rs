@@ -6,6 +6,10 @@ use super::server::{DATABASE, Flavor, PASSWORD, ROOT_PASSWORD, USER};
 use crate::modules::support::variable;
 use crate::{Container, Exec};
 
+/// The server's own databases, as a list in SQL.
+pub(super) const SYSTEM_DATABASES: &str =
+    "('mysql', 'sys', 'information_schema', 'performance_schema')";
+
 #[derive(Clone, Debug)]
 pub(super) struct Client {
     pub(super) container: Container,
@@ -32,7 +36,18 @@ impl Client {
     /// The image gives the user one database, but tests and their forks need more.
     pub(super) async fn empower_user(&self) -> io::Result<()> {
         let grant = format!("grant all on *.* to '{}'@'%' with grant option", self.login().0);
-        self.exec(as_user(self.root(), &[self.program]).with_stdin(grant)).await.map(drop)
+        self.run_as_root(grant).await.map(drop)
+    }
+
+    /// Like [`run`](Self::run), for a server on which the user may have no rights yet.
+    pub(super) async fn run_as_root(&self, sql: String) -> io::Result<String> {
+        let client = [self.program, "--batch", "--skip-column-names"];
+        self.exec(as_user(self.root(), &client).with_stdin(sql)).await
+    }
+
+    /// Like [`run`](Self::run), with a statement that starts each of its sessions.
+    pub(super) async fn run_after(&self, prelude: &str, sql: &[u8]) -> io::Result<String> {
+        self.exec(self.session(&[], &[&format!("--init-command={prelude}")]).with_stdin(sql)).await
     }
 
     /// Runs a script in the database up to its first error, and gives its rows, a line for each.

@@ -1,9 +1,11 @@
 //! MySQL and MariaDB, and private copies of their database.
 
 mod client;
+mod clock;
 mod forks;
 #[cfg(feature = "mariadb")]
 pub(super) mod mariadb;
+mod memory;
 mod server;
 
 use std::fmt::{self, Debug};
@@ -13,7 +15,7 @@ use std::path::Path;
 
 use self::client::Client;
 use self::server::{DATABASE, Flavor, PASSWORD, PORT, USER};
-use super::scripts::{self, Init, Script};
+use super::scripts::Scripts;
 use super::support::{address, escaped};
 use super::{Fork, Forkable};
 use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
@@ -30,7 +32,7 @@ pub type MySqlBuilder = ContainerBuilder<MySqlModule>;
 /// The [`Module`] behind [`MySqlBuilder`], and behind MariaDB's builder.
 #[derive(Clone)]
 pub struct MySqlModule<Server = MySql> {
-    init: Vec<Init>,
+    scripts: Scripts,
     server: PhantomData<Server>,
 }
 
@@ -69,7 +71,7 @@ where
     /// Adds SQL that the image's client runs in the database before any seed. The first error fails
     /// the start.
     pub fn with_init_sql(mut self, sql: impl AsRef<str>) -> Self {
-        self.module_mut().init.push(Init::Sql(sql.as_ref().to_owned()));
+        self.module_mut().scripts.add_sql(sql.as_ref());
         self
     }
 
@@ -78,7 +80,7 @@ where
     /// A folder's `.sql` files run in the order of their paths, with numbers compared by value.
     /// `down.sql` and `*.down.sql` are left out.
     pub fn with_init_path(mut self, path: impl AsRef<Path>) -> Self {
-        self.module_mut().init.push(Init::Path(path.as_ref().to_owned()));
+        self.module_mut().scripts.add_path(path.as_ref());
         self
     }
 
@@ -113,22 +115,27 @@ impl<Server: Flavor> Module for MySqlModule<Server> {
     type Handle = Server;
 
     fn defaults(&self) -> ContainerBuilder {
-        server::defaults::<Server>()
+        server::defaults::<Server>(&self.scripts)
     }
 
     fn handle(&self, container: Container) -> Server {
         Server::wrap(MySql(Client::of::<Server>(&container)))
     }
 
+    fn load(&self) -> Result<Self> {
+        Ok(Self { scripts: self.scripts.load()?, server: PhantomData })
+    }
+
     fn identity(&self) -> Result<Option<String>> {
-        Ok(Some(format!("mysql {} {}", forks::FORMAT, scripts::digest(&self.init)?)))
+        Ok(Some(format!("mysql {} {}", forks::FORMAT, self.scripts.digest()?)))
     }
 
     async fn initialize(&self, server: &Server) -> Result<(), BoxError> {
         let client = Client::of::<Server>(server);
         client.empower_user().await?;
-        for Script { origin, sql } in scripts::load(&self.init)? {
-            client.run(sql).await.map_err(|error| format!("{origin} failed: {error}"))?;
+        for script in self.scripts.read()? {
+            let ran = client.run(&*script.sql).await;
+            ran.map_err(|error| format!("{} failed: {error}", script.origin))?;
         }
         Ok(())
     }
@@ -167,7 +174,7 @@ impl Deref for MySql {
 
 impl<Server> Default for MySqlModule<Server> {
     fn default() -> Self {
-        Self { init: Vec::new(), server: PhantomData }
+        Self { scripts: Scripts::default(), server: PhantomData }
     }
 }
 

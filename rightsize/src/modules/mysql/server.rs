@@ -6,8 +6,9 @@ use std::ops::Deref;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
-use super::MySql;
 use super::client::Client;
+use super::{MySql, clock, memory};
+use crate::modules::scripts::Scripts;
 use crate::modules::support::answering;
 use crate::{Container, ContainerBuilder, Error, Result};
 
@@ -41,14 +42,25 @@ pub(super) trait Flavor: Deref<Target = Container> + Clone + Send + Sync + 'stat
     fn wrap(server: MySql) -> Self;
 }
 
-pub(super) fn defaults<Server: Flavor>() -> ContainerBuilder {
-    Container::builder(Server::IMAGE)
+pub(super) fn defaults<Server: Flavor>(scripts: &Scripts) -> ContainerBuilder {
+    let builder = Container::builder(Server::IMAGE)
         .with_exposed_port(PORT)
         .with_env(USER, "test")
-        .with_env(PASSWORD, "test")
+        .with_default_password(PASSWORD, "test")
         .with_env(DATABASE, "test")
         .waiting_for(answering("the server's greeting", PORT, probe::<Server>))
         .with_adjustment(adjust::<Server>)
+        .with_warm_start_check(async |server| {
+            clock::examine_entrypoint(&server).await?;
+            memory::describe(&Client::of::<Server>(&server)).await
+        });
+    if scripts.is_empty() {
+        return builder;
+    }
+    let scripts = scripts.clone();
+    builder.with_warm_start_rehearsal(move |server, twins| {
+        clock::rehearse::<Server>(scripts.clone(), server, twins)
+    })
 }
 
 fn adjust<Server: Flavor>(builder: ContainerBuilder) -> Result<ContainerBuilder> {

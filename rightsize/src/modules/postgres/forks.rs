@@ -1,13 +1,13 @@
 //! Handing out forks, while spares are made and used forks dropped in the background.
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{Mutex, Semaphore, watch};
 
 use super::client::{Client, Login};
 use super::server::control_database;
-use super::template;
+use super::{removal, template};
 use crate::ExitDelay;
 
 /// How many forks are claimed at once, and how many background jobs run beside them.
@@ -18,6 +18,8 @@ const SPARES_AT_ONCE: usize = 2;
 
 /// With more jobs than this still to send, new forks wait, so that old ones cannot pile up.
 const BACKLOG_LIMIT: usize = 16;
+
+const REMOVAL_ATTEMPTS: usize = 3;
 
 pub(super) struct Forks {
     pub(super) login: Login,
@@ -58,27 +60,48 @@ impl Forks {
             self.run(template::create_spare, None).await?;
         };
         if let Ok(spare_permit) = Arc::clone(&self.spares).try_acquire_owned() {
-            self.run_in_background(template::create_spare, Some(spare_permit));
+            self.spawn(move |forks, unsent| async move {
+                // The next claim makes one itself, and reports what is wrong.
+                let _ = forks.run(template::create_spare, Some(unsent)).await;
+                drop(spare_permit);
+            });
         }
         Ok(name)
     }
 
     pub(super) fn remove_in_background(self: &Arc<Self>, name: String) {
-        self.run_in_background(move |client| template::remove(client, &name), None);
+        self.spawn(move |forks, unsent| async move {
+            let mut outcome = forks.remove(&name, unsent).await;
+            for _ in 1..REMOVAL_ATTEMPTS {
+                if let Ok(Err(_)) = outcome {
+                    outcome = forks.remove(&name, UnsentJob::new(&forks.backlog)).await;
+                }
+            }
+            if let Ok(Err(error)) = outcome {
+                // Past the test harness's capture, since no test is waiting for it.
+                let _ = writeln!(io::stderr(), "rightsize: cannot remove fork `{name}`: {error}");
+            }
+        });
     }
 
-    /// A job that fails is left: the server is gone, or will be at the end of the run.
-    fn run_in_background(
-        self: &Arc<Self>,
-        sql: impl Fn(&Client) -> String + Send + Sync + 'static,
-        spare_permit: Option<OwnedSemaphorePermit>,
-    ) {
-        let (forks, unsent) = (Arc::clone(self), UnsentJob::new(&self.backlog));
+    /// The outer error means that the server is gone, and the fork with it.
+    async fn remove(&self, name: &str, unsent: UnsentJob) -> io::Result<io::Result<()>> {
+        if !self.run(|_| removal::obstacles(name), None).await?.is_empty()
+            && let Err(error) = removal::clear_obstacles(&self.login, name).await
+        {
+            return Ok(Err(error));
+        }
+        Ok(self.run(|client| template::remove(client, name), Some(unsent)).await.map(drop))
+    }
+
+    fn spawn<Job>(self: &Arc<Self>, job: impl FnOnce(Arc<Self>, UnsentJob) -> Job)
+    where
+        Job: Future<Output = ()> + Send + 'static,
+    {
+        let (forks, job) = (Arc::clone(self), job(Arc::clone(self), UnsentJob::new(&self.backlog)));
         tokio::spawn(async move {
-            let _permits = (forks.jobs.acquire().await, spare_permit);
-            if let Err(error) = forks.run(sql, Some(unsent)).await {
-                tracing::debug!(%error, "cannot make or drop a fork");
-            }
+            let _permit = forks.jobs.acquire().await;
+            job.await;
         });
     }
 

@@ -1,9 +1,12 @@
 //! PostgreSQL, and private copies of its database.
 
 mod client;
+mod clock;
 mod forks;
 mod psql;
+mod removal;
 mod server;
+mod settings;
 mod template;
 
 use std::fmt::{self, Debug};
@@ -13,7 +16,7 @@ use std::sync::Arc;
 
 use self::client::Login;
 use self::forks::Forks;
-use super::scripts::{self, Init};
+use super::scripts::Scripts;
 use super::support::escaped;
 use super::{Fork, Forkable};
 use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
@@ -38,7 +41,7 @@ pub type PostgresBuilder = ContainerBuilder<PostgresModule>;
 /// The [`Module`] behind [`PostgresBuilder`].
 #[derive(Clone, Default)]
 pub struct PostgresModule {
-    init: Vec<Init>,
+    scripts: Scripts,
 }
 
 impl Postgres {
@@ -101,7 +104,7 @@ impl Forkable for Postgres {
 impl PostgresBuilder {
     /// Adds SQL that `psql` runs in the database before any seed. The first error fails the start.
     pub fn with_init_sql(mut self, sql: impl AsRef<str>) -> Self {
-        self.module_mut().init.push(Init::Sql(sql.as_ref().to_owned()));
+        self.module_mut().scripts.add_sql(sql.as_ref());
         self
     }
 
@@ -110,7 +113,7 @@ impl PostgresBuilder {
     /// A folder's `.sql` files run in the order of their paths, with numbers compared by value.
     /// `down.sql` and `*.down.sql` are left out.
     pub fn with_init_path(mut self, path: impl AsRef<Path>) -> Self {
-        self.module_mut().init.push(Init::Path(path.as_ref().to_owned()));
+        self.module_mut().scripts.add_path(path.as_ref());
         self
     }
 
@@ -135,20 +138,32 @@ impl Module for PostgresModule {
     type Handle = Postgres;
 
     fn defaults(&self) -> ContainerBuilder {
-        server::defaults()
+        server::defaults(&self.scripts)
     }
 
     fn handle(&self, container: Container) -> Postgres {
         Postgres { forks: Arc::new(Forks::new(Login::of(&container))), container }
     }
 
+    fn load(&self) -> Result<Self> {
+        Ok(Self { scripts: self.scripts.load()? })
+    }
+
     fn identity(&self) -> Result<Option<String>> {
-        Ok(Some(format!("postgres {} {}", template::FORMAT, scripts::digest(&self.init)?)))
+        Ok(Some(format!("postgres {} {}", template::FORMAT, self.scripts.digest()?)))
     }
 
     async fn initialize(&self, postgres: &Postgres) -> Result<(), BoxError> {
         server::prepare(postgres).await?;
-        psql::run(postgres, &self.init).await
+        for script in self.scripts.read()? {
+            let ran = psql::run(postgres, &postgres.login().database, &script.sql).await?;
+            ran.map_err(|reason| format!("{} failed: {reason}", script.origin))?;
+        }
+        settings::apply(postgres).await
+    }
+
+    async fn finish(&self, postgres: &Postgres) -> Result<(), BoxError> {
+        settings::apply(postgres).await
     }
 
     async fn started(&self, postgres: &Postgres) -> Result<(), BoxError> {

@@ -4,9 +4,10 @@ use std::io;
 use std::path::Path;
 
 use super::client::{Client, Login, identifier, literal};
-use super::{DATABASE, PASSWORD, PORT, Postgres, USER};
+use super::{DATABASE, PASSWORD, PORT, Postgres, USER, clock, settings};
+use crate::modules::scripts::Scripts;
 use crate::modules::support::answering;
-use crate::{Container, ContainerBuilder};
+use crate::{Container, ContainerBuilder, Result};
 
 const IMAGE: &str = "postgres:15-alpine";
 const DATA_DIRECTORY: &str = "PGDATA";
@@ -17,21 +18,12 @@ const HBA_FILE: &str = "/etc/rightsize/pg_hba.conf";
 /// Takes the place of `postgres` for our own connections where that is the user's database.
 const SPARE_CONTROL_DATABASE: &str = "rightsize_control";
 
-const SETTINGS: [&str; 5] = [
-    "fsync=off",
-    "full_page_writes=off",
-    // Each fork would otherwise get a worker's visit, and three lines in the log.
-    "autovacuum=off",
-    "log_checkpoints=off",
-    // Parallel tests each bring a pool.
-    "max_connections=500",
-];
-
-pub(super) fn defaults() -> ContainerBuilder {
+pub(super) fn defaults(scripts: &Scripts) -> ContainerBuilder {
+    let scripts = scripts.clone();
     Container::builder(IMAGE)
         .with_exposed_port(PORT)
         .with_env(USER, "test")
-        .with_env(PASSWORD, "test")
+        .with_default_password(PASSWORD, "test")
         .with_env(DATABASE, "test")
         .with_env(DATA_DIRECTORY, "/var/lib/postgresql/data")
         // Small log segments keep the cached state small.
@@ -43,7 +35,11 @@ pub(super) fn defaults() -> ContainerBuilder {
         .waiting_for(answering("PostgreSQL to accept logins", PORT, |server, stream| async move {
             Login::of(&server).probe(stream).await
         }))
-        .with_adjustment(|builder| Ok(adjust(builder)))
+        .with_adjustment(move |builder| adjust(builder, &scripts))
+        .with_warm_start_check(async |server| {
+            clock::examine_entrypoint(&server).await?;
+            Ok(settings::describe(&server).await?)
+        })
         .with_warm_start_exclusion(is_map_of_a_catalog)
 }
 
@@ -55,12 +51,17 @@ fn is_map_of_a_catalog(path: &Path) -> bool {
     file_number.and_then(|number| number.parse().ok()).is_some_and(|oid: u32| oid < FIRST_USER_OID)
 }
 
-fn adjust(mut builder: ContainerBuilder) -> ContainerBuilder {
+fn adjust(mut builder: ContainerBuilder, scripts: &Scripts) -> Result<ContainerBuilder> {
     let [data, method, initdb_args, database] =
         [DATA_DIRECTORY, AUTH_METHOD, INITDB_ARGS, DATABASE]
             .map(|name| builder.env(name).unwrap_or_default().to_owned());
     builder = builder.with_warm_start(data);
-    let mut settings = SETTINGS.map(String::from).to_vec();
+    let mut settings = settings::ours(&builder, scripts)?;
+    if !scripts.is_empty() {
+        let scripts = scripts.clone();
+        let rehearse = move |server, twins| clock::rehearse(scripts.clone(), server, twins);
+        builder = builder.with_warm_start_rehearsal(rehearse);
+    }
     match &*method {
         "trust" => {}
         // A port forward's clients come from the loopback, for which `initdb` has rules of its own.
@@ -79,7 +80,7 @@ fn adjust(mut builder: ContainerBuilder) -> ContainerBuilder {
             settings.push(format!("hba_file={HBA_FILE}"));
         }
     }
-    with_settings(builder, settings)
+    Ok(with_settings(builder, settings))
 }
 
 /// Ours go before the user's, so that those win. A command that is not the server's is left alone.

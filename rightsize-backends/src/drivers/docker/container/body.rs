@@ -9,6 +9,7 @@ use bollard::models::{
 
 use super::files::bind;
 use crate::drivers::docker::Docker;
+use crate::drivers::docker::network::bridge::network_of;
 use crate::{ContainerSpec, Port, Protocol, Tmpfs};
 
 pub(crate) fn assignments(env: &BTreeMap<String, String>) -> Vec<String> {
@@ -42,6 +43,9 @@ impl Docker {
         });
         let endpoint =
             EndpointSettings { aliases: Some(spec.aliases.clone()), ..Default::default() };
+        // Without masquerading no answer finds its way back. With this, no packet leaves at all,
+        // which will not do where clients are on other machines.
+        let is_single_hop = spec.network_disabled && self.locality.bound_to == "127.0.0.1";
         ContainerCreateBody {
             image: Some(spec.image.clone()),
             hostname: Some(spec.name.clone()),
@@ -58,7 +62,10 @@ impl Docker {
                 endpoints_config: Some(HashMap::from([(network, endpoint)])),
             }),
             host_config: Some(HostConfig {
-                network_mode: spec.network.clone(),
+                network_mode: network_of(spec),
+                // The engine's resolver would ask the machine's servers for it.
+                dns: spec.network_disabled.then(|| vec!["127.0.0.1".to_owned()]),
+                sysctls: is_single_hop.then(|| options([("net.ipv4.ip_default_ttl", "1")])),
                 port_bindings: Some(bindings.collect()),
                 extra_hosts: host.map(|host| vec![host]),
                 mounts: Some(mounts),

@@ -11,11 +11,16 @@ use futures_util::StreamExt;
 
 use crate::drivers::docker::Docker;
 use crate::drivers::docker::errors::found;
+use crate::drivers::docker::image::checkpoints;
+use crate::drivers::docker::network::bridge::{Egress, closed_network};
 use crate::{ContainerSpec, Exit, Failure, FailureKind, Result, Signal, Socket, State, host};
 
 impl Docker {
     pub(crate) async fn create_container(&self, spec: &ContainerSpec) -> Result<()> {
         let copies = self.plan_copies(spec).await?;
+        if spec.network_disabled {
+            self.ensure_network(&closed_network(&spec.name), &spec.labels, Egress::Closed).await?;
+        }
         let extra_host = self.open_host_access(spec).await?;
         let body = self.body(spec, copies.mounts, extra_host);
         self.create_named(spec, spec.engine_options.iter().fold(body, super::options::apply))
@@ -104,6 +109,24 @@ impl Docker {
         let seconds = i32::try_from(grace.as_secs()).unwrap_or(i32::MAX);
         let options = StopContainerOptionsBuilder::new().t(seconds).build();
         Ok(self.api.stop_container(name, Some(options)).await?)
+    }
+
+    /// Removes the container, and what was made or kept for it alone.
+    pub(crate) async fn remove_with_belongings(&self, name: &str) -> Result<bool> {
+        self.relays.close(name);
+        let container = found(self.api.inspect_container(name, None).await)?.unwrap_or_default();
+        let existed = self.remove_container(name).await?;
+        self.remove_copies(name).await?;
+        // If there is no container, its creation may have failed halfway.
+        let network = closed_network(name);
+        if container.host_config.is_none_or(|it| it.network_mode.as_ref() == Some(&network)) {
+            found(self.api.remove_network(&network).await)?;
+        }
+        let labels = container.config.and_then(|config| config.labels).unwrap_or_default();
+        if let Some(image) = container.image.filter(|_| labels.contains_key(checkpoints::LABEL)) {
+            self.remove_if_nameless(&image).await?;
+        }
+        Ok(existed)
     }
 
     pub(crate) async fn remove_container(&self, name: &str) -> Result<bool> {

@@ -1,6 +1,7 @@
 //! A container, from the request that creates it to its removal.
 
 pub(super) mod body;
+mod changes;
 pub(super) mod copies;
 pub(super) mod exec;
 pub(super) mod files;

@@ -14,6 +14,7 @@ pub(super) struct Candidate {
     pub(super) certificates: Option<PathBuf>,
     /// The setting that names it, or the product that usually listens there.
     origin: String,
+    is_named: bool,
 }
 
 impl Display for Candidate {
@@ -28,15 +29,25 @@ pub(super) fn candidates() -> Result<Vec<Candidate>> {
     if let Some(host) = variable("DOCKER_HOST") {
         return Ok(vec![from_variables(&host)?]);
     }
-    let context = variable("DOCKER_CONTEXT").or_else(|| {
-        // The `docker` command also goes on without a configuration that it cannot read.
-        let config = docker_config::read(&docker_config::directory().join("config.json")).ok()?;
-        config["currentContext"].as_str().map(str::to_owned)
-    });
+    let context = match variable("DOCKER_CONTEXT") {
+        Some(name) => Some(name),
+        None => {
+            let config = docker_config::read(&docker_config::directory().join("config.json"))?;
+            config["currentContext"].as_str().map(str::to_owned)
+        }
+    };
     match context.filter(|name| name != "default") {
         Some(name) => Ok(vec![from_context(&name)?]),
         None => Ok(usual()),
     }
+}
+
+/// Whether an engine is named or installed. One that has stopped may have taken its socket along.
+pub(super) fn expects_engine(candidates: &[Candidate]) -> bool {
+    let has_socket = |it: &Candidate| matches!(&it.address, Address::Socket(path) if path.exists());
+    let search_path = env::var_os("PATH").unwrap_or_default();
+    candidates.iter().any(|candidate| candidate.is_named || has_socket(candidate))
+        || env::split_paths(&search_path).any(|directory| directory.join("dockerd").is_file())
 }
 
 fn from_variables(host: &str) -> Result<Candidate> {
@@ -46,7 +57,7 @@ fn from_variables(host: &str) -> Result<Candidate> {
     let address = Address::parse(host, &origin, tls)?;
     let certificates = (tls && matches!(address, Address::Tcp { .. }))
         .then(|| variable("DOCKER_CERT_PATH").map_or_else(docker_config::directory, PathBuf::from));
-    Ok(Candidate { address, certificates, origin })
+    Ok(Candidate { address, certificates, origin, is_named: true })
 }
 
 fn from_context(name: &str) -> Result<Candidate> {
@@ -63,6 +74,7 @@ fn from_context(name: &str) -> Result<Candidate> {
         address: Address::parse(host, &origin, certificates.is_some())?,
         certificates,
         origin,
+        is_named: true,
     })
 }
 
@@ -71,6 +83,7 @@ fn usual() -> Vec<Candidate> {
         address,
         certificates: None,
         origin: product.to_owned(),
+        is_named: false,
     };
     if cfg!(windows) {
         let pipes = [("Docker", "docker_engine"), ("Podman", "podman-machine-default")];

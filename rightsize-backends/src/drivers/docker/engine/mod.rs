@@ -18,18 +18,28 @@ pub(super) use self::transport::Transport;
 use self::version::Version;
 use super::Docker;
 use super::errors::root_cause;
-use crate::{Failure, Result};
+use crate::host::scale_timeout;
+use crate::{Failure, FailureKind, Result};
 
-const PING_TIMEOUT: Duration = Duration::from_secs(5);
+/// An engine that its socket starts, or whose machine has gone to sleep, needs a while.
+const PING_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Connects to the first candidate that answers.
+/// Connects to the first candidate that answers. Only if no engine is named or installed may
+/// another backend stand in.
 pub(crate) async fn connect() -> Result<Docker> {
+    let unreachable = |failure| Failure { kind: FailureKind::Unreachable, ..failure };
+    let candidates = discovery::candidates().map_err(unreachable)?;
+    let outcome = first_to_answer(&candidates).await;
+    outcome.map_err(|it| if discovery::expects_engine(&candidates) { unreachable(it) } else { it })
+}
+
+async fn first_to_answer(candidates: &[Candidate]) -> Result<Docker> {
     let mut silent = Vec::new();
-    for candidate in discovery::candidates()? {
+    for candidate in candidates {
         let transport =
             Transport::new(candidate.address.clone(), candidate.certificates.as_deref())?;
         match ping(&transport).await {
-            Ok(greeting) => return open(&candidate, transport, greeting, &silent).await,
+            Ok(greeting) => return open(candidate, transport, greeting, &silent).await,
             Err(reason) => silent.push(format!("{candidate}: {reason}")),
         }
     }
@@ -42,9 +52,10 @@ struct Greeting {
 }
 
 async fn ping(transport: &Transport) -> Result<Greeting, String> {
-    let response = tokio::time::timeout(PING_TIMEOUT, transport.get("/_ping"))
+    let limit = scale_timeout(PING_TIMEOUT);
+    let response = tokio::time::timeout(limit, transport.get("/_ping"))
         .await
-        .map_err(|_| format!("no reply within {PING_TIMEOUT:?}"))?
+        .map_err(|_| format!("no reply within {limit:?}"))?
         .map_err(|error| root_cause(&error))?;
     let headers = response.headers();
     let newest = headers.get("api-version").and_then(|value| Version::parse(value.to_str().ok()?));

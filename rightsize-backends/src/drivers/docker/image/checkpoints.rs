@@ -13,6 +13,7 @@ use futures_util::TryStreamExt;
 
 use crate::drivers::docker::Docker;
 use crate::drivers::docker::container::files;
+use crate::drivers::docker::errors::found;
 use crate::oci::file_archive::Packer;
 use crate::oci::image_archive;
 use crate::{ContainerSpec, Failure, Reference, Result, State, host};
@@ -74,9 +75,15 @@ impl Docker {
         let old = self.image_info(reference).await?;
         work.await?;
         let Some(old) = old else { return Ok(()) };
-        if self.api.inspect_image(&old.id).await?.repo_tags.is_none_or(|tags| tags.is_empty()) {
-            // Refused while a restored container uses it; it then goes with the checkpoint.
-            let _ = self.untag(&old.id, false).await;
+        self.remove_if_nameless(&old.id).await
+    }
+
+    /// Removes the image of a checkpoint that has been replaced or removed.
+    pub(crate) async fn remove_if_nameless(&self, id: &str) -> Result<()> {
+        let image = found(self.api.inspect_image(id).await)?;
+        if image.is_some_and(|image| image.repo_tags.is_none_or(|tags| tags.is_empty())) {
+            // Refused while restored containers use it; it then goes with the last of them.
+            let _ = self.untag(id, false).await;
         }
         Ok(())
     }

@@ -6,22 +6,49 @@ use bollard::models::{Ipam, IpamConfig, NetworkCreateRequest};
 use super::subnets;
 use crate::drivers::docker::Docker;
 use crate::drivers::docker::errors::found;
-use crate::{Failure, Labels, Result};
+use crate::{ContainerSpec, Failure, Labels, Result};
+
+/// Whether a network's members can make connections to the outside.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Egress {
+    Open,
+    Closed,
+}
+
+/// The network that the container is on, if not the default bridge.
+pub(crate) fn network_of(spec: &ContainerSpec) -> Option<String> {
+    if spec.network_disabled { Some(closed_network(&spec.name)) } else { spec.network.clone() }
+}
+
+/// The engine publishes no ports of a container without a network, or on an internal one. So one
+/// whose network is disabled gets a bridge to itself, which leads nowhere.
+pub(crate) fn closed_network(container: &str) -> String {
+    format!("{container}-closed")
+}
 
 impl Docker {
     /// The engine's own pools give about 30 networks, so each of ours names a small subnet.
-    pub(crate) async fn ensure_network(&self, name: &str, labels: &Labels) -> Result<()> {
+    pub(crate) async fn ensure_network(
+        &self,
+        name: &str,
+        labels: &Labels,
+        egress: Egress,
+    ) -> Result<()> {
         if found(self.api.inspect_network(name, None).await)?.is_some() {
             return Ok(());
         }
+        let option = match egress {
+            Egress::Closed => Some(("com.docker.network.bridge.enable_ip_masquerade", "false")),
+            // Podman routes between its networks unless it is told not to.
+            Egress::Open => self.is_podman.then_some(("isolate", "true")),
+        };
         let routes = subnets::routes(&fs::read_to_string("/proc/net/route").unwrap_or_default());
         for subnet in subnets::candidates(&routes, fastrand::Rng::new()) {
             let config = IpamConfig { subnet: Some(subnet.to_string()), ..Default::default() };
             let request = NetworkCreateRequest {
                 name: name.to_owned(),
                 labels: Some(labels.clone().into_iter().collect()),
-                // Podman routes between its networks unless it is told not to.
-                options: self.is_podman.then(|| [("isolate".to_owned(), "true".to_owned())].into()),
+                options: option.map(|(key, value)| [(key.to_owned(), value.to_owned())].into()),
                 ipam: Some(Ipam { config: Some(vec![config]), ..Default::default() }),
                 ..Default::default()
             };

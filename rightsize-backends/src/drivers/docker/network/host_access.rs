@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::AbortHandle;
 
+use super::bridge::network_of;
 use crate::drivers::docker::Docker;
 use crate::{ContainerSpec, HOST_ALIAS, Result};
 
@@ -39,7 +40,7 @@ impl Docker {
         // An engine in a virtual machine has its gateway there, and forwards to our loopback
         // itself.
         let forwarded = Some(format!("{HOST_ALIAS}:host-gateway"));
-        let Some(gateway) = self.gateway(spec.network.as_deref()).await? else {
+        let Some(gateway) = self.gateway(network_of(spec).as_deref()).await? else {
             return Ok(forwarded);
         };
         // Podman makes a network's bridge only when its first member starts.

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
+use crate::host::scale_timeout;
 use crate::{Failure, FailureKind, Labels, Result, host};
 
 const CACHE: &str = "dev.rightsize.cache";
@@ -133,8 +134,9 @@ pub(crate) fn ours(name: &str) -> ListParams {
 }
 
 pub(crate) async fn answer<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T> {
-    let silent = |_| Failure::other(format!("the cluster has not answered in {CALL_LIMIT:?}"));
-    Ok(tokio::time::timeout(CALL_LIMIT, call).await.map_err(silent)??)
+    let limit = scale_timeout(CALL_LIMIT);
+    let silent = |_| Failure::other(format!("the cluster has not answered in {limit:?}"));
+    Ok(tokio::time::timeout(limit, call).await.map_err(silent)??)
 }
 
 impl From<kube::Error> for Failure {

@@ -20,6 +20,7 @@ use super::tls;
 use crate::drivers::kubernetes::Kubernetes;
 use crate::drivers::kubernetes::network::relay::Relay;
 use crate::drivers::kubernetes::network::sockets::Sockets;
+use crate::host::scale_timeout;
 use crate::{Failure, Result, host};
 
 const GREETING_LIMIT: Duration = Duration::from_secs(15);
@@ -41,7 +42,8 @@ pub(crate) async fn connect() -> Result<Kubernetes> {
     let origin = context
         .as_ref()
         .map_or("the pod's service account".to_owned(), |context| format!("context `{context}`"));
-    let version = tokio::time::timeout(GREETING_LIMIT, api.client.apiserver_version()).await;
+    let version =
+        tokio::time::timeout(scale_timeout(GREETING_LIMIT), api.client.apiserver_version()).await;
     let version = version.map_err(|_| Failure::other("it is silent"));
     let version = version.and_then(|answer| Ok(answer?)).map_err(|failure| {
         Failure::other(format!("cannot use {origin} at `{server}`: {}", failure.message))

@@ -14,6 +14,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 use secrecy::ExposeSecret;
 
+use crate::host::scale_timeout;
 use crate::{Failure, Result};
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
@@ -40,7 +41,7 @@ fn build(config: &Config) -> Outcome<HttpsConnector<HttpConnector>> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+    tcp.set_connect_timeout(Some(scale_timeout(CONNECT_TIMEOUT)));
     tcp.set_keepalive(Some(KEEPALIVE));
     tcp.set_keepalive_interval(Some(KEEPALIVE));
     Ok(https.enable_http1().wrap_connector(tcp))

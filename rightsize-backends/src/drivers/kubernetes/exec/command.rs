@@ -13,6 +13,7 @@ use crate::drivers::kubernetes::cluster::api::{Api, Kind, answer};
 use crate::drivers::kubernetes::cluster::channel::{self, Receiver, Sender};
 use crate::drivers::kubernetes::pod::sidecar::NO_WORKLOAD;
 use crate::drivers::kubernetes::pod::watch::not_running;
+use crate::host::scale_timeout;
 use crate::{Captured, Failure, FailureKind, Result, Stream};
 
 pub(crate) const STDOUT: u8 = 1;
@@ -90,10 +91,13 @@ impl Api {
             Ok(_) if output.stderr == NO_WORKLOAD.as_bytes() => Err(not_running()),
             Ok(code) => Ok(code),
             // Each runtime has its own words for a container that has ended, so the pod is asked.
-            Err(failure) => match tokio::time::timeout(STATUS_LAG, self.exit(&command.pod)).await {
-                Ok(exit) => exit.and(Err(not_running())),
-                Err(_) => Err(failure),
-            },
+            Err(failure) => {
+                match tokio::time::timeout(scale_timeout(STATUS_LAG), self.exit(&command.pod)).await
+                {
+                    Ok(exit) => exit.and(Err(not_running())),
+                    Err(_) => Err(failure),
+                }
+            }
         }
     }
 

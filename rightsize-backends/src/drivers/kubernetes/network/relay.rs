@@ -90,12 +90,12 @@ impl Pipes {
 
 ctor::declarative::ctor! {
     // SAFETY: it uses nothing that `main` or another constructor sets up.
-    #[ctor(unsafe)]
+    #[ctor(unsafe, priority = 0)]
     fn become_relay() {
         // SAFETY: this is before `main`.
         if unsafe { detached::take_task(MARK) }.is_some() {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            process::exit(runtime.map(|runtime| runtime.block_on(main())).is_err().into());
+            detached::exit(runtime.map(|runtime| runtime.block_on(main())).is_err().into());
         }
     }
 }

@@ -8,6 +8,7 @@ use super::manifest::WORKLOAD;
 use super::status::{Container, Pod};
 use crate::drivers::kubernetes::Kubernetes;
 use crate::drivers::kubernetes::cluster::settings::PREFIX;
+use crate::host::scale_timeout;
 use crate::{Failure, FailureKind, Result};
 
 /// Long enough to pull a large image. It ends a wait that the cluster gives no reason for.
@@ -24,8 +25,9 @@ impl Kubernetes {
         name: &str,
         is_reached: impl Fn(&Pod) -> bool + Sync,
     ) -> Result<Pod> {
-        let stuck = |_| Err(Failure::other(format!("the pod is stuck after {START_LIMIT:?}")));
-        match timeout(START_LIMIT, self.reach(name, is_reached)).await.unwrap_or_else(stuck) {
+        let limit = scale_timeout(START_LIMIT);
+        let stuck = |_| Err(Failure::other(format!("the pod is stuck after {limit:?}")));
+        match timeout(limit, self.reach(name, is_reached)).await.unwrap_or_else(stuck) {
             Ok(pod) => Ok(pod),
             Err(mut failure) => {
                 if let Ok(pod) = self.api.pod(name).await

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::status::{Detail, Pod};
 use crate::drivers::kubernetes::cluster::api::{Api, Kind, answer, ours};
+use crate::host::scale_timeout;
 use crate::{Exit, Failure, FailureKind, Result, State};
 
 impl Api {
@@ -91,7 +92,7 @@ impl Outage {
     /// Pauses before another attempt, for longer each time, or gives the failure back.
     pub(crate) async fn endure(&mut self, failure: Failure) -> Result<()> {
         let length = self.0.get_or_insert_with(Instant::now).elapsed();
-        if failure.kind != FailureKind::Transient || length > Self::LIMIT {
+        if failure.kind != FailureKind::Transient || length > scale_timeout(Self::LIMIT) {
             return Err(failure);
         }
         tokio::time::sleep(length.clamp(Self::PAUSES.0, Self::PAUSES.1)).await;

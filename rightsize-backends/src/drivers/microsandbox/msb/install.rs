@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use ureq::{Agent, Body};
 
+use crate::host::scale_timeout;
 use crate::host::supervised::context::Context;
 use crate::host::{self, Hashing, Lock, http};
 use crate::{Failure, Result};
@@ -89,7 +90,9 @@ struct Release {
 impl Release {
     fn get(&self, asset: &str) -> Result<Body> {
         let request = self.agent.get(format!("{}/{asset}", self.url)).config();
-        let request = request.http_status_as_error(true).timeout_recv_body(Some(LONGEST_DOWNLOAD));
+        let request = request
+            .http_status_as_error(true)
+            .timeout_recv_body(Some(scale_timeout(LONGEST_DOWNLOAD)));
         let response = request.build().call().map_err(|error| match error {
             ureq::Error::BadUri(_) | ureq::Error::Http(_) => "the mirror is no URL".to_owned(),
             error => error.to_string(),

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::ContainerSpec;
 use crate::drivers::microsandbox::agent::Agent;
+use crate::host::scale_timeout;
 use crate::oci::config::Config;
 
 /// The agent puts every process that it starts here.
@@ -42,7 +43,7 @@ pub(super) fn kill_all(guest: &mut Agent) -> io::Result<()> {
     guest.write(&format!("{CGROUP}/cgroup.kill"), &b"1"[..])?;
     let began = Instant::now();
     while guest.read_to_string(&format!("{CGROUP}/cgroup.events"))?.contains("populated 1") {
-        if began.elapsed() > LONGEST_DEATH {
+        if began.elapsed() > scale_timeout(LONGEST_DEATH) {
             return Err(io::Error::other("a process in the guest does not die"));
         }
         thread::sleep(Duration::from_millis(1));

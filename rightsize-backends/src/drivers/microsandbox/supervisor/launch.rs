@@ -1,7 +1,5 @@
 //! A supervisor is this program run again, and diverted before its `main`.
 
-#![expect(unsafe_code, reason = "process start-up")]
-
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -35,12 +33,12 @@ pub(crate) fn launch(plan: &Plan) -> Result<()> {
 }
 
 ctor::declarative::ctor! {
-    #[ctor(unsafe)]
+    #[ctor(unsafe, priority = 0)]
     fn divert() {
         // SAFETY: this is a constructor.
         if unsafe { detached::take_task(MARK) }.is_some() {
             let _ = panic::catch_unwind(main);
-            exit();
+            detached::exit(0);
         }
     }
 }
@@ -55,10 +53,4 @@ fn main() -> io::Result<()> {
     let (plan, creator) = Caller::accept(socket)?;
     creator.reply(super::serve(plan, &creator));
     Ok(())
-}
-
-/// Ends the process without running the exit handlers of the program that it was started from.
-pub(super) fn exit() -> ! {
-    // SAFETY: `_exit` has no preconditions.
-    unsafe { libc::_exit(0) }
 }

@@ -162,7 +162,7 @@ impl Supervisor {
         let is_gone = removed.is_ok();
         caller.reply(removed);
         if is_gone {
-            launch::exit();
+            crate::host::detached::exit(0);
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::drivers::native::helper::{self, Task};
 use crate::drivers::native::store::Store;
 use crate::drivers::native::supervisor::{Plan, Request};
 use crate::drivers::native::{cgroup, wire};
+use crate::host::scale_timeout;
 use crate::host::supervised::calls::{self, Found};
 use crate::{ContainerSpec, Reference, Result};
 
@@ -70,7 +71,7 @@ impl Native {
 /// Removes a container that has no supervisor.
 fn remove_remains(store: &Store, directory: &Path) -> Result<()> {
     // The kernel may still be killing its processes.
-    let deadline = Instant::now() + Duration::from_secs(10);
+    let deadline = Instant::now() + scale_timeout(Duration::from_secs(10));
     loop {
         match cgroup::remove(directory) {
             Err(error) if error.kind() == ErrorKind::ResourceBusy && Instant::now() < deadline => {

@@ -1,5 +1,6 @@
 //! The driver's side in the test's process. Each file adds one job's calls to [`Native`].
 
+mod changes;
 mod checkpoints;
 mod containers;
 #[cfg(feature = "docker")]
@@ -23,8 +24,8 @@ use super::store::Store;
 use super::supervisor::Request;
 use crate::host::supervised::{calls, logs};
 use crate::{
-    Backend, Capabilities, Captured, Chunks, ContainerSpec, ExecSpec, Exit, ImageInfo, Labels,
-    LogRange, PullProgress, Reference, Result, Signal, Socket, State, host,
+    Backend, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit, ImageInfo,
+    Labels, LogRange, PullProgress, Reference, Result, Signal, Socket, State, host,
 };
 
 struct Native {
@@ -67,6 +68,7 @@ impl Backend for Native {
         Capabilities {
             checkpoint: true,
             restart: true,
+            changes: true,
             pause: true,
             host_mounts: true,
             host_access: true,
@@ -152,6 +154,10 @@ impl Backend for Native {
 
     async fn halt(&self, name: &str, grace: Duration) -> Result<()> {
         self.call(name, Request::Halt { grace }, &[]).await
+    }
+
+    async fn changes(&self, name: &str) -> Result<Changes> {
+        self.pack_changes(name).await
     }
 
     async fn set_paused(&self, name: &str, paused: bool) -> Result<()> {

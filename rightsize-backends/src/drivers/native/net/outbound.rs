@@ -20,6 +20,7 @@ use super::netlink::Netlink;
 use super::worker::{Stop, Worker};
 use super::{PREFIX, nth_address};
 use crate::drivers::native::sys;
+use crate::host::scale_timeout;
 
 const TRIPWIRE: &str = "wake0";
 const UPLINK: &str = "out0";
@@ -83,7 +84,10 @@ impl Outbound {
         let started = Instant::now();
         let uplink = loop {
             match self.netlink.index(UPLINK) {
-                Err(_) if pasta.try_wait()?.is_none() && started.elapsed() < STARTUP_TIMEOUT => {
+                Err(_)
+                    if pasta.try_wait()?.is_none()
+                        && started.elapsed() < scale_timeout(STARTUP_TIMEOUT) =>
+                {
                     thread::sleep(Duration::from_millis(1));
                 }
                 result => break result?,

@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 
-use super::{Image, Origin, Store};
+use super::{CONTAINER_IMAGE, Image, Origin, Store};
 use crate::drivers::native::tree;
 use crate::{Result, host};
 
@@ -35,12 +37,12 @@ impl Store {
     }
 
     fn sweep(&self, lock: File) -> Result<u64> {
-        let images = self.images().chain(self.pinned_images());
-        let needed: HashSet<OsString> =
-            images.flat_map(|image| image.layers).map(Into::into).collect();
-        let unneeded = self
-            .list("layers")
-            .filter(|layer| layer.file_name().is_some_and(|id| !needed.contains(id)));
+        // A record that cannot be read may need any layer.
+        let needed = self.needed_layers().ok();
+        let is_unneeded = |layer: &PathBuf| {
+            needed.as_ref().zip(layer.file_name()).is_some_and(|(needed, id)| !needed.contains(id))
+        };
+        let unneeded = self.list("layers").filter(is_unneeded);
         // With no lease out, whatever is in `staging` has been abandoned, or is going anyway.
         let mut garbage = Vec::new();
         for path in self.list("staging").chain(unneeded).collect::<Vec<_>>() {
@@ -51,6 +53,27 @@ impl Store {
         tree::delete(&self.root.join("locks"))?;
         lock.unlock()?;
         garbage.iter().map(|directory| self.delete(directory)).sum()
+    }
+
+    fn needed_layers(&self) -> io::Result<HashSet<OsString>> {
+        let mut records = Vec::new();
+        for image in fs::read_dir(self.root.join("images"))? {
+            records
+                .extend(Some(image?.path()).filter(|it| it.extension() == Some("json".as_ref())));
+        }
+        for container in fs::read_dir(self.root.join("containers"))? {
+            records.push(container?.path().join(CONTAINER_IMAGE));
+        }
+        let mut needed = HashSet::new();
+        for record in records {
+            let image: Image = match fs::read(record) {
+                // It has been removed since the listing.
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                content => serde_json::from_slice(&content?)?,
+            };
+            needed.extend(image.layers.into_iter().map(OsString::from));
+        }
+        Ok(needed)
     }
 
     fn pinned_images(&self) -> impl Iterator<Item = Image> {

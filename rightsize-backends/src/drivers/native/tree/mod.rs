@@ -13,9 +13,9 @@ pub(super) use self::slice::Slice;
 pub(super) use self::unpack::unpack;
 
 /// An entry with this prefix deletes the file of the remaining name from the layers below.
-const WHITEOUT: &str = ".wh.";
+pub(super) const WHITEOUT: &str = ".wh.";
 /// An entry that hides all that the layers below have in its directory.
-const OPAQUE_ENTRY: &str = ".wh..wh..opq";
+pub(super) const OPAQUE_ENTRY: &str = ".wh..wh..opq";
 const OPAQUE_ATTRIBUTE: &str = "user.overlay.opaque";
 const CAPABILITY_ATTRIBUTE: &str = "security.capability";
 const CAPABILITY_RECORD: &str = "SCHILY.xattr.security.capability";

@@ -3,6 +3,7 @@
 //! No client here retries its first request, so each test also shows that `start` waits long
 //! enough.
 
+mod cold_and_warm;
 mod memcached;
 mod minio;
 mod mongodb;

@@ -6,7 +6,7 @@ use rightsize::{Error, Network};
 
 use crate::{assert_reachable, choose_tls_provider, new_seed_key};
 
-fn bucket(minio: &Minio, name: &str) -> object_store::Result<AmazonS3> {
+pub(crate) fn bucket(minio: &Minio, name: &str) -> object_store::Result<AmazonS3> {
     choose_tls_provider();
     AmazonS3Builder::new()
         .with_endpoint(minio.url())

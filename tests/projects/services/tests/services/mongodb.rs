@@ -8,7 +8,7 @@ use rightsize::modules::MongoDb;
 use crate::{assert_reachable, new_seed_key};
 
 /// A direct connection takes any member, so a write fails unless the election is over.
-async fn orders(mongo: &MongoDb) -> Result<Collection<Document>> {
+pub(crate) async fn orders(mongo: &MongoDb) -> Result<Collection<Document>> {
     let client = Client::with_uri_str(mongo.url() + "&retryWrites=false").await?;
     Ok(client.default_database().context("the URL names no database")?.collection("orders"))
 }

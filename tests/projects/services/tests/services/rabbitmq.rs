@@ -8,7 +8,7 @@ use crate::{assert_reachable, choose_tls_provider, new_seed_key};
 
 const PERSISTENT: u8 = 2;
 
-async fn send(rabbit: &RabbitMq, order: &str) -> Result<()> {
+pub(crate) async fn send(rabbit: &RabbitMq, order: &str) -> Result<()> {
     let connection = Connection::connect(&rabbit.url(), Default::default()).await?;
     let channel = connection.create_channel().await?;
     channel.confirm_select(Default::default()).await?;

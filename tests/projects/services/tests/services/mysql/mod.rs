@@ -11,7 +11,7 @@ use crate::{assert_reachable, new_seed_key};
 const MIGRATIONS: &str = "tests/services/mysql/migrations";
 
 /// The first column of the rows, joined by commas.
-async fn sql(url: &str, sql: &str) -> Result<String> {
+pub(crate) async fn sql(url: &str, sql: &str) -> Result<String> {
     let mut connection = MySqlConnection::connect(url).await?;
     let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut connection).await?;
     Ok(rows.iter().map(|row| row.get_unchecked::<&str, _>(0)).collect::<Vec<_>>().join(","))
@@ -114,6 +114,19 @@ macro_rules! suite {
                 assert_eq!(sql(&fork.url(), "select name from t").await?, "tea");
                 assert!(sql(&server.url().replace("p%3A", "q"), "do 1").await.is_err());
             }
+            Ok(())
+        }
+
+        #[rightsize::test]
+        async fn a_routine_that_names_the_database_works_on_its_fork() -> Result<()> {
+            let script = "create table t (note text); create table audit (note text);
+                create trigger log after insert on t for each row insert into `test`.audit values ('test.t');
+                create procedure fill() insert into test.`t` values ('a@test.t')";
+            let server = $Server::builder().with_init_sql(script).start().await?;
+            let (fork, rows) = (server.fork().start().await?, "select * from t; select * from audit");
+            sql(&fork.url(), "call fill()").await?;
+            assert_eq!(sql(&fork.url(), rows).await?, "a@test.t,test.t");
+            assert_eq!(sql(&server.url(), rows).await?, "");
             Ok(())
         }
 

@@ -1,9 +1,8 @@
-use std::io;
+mod memory;
+
 use std::ops::Deref;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-
-use super::support::{address, answering, ask, cache_if_seeded, connect};
+use super::support::{address, answering, ask, cache_if_seeded};
 use crate::{Checkpoint, Container, ContainerBuilder, Module, Result};
 
 const IMAGE: &str = "redis:7-alpine";
@@ -63,31 +62,10 @@ impl Module for RedisModule {
             .with_exposed_port(PORT)
             .waiting_for(wait)
             .with_adjustment(|builder| Ok(cache_if_seeded(builder, &[], "/data")))
-            .with_warm_start_condition(saves_everything)
+            .with_warm_start_check(memory::describe)
     }
 
     fn handle(&self, container: Container) -> Redis {
         Redis(container)
     }
-}
-
-async fn saves_everything(server: Container) -> bool {
-    info(&server).await.is_ok_and(|info| has_only_keys(&info))
-}
-
-async fn info(redis: &Container) -> io::Result<String> {
-    let (mut stream, mut info) = (connect(&address(redis, PORT)).await?, String::new());
-    stream.write_all(b"INFO commandstats\r\nINFO keyspace\r\nQUIT\r\n").await?;
-    stream.read_to_string(&mut info).await.map(|_| info)
-}
-
-/// Settings, users and scripts are not saved, and a key that expires would be gone in a later run.
-fn has_only_keys(info: &str) -> bool {
-    let is_lost = |line: &str| {
-        ["-", "cmdstat_config", "cmdstat_acl", "cmdstat_script", "cmdstat_module"]
-            .iter()
-            .any(|start| line.starts_with(start))
-            || line.starts_with("db") && !line.contains(",expires=0,")
-    };
-    !info.lines().any(is_lost)
 }

@@ -1,78 +1,15 @@
-//! Init scripts: finding them, ordering them and hashing them.
+//! The scripts of a folder of migrations, in the order in which they run.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
-
-use sha2::{Digest, Sha256};
 
 use crate::{Error, Result};
 
 /// Far deeper than any layout of migrations, so only a loop of links gets there.
 const DEPTH_LIMIT: usize = 16;
 
-#[derive(Clone)]
-pub(super) enum Init {
-    Sql(String),
-    Path(PathBuf),
-}
-
-pub(super) struct Script {
-    /// What errors call it.
-    pub(super) origin: String,
-    pub(super) sql: Vec<u8>,
-}
-
-pub(super) fn digest(init: &[Init]) -> Result<String> {
-    let sha256 = |bytes: &[u8]| hex::encode(Sha256::digest(bytes));
-    let digests: String = load(init)?.iter().map(|script| sha256(&script.sql)).collect();
-    Ok(sha256(digests.as_bytes()))
-}
-
-pub(super) fn load(init: &[Init]) -> Result<Vec<Script>> {
-    let mut scripts = Vec::new();
-    for (index, init) in init.iter().enumerate() {
-        match init {
-            Init::Sql(sql) => {
-                scripts.push(script(format!("init script {}", index + 1), sql.as_bytes())?)
-            }
-            Init::Path(path) => {
-                for file in files(path)? {
-                    let sql = fs::read(&file).map_err(Error::io("read", &file))?;
-                    scripts.push(script(format!("`{}`", file.display()), &sql)?);
-                }
-            }
-        }
-    }
-    Ok(scripts)
-}
-
-fn script(origin: String, sql: &[u8]) -> Result<Script> {
-    if sql.contains(&0) {
-        return Err(Error::invalid(format!("{origin} is not UTF-8 text"), "save it as UTF-8 SQL"));
-    }
-    Ok(Script { origin, sql: upward_part(sql.strip_prefix("\u{feff}".as_bytes()).unwrap_or(sql)) })
-}
-
-/// dbmate, goose and sql-migrate keep the way down in the same file, under a comment.
-fn upward_part(sql: &[u8]) -> Vec<u8> {
-    let (mut kept, mut is_down) = (Vec::new(), false);
-    for line in sql.split_inclusive(|&byte| byte == b'\n' || byte == b'\r') {
-        if let Some(comment) = line.trim_ascii().strip_prefix(b"--") {
-            let comment = String::from_utf8_lossy(comment).to_lowercase();
-            match comment.split_whitespace().collect::<Vec<_>>()[..] {
-                ["migrate:up", ..] | ["+goose" | "+migrate", "up", ..] => is_down = false,
-                ["migrate:down", ..] | ["+goose" | "+migrate", "down", ..] => is_down = true,
-                _ => {}
-            }
-        }
-        // Its end stays, so that errors give the file's line numbers.
-        kept.extend(line.iter().filter(|&&byte| !is_down || byte == b'\n'));
-    }
-    kept
-}
-
-fn files(path: &Path) -> Result<Vec<PathBuf>> {
+pub(super) fn files(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
@@ -149,17 +86,6 @@ mod tests {
                 natural_order(format!("{prefix}{major:0padding$}{minor}__x.sql").as_ref())
             });
             assert_eq!(one.cmp(&other), versions[0].cmp(&versions[1]), "{versions:?}");
-        }
-    }
-
-    #[test]
-    fn the_way_down_within_a_file_is_left_out() {
-        for [up, down] in
-            [["-- migrate:up", "--migrate:down x"], ["-- +goose Up", " -- +goose DOWN"]]
-        {
-            let sql = format!("{up}\r\ncreate;\r\n{down}\r\ndrop;\r\n{up}\nagain;");
-            let expected = format!("{up}\r\ncreate;\r\n\n\n{up}\nagain;");
-            assert_eq!(String::from_utf8(upward_part(sql.as_bytes())).unwrap(), expected);
         }
     }
 

@@ -1,3 +1,5 @@
+mod memory;
+
 use std::io;
 use std::ops::Deref;
 
@@ -95,12 +97,13 @@ impl Module for RabbitMqModule {
             .with_exposed_port(PORT)
             .with_exposed_port(MANAGEMENT_PORT)
             .with_env(USER, "guest")
-            .with_env(PASSWORD, "guest")
+            .with_default_password(PASSWORD, "guest")
             .with_env(VHOST, "/")
             // Data belongs to a node's name, which would otherwise change with the container's.
             .with_env("RABBITMQ_NODENAME", "rabbit@localhost")
             .waiting_for(answering("RabbitMQ to speak AMQP", PORT, |_, stream| greet(stream)))
             .with_adjustment(|builder| Ok(cache_if_seeded(builder, &[], DATA)))
+            .with_warm_start_check(memory::describe)
     }
 
     fn handle(&self, container: Container) -> RabbitMq {
