@@ -50,10 +50,12 @@ pub(super) async fn ensure(
         }
     }
     if options.policy == PullPolicy::Never {
+        let platform = options.platform.as_ref().map(|it| format!(" for {it}")).unwrap_or_default();
         return Err(failed(
-            Failure::other("the backend lacks it, and the pull policy is `never`").with_hint(
-                "pull or load it first, or change `RIGHTSIZE_PULL` or `with_pull_policy`",
-            ),
+            Failure::other(format!(
+                "the backend lacks it{platform}, and the pull policy is `never`"
+            ))
+            .with_hint("pull or load it first, or change `RIGHTSIZE_PULL` or `with_pull_policy`"),
         ));
     }
 

@@ -14,12 +14,18 @@ pub(crate) enum SeedKey {
 }
 
 impl SeedKey {
+    /// Fails if the files are not there.
+    pub(super) fn check(&self) -> Result<()> {
+        let Self::Files(path) = self else { return Ok(()) };
+        path.metadata().map(drop).map_err(Error::io("read the seed files", path))
+    }
+
     /// It may read large files.
     pub(crate) fn text(&self) -> Result<String> {
         match self {
             Self::Text(text) => Ok(text.clone()),
             Self::Files(path) => {
-                path.metadata().map_err(Error::io("read the seed files", path))?;
+                self.check()?;
                 digest_through_links(path, &mut Vec::new())
             }
         }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::hash::Hash;
 
 use super::{
-    FileCopy, Limits, Networking, Ports, Spec, Storage, Workload, engine_options, guest_path,
-    is_within,
+    FileCopy, Limits, Networking, Ports, SeedKey, Spec, Storage, Workload, engine_options,
+    guest_path, is_within,
 };
 use crate::{Error, Result};
 
@@ -23,6 +23,7 @@ impl Spec {
         self.storage.normalise()?;
         self.caching.warm_directories.iter_mut().try_for_each(normalise_target)?;
         keep_last(&mut self.caching.warm_directories, String::clone);
+        self.caching.seed_keys.iter().try_for_each(SeedKey::check)?;
         Ok(self)
     }
 }

@@ -127,8 +127,9 @@ fn where_other_machines_reach_a_server_its_default_password_is_the_users_secret(
         return;
     }
     // An address of this machine that is not its loopback.
-    let inspect = ["network", "inspect", "bridge", "--format={{(index .IPAM.Config 0).Gateway}}"];
-    let (home, gateway) = (Home::new(), Command::new("docker").args(inspect).succeeds());
+    let inspect = ["network", "inspect", "bridge", "--format={{(index .IPAM.Config 0).Subnet}}"];
+    let (home, subnet) = (Home::new(), Command::new("docker").args(inspect).succeeds());
+    let gateway = format!("{}.1", subnet.rsplit_once('.').unwrap().0);
     let mut run = home.program(env::current_exe().unwrap());
     run.args(runs::arguments("log_in")).env("RIGHTSIZE_RUN", "process");
     let output =
