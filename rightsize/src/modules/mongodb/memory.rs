@@ -19,7 +19,9 @@ pub(super) async fn describe(server: Container) -> Result<String, BoxError> {
     let counters = find(&status, "metrics").and_then(|metrics| find(metrics, "commands"));
     let is_used =
         |counts| find(counts, "total").is_some_and(|total| total.iter().any(|&it| it != 0));
-    let mut commands = fields(counters.ok_or("it does not say which commands it has run")?);
+    let commands = fields(counters.ok_or("it does not say which commands it has run")?);
+    // The server sends itself those.
+    let mut commands = commands.filter(|(name, _)| !name.starts_with('_'));
     match commands
         .find(|&(name, counts)| is_used(counts) && !HARMLESS.split(' ').any(|it| it == name))
     {

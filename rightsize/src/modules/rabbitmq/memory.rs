@@ -5,19 +5,26 @@ use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{MANAGEMENT_PORT, PASSWORD, USER};
-use crate::modules::support::{address, connect, variable};
+use crate::modules::support::{address, connect, escaped, variable};
 use crate::{BoxError, Container};
 
 /// Without statistics it asks the queues themselves, and so is up to date.
-const LENGTHS: &str =
-    "queues?disable_stats=true&enable_queue_totals=true&columns=vhost,name,messages";
+const LIVE_LENGTH: &str = "disable_stats=true&enable_queue_totals=true";
 
 /// All that has been declared, and each queue's length. Fails if any of it is set to expire.
 pub(super) async fn describe(server: Container) -> Result<String, BoxError> {
-    let (definitions, lengths) = (get(&server, "definitions").await?, get(&server, LENGTHS).await?);
-    let lists = definitions.as_object().into_iter().flat_map(|it| it.values()).chain([&lengths]);
+    let definitions = get(&server, "definitions").await?;
+    let lists = definitions.as_object().into_iter().flat_map(|it| it.values());
     let mut items: Vec<_> =
         lists.filter_map(Value::as_array).flatten().map(Value::to_string).collect();
+    // The list of all queues can be empty for a while after a start.
+    for queue in definitions["queues"].as_array().into_iter().flatten() {
+        let [vhost, name] =
+            ["vhost", "name"].map(|it| escaped(queue[it].as_str().unwrap_or_default()));
+        let state = get(&server, &format!("queues/{vhost}/{name}?{LIVE_LENGTH}")).await?;
+        let length = state["messages"].as_u64().ok_or("it does not say how long a queue is")?;
+        items.push(format!("{vhost} {name} {length}"));
+    }
     if items.iter().any(|item| item.contains(r#"message-ttl":"#) || item.contains(r#"expires":"#)) {
         return Err("a seed has left a queue or messages that expire".into());
     }

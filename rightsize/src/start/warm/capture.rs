@@ -64,10 +64,11 @@ pub(super) async fn capture(
     if container.resume().await.is_err() {
         return Err(Refusal::Spoilt("it does not come up again after a halt".to_owned()));
     }
-    if describe(&plan.request, container).await != Ok(before)
-        || !inventory.is_still_in(container).await
-    {
+    if describe(&plan.request, container).await.map_err(Refusal::Spoilt)? != before {
         return Err(Refusal::Spoilt("its set-up leaves something that a halt loses".to_owned()));
+    }
+    if let Some(lost) = inventory.missing_from(container).await {
+        return Err(Refusal::Spoilt(format!("its set-up leaves `{lost}`, which a halt loses")));
     }
     let state = state?;
     runtime::run_blocking(move || {

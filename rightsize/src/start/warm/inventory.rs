@@ -28,14 +28,16 @@ impl Inventory {
         Self(lines.map(|line| line.replace(|it: char| it.is_ascii_digit(), "")).collect())
     }
 
-    pub(super) async fn is_still_in(&self, container: &Container) -> bool {
+    /// An item that the container no longer has.
+    pub(super) async fn missing_from(&self, container: &Container) -> Option<&str> {
         let began = Instant::now();
-        while !self.0.is_subset(&Self::of(container).await.0) {
+        loop {
+            let now = Self::of(container).await;
+            let missing = self.0.iter().find(|item| !now.0.contains(*item))?;
             if began.elapsed() > scale_timeout(SETTLING_TIME) {
-                return false;
+                return Some(missing);
             }
             runtime::run_cancellable(async { tokio::time::sleep(SETTLING_TIME / 20).await }).await;
         }
-        true
     }
 }

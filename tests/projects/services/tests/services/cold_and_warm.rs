@@ -73,7 +73,7 @@ async fn postgres() -> Result<()> {
         ("create role app; create database other owner app; alter database test set work_mem = '9MB';
           alter system set wal_level = logical; alter system set max_connections = 20", "show work_mem", Warm),
         ("set allow_in_place_tablespaces = on; create tablespace near location '';
-          create table t tablespace near as select 1; select lo_export(lo_from_bytea(7, 'far'), '/tmp/file')",
+          create table t tablespace near as select 1; copy t to '/tmp/file'",
          "select *, pg_read_file('/tmp/file') from t", Warm),
         ("create table t (at timestamptz default now()); insert into t values ('2020-01-01')", "table t", Warm),
         ("\\! mkdir -m 700 /tmp/far; chown postgres /tmp/far
