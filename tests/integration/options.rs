@@ -12,11 +12,12 @@ type Setting = fn(ContainerBuilder) -> ContainerBuilder;
 
 #[rightsize::test]
 async fn a_value_that_makes_no_sense_is_refused_on_every_backend() {
-    let cases: [(Setting, &str); 5] = [
+    let cases: [(Setting, &str); 6] = [
         (|it| it.with_label("dev.rightsize.run_id", "x"), "cannot be the key of a label"),
         (|it| it.with_hosts_entry("a:b", [127, 0, 0, 1]), "`a:b` is not a host name"),
         (|it| it.with_shm_size_mb(1 << 40), "not bytes"),
         (|it| it.with_ulimit("nofile", -1, 9), "above its hard one"),
+        (|it| it.with_tmpfs("/a").with_volume("v", "/a/"), "`/a` has a volume"),
         (|it| it.with_fixed_port(0, 80), "0 is not a port"),
     ];
     for (set, complaint) in cases {

@@ -28,13 +28,20 @@ async fn one_run() -> Result<(), BoxError> {
         (postgres.name().to_owned(), postgres.mapped_port(5432)?, sql(&postgres.url(), open).await?)
     } else {
         let mut builder = web(&id);
+        if let Ok(folder) = env::var("COPY") {
+            builder = builder.with_copy_file(folder, "/seed");
+        }
+        if let Ok(value) = env::var("LATE") {
+            builder = builder.with_mapped_ports(move |it, _| it.with_env("LATE", &value));
+        }
         if let Ok(text) = env::var("SEED") {
             let seed =
                 |web: Container| async move { Ok(web.copy_content_to(text, "/seed").await?) };
             builder = builder.seed(seed).with_seed_key("v1");
         }
         let web = builder.start().await?;
-        let seed = web.exec(["cat", "/seed"]).await?.stdout().to_owned();
+        let seed =
+            web.exec(["sh", "-c", "cat /seed /seed/*; printf %s $LATE"]).await?.stdout().to_owned();
         (web.name().to_owned(), web.mapped_port(80)?, seed)
     };
     println!("\nreused: {name} {port} {found}");
@@ -108,9 +115,14 @@ fn each_backend_has_its_own_record_of_one_definition() {
         return not_applicable("it needs the native backend beside Docker");
     }
     let cache = Cache::new();
-    let on_both = || ["native", "docker"].map(|name| cache.run(&[("RIGHTSIZE_BACKEND", name)]));
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("file"), "copied").unwrap();
+    let copy = ("COPY", folder.path().to_str().unwrap());
+    let on_both =
+        || ["native", "docker"].map(|name| cache.run(&[("RIGHTSIZE_BACKEND", name), copy]));
     let first = on_both();
     assert_ne!(first[0].port, first[1].port);
+    assert_eq!(first[0].found, "copied");
     assert_eq!(on_both(), first);
 }
 
@@ -130,4 +142,11 @@ fn the_forks_of_ended_runs_do_not_pile_up_on_a_reused_server() {
     // The last run's may still be on its way out.
     let counts = [(); 5].map(|()| cache.run(&[("FORK", "1")]).found);
     assert!(counts.iter().all(|count| count == "1" || count == "2"), "{counts:?}");
+}
+
+#[test]
+fn a_container_is_replaced_when_what_it_got_with_its_ports_has_changed() {
+    let cache = Cache::new();
+    let [first, same, changed] = ["a", "a", "b"].map(|value| cache.run(&[("LATE", value)]));
+    assert_eq!((&first, &*changed.found), (&same, "b"));
 }

@@ -30,6 +30,8 @@ pub struct ContainerBuilder<M = Plain> {
     seeds: Vec<Located<ModuleHook<M>>>,
     /// Whether the last seed key came before any seed, and so covers those to come.
     is_key_open: bool,
+    /// Its settings join the request at the start too, under those that are made on the builder.
+    checkpoint: Option<Checkpoint>,
 }
 
 /// A [`Hook`] that has yet to be given its module.
@@ -58,7 +60,13 @@ impl ContainerBuilder {
 impl<M: Module> ContainerBuilder<M> {
     /// Describes a container of a module. Its settings go on top of the module's defaults.
     pub fn for_module(module: M) -> Self {
-        Self { request: Request::default(), module, seeds: Vec::new(), is_key_open: false }
+        Self {
+            request: Request::default(),
+            module,
+            seeds: Vec::new(),
+            is_key_open: false,
+            checkpoint: None,
+        }
     }
 
     /// The module, for methods that set its own options.
@@ -66,7 +74,8 @@ impl<M: Module> ContainerBuilder<M> {
         &mut self.module
     }
 
-    /// The hash that decides which container [`with_reuse`](Self::with_reuse) adopts.
+    /// The hash that decides which container [`with_reuse`](Self::with_reuse) adopts. It has a
+    /// module's default password, which a remote engine's hash does not.
     pub fn reuse_hash(&self) -> Result<String> {
         self.complete_request(None)?.reuse_hash()
     }
@@ -88,7 +97,7 @@ impl<M: Module> ContainerBuilder<M> {
     pub(crate) fn complete_request(&self, secret: Option<&str>) -> Result<Request> {
         let merged = self.own_request().over(self.module.defaults().own_request());
         let module_identity = self.module.identity()?;
-        let mut request = merged.with_secret(secret).adjusted()?;
+        let mut request = merged.with_secret(secret).adjusted()?.with_secret(secret);
         request.spec.caching.module_identity = module_identity;
         let user_asked_for_warm_start = !self.request.spec.caching.warm_directories.is_empty();
         request.may_await_set_up_output =
@@ -99,6 +108,9 @@ impl<M: Module> ContainerBuilder<M> {
     /// What has been set on this builder alone.
     fn own_request(&self) -> Request {
         let mut request = self.request.clone();
+        if let Some(checkpoint) = &self.checkpoint {
+            checkpoint.fill_in(&mut request.spec);
+        }
         request.seeds.extend(self.seeds.iter().cloned().map(|seed| seed.map(|it| self.bind(it))));
         request
     }

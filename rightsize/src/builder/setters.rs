@@ -21,8 +21,8 @@ impl<M> ContainerBuilder<M> {
     /// What is set on this builder wins over the checkpoint's, before this call or after it.
     #[doc(alias = "from_checkpoint")]
     pub fn with_checkpoint(mut self, checkpoint: &Checkpoint) -> Self {
-        checkpoint.apply_to(&mut self.request.spec);
-        self
+        self.checkpoint = Some(checkpoint.clone());
+        self.with_image(checkpoint.as_image())
     }
 
     /// Runs the image that is for this platform, such as `linux/amd64`.
@@ -62,6 +62,7 @@ impl<M> ContainerBuilder<M> {
     #[doc(alias = "remove_env")]
     pub fn without_env(mut self, name: impl AsRef<str>) -> Self {
         self.request.default_passwords.remove(name.as_ref());
+        self.checkpoint.iter_mut().for_each(|checkpoint| checkpoint.forget_variable(name.as_ref()));
         self.request.spec.workload.env.remove(name.as_ref());
         self
     }

@@ -11,7 +11,7 @@ use rightsize_backends::{Backend, Failure};
 use tokio::process::Command;
 
 use super::{Kind, Ledger, ledger};
-use crate::context::Run;
+use crate::context::{REUSED_PREFIX, Run};
 use crate::host::{self, Lock};
 
 const PARALLEL_REMOVALS: usize = 16;
@@ -91,7 +91,7 @@ impl Remover {
 /// Anyone can write a ledger, so its word is not enough. A driver checks its own checkpoints.
 pub(super) fn is_ours(kind: Kind, name: &str) -> bool {
     let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    kind == Kind::Checkpoint || plain && name.starts_with("rz-") && !name.starts_with("rz-reuse-")
+    kind == Kind::Checkpoint || plain && name.starts_with("rz-") && !name.starts_with(REUSED_PREFIX)
 }
 
 /// Held by whoever is responsible for reaping a ledger.

@@ -7,15 +7,12 @@ use super::latecomers::Latecomers;
 use super::ledger::Record;
 use super::reap::{self, Absent, Remover};
 use super::{Ledger, keeper};
-use crate::context::{Connection, choice, is_backend};
+use crate::context::{Connection, LONGEST_RUN, choice, is_backend};
 use crate::host::process::{Process, boot_time, machine, pid_namespace};
 use crate::host::{Lock, Reaper, scale_timeout, settings};
 
 /// How long an unreadable record is left, in case its writer is only slow or newer than we are.
 const UNREADABLE_RECORD_GRACE: Duration = Duration::from_secs(3600);
-
-/// Another machine's run cannot be seen, so it counts as alive for this long.
-const LONGEST_RUN: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// A sweep must not hold up a run for long. What is left goes with the next.
 const SWEEP_LIMIT: Duration = Duration::from_secs(60);

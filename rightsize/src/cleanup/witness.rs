@@ -10,6 +10,9 @@ use super::{Kind, Ledger, ledger, reap};
 /// follows it within this time.
 const DELETION_TIME: Duration = Duration::from_secs(2);
 
+/// A name that has been handed over is forgotten after this, when its new keeper has seen it.
+const HANDOVER_TIME: Duration = Duration::from_millis(200);
+
 pub(super) struct Witness {
     ledger: Ledger,
     last_seen: BTreeMap<(Kind, String), Instant>,
@@ -34,6 +37,15 @@ impl Witness {
             .landmarks
             .iter()
             .all(|(path, created)| path.metadata().is_ok_and(|it| it.created().ok() == *created));
+        if self
+            .last_seen
+            .values()
+            .any(|&seen| (HANDOVER_TIME..DELETION_TIME).contains(&(now - seen)))
+        {
+            let listed = listed_anywhere();
+            self.last_seen
+                .retain(|entry, seen| now - *seen < HANDOVER_TIME || !listed.contains(entry));
+        }
         if !self.is_cache_lost {
             self.last_seen.retain(|_, seen| now - *seen < DELETION_TIME);
         }
@@ -45,7 +57,11 @@ impl Witness {
         if !self.is_cache_lost {
             return Vec::new();
         }
-        let listed: Vec<_> = Ledger::all().iter().flat_map(Ledger::entries).collect();
+        let listed = listed_anywhere();
         self.last_seen.into_keys().filter(|entry| !listed.contains(entry)).collect()
     }
+}
+
+fn listed_anywhere() -> Vec<(Kind, String)> {
+    Ledger::all().iter().flat_map(Ledger::entries).collect()
 }

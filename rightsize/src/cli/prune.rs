@@ -86,8 +86,11 @@ impl Report {
                 Ok(existed) => {
                     let entry: Option<reuse::Entry> = json::read(&path);
                     if entry.is_none_or(|entry| entry.is_on(connection)) {
-                        host::remove_staged(&name);
                         let _ = fs::remove_file(path);
+                    }
+                    connection.remove_staged(&name);
+                    if reuse::Entry::all().iter().all(|(_, entry)| entry.name != name) {
+                        host::remove_staged(&name);
                     }
                     self.done.extend(existed.then(|| format!("removed container {name}")));
                 }

@@ -118,7 +118,7 @@ impl Exec {
         check_words("the command", spec.command.iter().chain(&spec.user))?;
         check_env(&spec.env)?;
         spec.workdir = spec.workdir.as_deref().map(guest_path).transpose()?;
-        spec.timeout = spec.timeout.map(|timeout| scale_timeout(timeout));
+        spec.timeout = spec.timeout.map(scale_timeout);
         Ok(spec)
     }
 }

@@ -12,7 +12,7 @@ use super::{Container, Instance, Owner, diagnostics};
 use crate::Result;
 use crate::cleanup::{Kind, Ledger};
 use crate::host::timings::Phase;
-use crate::host::{self, runtime, scale_timeout, timings};
+use crate::host::{runtime, scale_timeout, timings};
 
 /// After this a backend that hangs is left to the keeper.
 const REMOVAL_LIMIT: Duration = Duration::from_secs(120);
@@ -112,8 +112,8 @@ impl Instance {
         let removed = removed.unwrap_or_else(|_| Err(Failure::other("the backend hangs")));
         removed.map_err(|failure| self.backend_error("remove", failure))?;
         self.ownership.disown();
-        let staged = name.clone();
-        runtime::run_blocking(move || host::remove_staged(&staged)).await;
+        let (connection, staged) = (self.connection, name.clone());
+        runtime::run_blocking(move || connection.remove_staged(&staged)).await;
         Ledger::of_process().remove(Kind::Container, name);
         match self.ownership.take_membership() {
             Some(membership) => membership.leave().await,

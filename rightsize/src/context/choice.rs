@@ -6,13 +6,15 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Connection;
-use crate::host::process::Process;
+use super::{Connection, LONGEST_RUN};
+use crate::host::process::{Process, machine, pid_namespace};
 use crate::host::{self, json};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Choice {
     runner: Process,
+    /// The machine and the namespace in which the runner can be seen.
+    place: (String, Option<String>),
     pub(super) backend: String,
     pub(super) endpoint: Option<String>,
 }
@@ -26,6 +28,7 @@ impl Choice {
     pub(super) fn propose(runner: &Process, connection: &Connection) -> Self {
         let choice = Self {
             runner: runner.clone(),
+            place: (machine(), pid_namespace()),
             backend: connection.name.to_owned(),
             endpoint: connection.backend.endpoint(),
         };
@@ -40,8 +43,13 @@ impl Choice {
 
 /// Removes the choices of the runs that are over.
 pub(crate) fn sweep() {
+    let here = (machine(), pid_namespace());
+    let is_over = |Choice { runner, place, .. }| match place == here {
+        true => !runner.is_alive(),
+        false => runner.started.elapsed().is_ok_and(|age| age > LONGEST_RUN),
+    };
     for file in fs::read_dir(directory()).into_iter().flatten().flatten() {
-        if json::read::<Choice>(&file.path()).is_some_and(|choice| !choice.runner.is_alive()) {
+        if json::read(&file.path()).is_some_and(is_over) {
             let _ = fs::remove_file(file.path());
         }
     }

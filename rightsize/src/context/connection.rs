@@ -1,6 +1,8 @@
 //! The backend of this process, chosen once.
 
 use std::fmt::Display;
+use std::fs;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rightsize_backends::{Backend, Driver, Failure, FailureKind};
@@ -9,6 +11,9 @@ use super::Context;
 use super::choice::Choice;
 use crate::host::{self, runtime};
 use crate::{Error, Result};
+
+/// Starts the name of a reused container.
+pub(crate) const REUSED_PREFIX: &str = "rz-reuse-";
 
 const MICROSANDBOX: &str = "microsandbox";
 const MICROSANDBOX_IN_LEDGERS: &str = "msb";
@@ -94,6 +99,28 @@ impl Connection {
     /// Other rightsize libraries take a run under any other spelling for corrupt, and reap it.
     pub(crate) fn name_in_ledger(&self) -> &'static str {
         if self.name == MICROSANDBOX { MICROSANDBOX_IN_LEDGERS } else { self.name }
+    }
+
+    /// Eight hexadecimal digits that tell it from this cache's other engines.
+    pub(crate) fn engine_id(&self) -> String {
+        host::json::digest(&(self.name, self.backend.endpoint(), host::process::machine()))[..8]
+            .to_owned()
+    }
+
+    /// Where a container's files on this machine are kept for as long as it lasts. A reused one has
+    /// the same name on every engine.
+    pub(crate) fn staging_directory(&self, container: &str) -> PathBuf {
+        let directory = host::staging_directory(container);
+        if container.starts_with(REUSED_PREFIX) {
+            directory.join(self.engine_id())
+        } else {
+            directory
+        }
+    }
+
+    pub(crate) fn remove_staged(&self, container: &str) {
+        let _ = fs::remove_dir_all(self.staging_directory(container));
+        let _ = fs::remove_dir(host::staging_directory(container));
     }
 
     pub(crate) fn require(&self, capable: bool, feature: &str) -> Result<()> {

@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rightsize_backends::Labels;
 use tokio::sync::OnceCell;
 
-pub(crate) use self::connection::{Connection, is_backend};
-pub(crate) use self::run::Run;
+pub(crate) use self::connection::{Connection, REUSED_PREFIX, is_backend};
+pub(crate) use self::run::{LONGEST_RUN, Run};
 use crate::host::process::Process;
 use crate::host::{self, Settings};
 

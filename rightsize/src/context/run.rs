@@ -1,10 +1,14 @@
 //! The run: everything that one `cargo test` or `cargo nextest run` starts.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::{Connection, context};
 use crate::host::process::Process;
 use crate::host::{self, Reaper, json, settings};
+
+/// Another machine's run cannot be seen, so it counts as alive for this long.
+pub(crate) const LONGEST_RUN: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// A run that spans processes, and has a keeper to end it.
 pub(crate) struct Run {

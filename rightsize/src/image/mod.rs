@@ -79,6 +79,14 @@ async fn ensure(
         Source::Dockerfile(build) => dockerfile::ensure(connection, *build, options).await,
         Source::Checkpoint(checkpoint) => {
             checkpoint.ensure_present(connection).await?;
+            // An engine knows its images' platforms, and refuses a wrong one itself.
+            if let Some(platform) = &options.platform
+                && !connection.backend.capabilities().engine_options
+            {
+                let is_own = is_own(connection, platform).await;
+                connection
+                    .require(is_own, &format!("checkpoints for {platform} (`with_platform`)"))?;
+            }
             let mut info = ImageInfo::default();
             info.healthcheck = checkpoint.healthcheck;
             Ok((checkpoint.reference, info))
@@ -95,13 +103,26 @@ impl PullOptions {
         image: &Reference,
     ) -> Result<Option<ImageInfo>, Failure> {
         let found = connection.backend.find_image(image).await?;
-        let (Some(info), Some(wanted)) = (&found, &self.platform) else { return Ok(found) };
-        let suits = match &info.platform {
-            Some(platform) => wanted.accepts(platform),
-            None => wanted.accepts(&Platform::new(&connection.backend.architecture().await?, None)),
+        let Some(info) = &found else { return Ok(None) };
+        let suits = match (&self.platform, &info.platform) {
+            (None, _) => !foreign_mark(connection, info).exists(),
+            (Some(wanted), Some(platform)) => wanted.accepts(platform),
+            (Some(wanted), None) => is_own(connection, wanted).await,
         };
         Ok(found.filter(|_| suits))
     }
+}
+
+async fn is_own(connection: &Connection, platform: &Platform) -> bool {
+    let own = connection.backend.architecture().await;
+    own.is_ok_and(|own| platform.accepts(&Platform::new(&own, None)))
+}
+
+/// Exists for an image that we have pulled for another platform. It takes the name's place on the
+/// engine, but will not do for a container that names no platform.
+fn foreign_mark(connection: &Connection, image: &ImageInfo) -> PathBuf {
+    let key = host::json::digest(&(connection.name, connection.backend.endpoint(), &image.id));
+    host::cache_dir().join("made").join(format!("{key}.foreign"))
 }
 
 /// Held while an image is brought in, so that parallel tests do it once.

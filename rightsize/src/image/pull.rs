@@ -83,6 +83,13 @@ pub(super) async fn ensure(
     // Not by platform: an engine that keeps several under one name describes only its own.
     let info = connection.backend.find_image(&parse_reference(&name)?).await.map_err(failed)?;
     let info = info.ok_or_else(|| failed(Failure::other("the pull ended without the image")))?;
+    let mark = super::foreign_mark(connection, &info);
+    let _ = match (&options.platform, &info.platform) {
+        (Some(_), Some(platform)) if !super::is_own(connection, platform).await => {
+            std::fs::write(mark, "")
+        }
+        _ => std::fs::remove_file(mark),
+    };
     Ok((name, info))
 }
 

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::hash::Hash;
 
+use rightsize_backends::EngineOption;
+
 use super::{
     FileCopy, Limits, Networking, Ports, SeedKey, Spec, Storage, Workload, engine_options,
     guest_path, is_within,
@@ -21,6 +23,7 @@ impl Spec {
         self.ports.normalise()?;
         self.networking.normalise()?;
         self.storage.normalise()?;
+        self.engine_options.iter().try_for_each(|option| self.storage.check_volume(option))?;
         self.caching.warm_directories.iter_mut().try_for_each(normalise_target)?;
         keep_last(&mut self.caching.warm_directories, String::clone);
         self.caching.seed_keys.iter().try_for_each(SeedKey::check)?;
@@ -108,6 +111,23 @@ impl Storage {
             mount.host_path = canonical;
         }
         self.copies.iter().try_for_each(|copy| self.check_nesting(copy))
+    }
+
+    fn check_volume(&self, option: &EngineOption) -> Result<()> {
+        let EngineOption::Volume(_, path) = option else { return Ok(()) };
+        let path = guest_path(path)?;
+        let mounts = self.mounts.iter().map(|it| &it.guest_path);
+        let copies = self.copies.iter().filter(|it| !it.files.writable).map(|it| &it.guest_path);
+        if mounts
+            .chain(copies)
+            .chain(self.tmpfs.iter().map(|it| &it.guest_path))
+            .any(|it| *it == path)
+        {
+            return Err(conflict(&format!(
+                "`{path}` has a volume, and also a mount, copy or tmpfs"
+            )));
+        }
+        Ok(())
     }
 
     fn check_nesting(&self, FileCopy { guest_path: path, files }: &FileCopy) -> Result<()> {

@@ -12,7 +12,7 @@ use super::{MappedPorts, Plan, reuse, staging};
 use crate::cleanup::{Kind, Ledger};
 use crate::container::{Instance, Owner};
 use crate::context::context;
-use crate::host::{self, runtime};
+use crate::host::runtime;
 use crate::spec::FileCopy;
 use crate::{Container, Error, Files, Network, Result, image};
 
@@ -190,7 +190,8 @@ impl Plan {
             if copy.files.writable {
                 writable.push(copy);
             } else {
-                let staged = host::staging_directory(&spec.name).join(read_only.len().to_string());
+                let staged =
+                    self.connection.staging_directory(&spec.name).join(read_only.len().to_string());
                 spec.copies.push(ReadOnlyCopy::new(staged, copy.guest_path));
                 read_only.push(copy.files);
             }

@@ -45,6 +45,18 @@ impl Request {
         let users_keyed_seeds = if defaults.has_unkeyed_seed() { 0 } else { self.keyed_seeds };
         let modules_port = defaults.spec.ports.tcp.first().copied();
         let modules_waits = defaults.waits.into_iter().map(|it| it.with_default_port(modules_port));
+        let modules_port_hooks = defaults.port_hooks.into_iter().map(|hook| -> PortHook {
+            Arc::new(move |request, ports| {
+                let earlier_waits = request.waits.len();
+                hook(request, ports).with_waits_on(modules_port, earlier_waits)
+            })
+        });
+        let modules_adjustments = defaults.adjustments.into_iter().map(|adjust| -> Adjustment {
+            Arc::new(move |request| {
+                let earlier_waits = request.waits.len();
+                Ok(adjust(request)?.with_waits_on(modules_port, earlier_waits))
+            })
+        });
         defaults.default_passwords.retain(|name| !self.spec.workload.env.contains_key(name));
         Self {
             spec: self.spec.over(defaults.spec),
@@ -54,12 +66,19 @@ impl Request {
             may_await_set_up_output: false,
             seeds: [defaults.seeds, self.seeds].concat(),
             keyed_seeds: defaults.keyed_seeds + users_keyed_seeds,
-            port_hooks: [defaults.port_hooks, self.port_hooks].concat(),
-            adjustments: [defaults.adjustments, self.adjustments].concat(),
+            port_hooks: modules_port_hooks.chain(self.port_hooks).collect(),
+            adjustments: modules_adjustments.chain(self.adjustments).collect(),
             warm_checks: [defaults.warm_checks, self.warm_checks].concat(),
             warm_rehearsals: [defaults.warm_rehearsals, self.warm_rehearsals].concat(),
             warm_exclusions: [defaults.warm_exclusions, self.warm_exclusions].concat(),
         }
+    }
+
+    /// Ties the HTTP waits after the first `earlier` to this port, unless they name one.
+    fn with_waits_on(mut self, port: Option<u16>, earlier: usize) -> Self {
+        let added = self.waits.split_off(earlier.min(self.waits.len()));
+        self.waits.extend(added.into_iter().map(|wait| wait.with_default_port(port)));
+        self
     }
 
     /// With `secret`, if there is one, in place of each default password.
@@ -178,9 +197,13 @@ impl Request {
             let problem = "a port is exposed after the host ports have been chosen";
             return Err(Error::invalid(problem, "expose it outside `with_mapped_ports`"));
         }
-        if request.settled_before_boot() != self.settled_before_boot() {
-            let problem = "the image, seeds, hooks, reuse and warm starts are settled before the \
-                           host ports are chosen";
+        if request.spec.caching.reuse && request.network.is_some() && self.network.is_none() {
+            return Err(Error::ReuseConflict { conflict: "join a network" });
+        }
+        let has_new_password = !request.default_passwords.is_subset(&self.default_passwords);
+        if has_new_password || request.settled_before_boot() != self.settled_before_boot() {
+            let problem = "the image, seeds, hooks, default passwords, reuse and warm starts are \
+                           settled before the host ports are chosen";
             return Err(Error::invalid(problem, "set them outside `with_mapped_ports`"));
         }
         request.validated()
@@ -192,7 +215,6 @@ impl Request {
             self.seeds.len(),
             self.port_hooks.len(),
             self.adjustments.len(),
-            self.default_passwords.len(),
             self.warm_checks.len(),
             self.warm_rehearsals.len(),
             self.warm_exclusions.len(),

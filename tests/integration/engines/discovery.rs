@@ -153,7 +153,7 @@ fn another_backend_stands_in_only_where_no_engine_is_installed() {
         automatic(&Home::new()).succeeds(),
         ["native: usable, and the one that tests get"],
     );
-    for sign in ["bin/dockerd", "system/docker.sock"] {
+    for sign in ["bin/dockerd", "sbin/dockerd", "system/docker.sock"] {
         let home = Home::new();
         home.write(sign, "");
         assert_mentions(automatic(&home).fails(), ["docker: not usable, and tests get no other"]);

@@ -141,5 +141,6 @@ fn a_platform_picks_its_image_or_is_refused() {
         "docker" => assert_mentions(run("linux/386").succeeds(), ["marker: foreign"]),
         _ => assert_mentions(run("linux/386").fails(), ["does not support images for linux/386"]),
     }
+    assert_mentions(home.marker_of(&image.0).succeeds(), ["marker: own"]);
     assert_mentions(run(&format!("linux/{ARCH}")).succeeds(), ["marker: own"]);
 }

@@ -168,7 +168,8 @@ fn checkpoint() -> Result<bool> {
     let source =
         block_on(idle().with_env("A", "old").with_env("B", "old").with_workdir("/old").start())?;
     block_on(sh(&source, "echo kept >/file"))?;
-    let before = Container::builder("replaced").with_env("A", "new").with_workdir("/new");
+    let other = block_on(block_on(idle().with_env("B", "other").start())?.checkpoint())?;
+    let before = Container::builder_from(&other).with_env("A", "new").with_workdir("/new");
     let restored = before.with_checkpoint(&block_on(source.checkpoint())?);
     Ok(run(restored, "echo $(cat /file) $A $B $(pwd)")? == "kept new old /new")
 }

@@ -155,7 +155,11 @@ pub(super) const ROWS: &[Row] = &[
     ),
     (
         "with_ulimit",
-        |it, _| it.with_ulimit("nofile", 1, 2).with_ulimit("NOFILE", 300, 400),
+        |it, _| {
+            it.with_ulimit("nproc", 4000, 4000)
+                .with_ulimit("nofile", 1, 2)
+                .with_ulimit("NOFILE", 300, 400)
+        },
         Guest("awk '/open files/ {print $4, $5}' /proc/1/limits", "300 400"),
     ),
     ("with_shm_size_mb", |it, _| it.with_shm_size_mb(3), Guest("stat -fc %b /dev/shm", "768")),

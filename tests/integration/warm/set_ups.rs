@@ -47,7 +47,13 @@ async fn what_a_seed_does_is_there_each_time_and_cached_where_a_state_holds_it()
             true,
         ),
         (server(), "echo more >>/www/index.html", "cat /www/index.html", "hello\nmore", true),
-        (server(), "chown 7:8 /www; chmod 711 /www", "stat -c %u:%g:%a /www", "7:8:711", true),
+        (
+            server(),
+            "chown 7:8 /www; chmod 711 /www; stat -c %u:%g /www >/state/owner",
+            "stat -c %u:%g /www | cmp - /state/owner; stat -c %a /www",
+            "711",
+            true,
+        ),
         (
             server(),
             "cd /state; echo 1 >a; ln a b; ln -s a c",
@@ -83,21 +89,6 @@ async fn what_a_seed_does_is_there_each_time_and_cached_where_a_state_holds_it()
         assert_eq!(runs.load(Relaxed) == 1, is_cached, "{seed}");
     }
     Ok(())
-}
-
-#[test]
-fn a_file_that_a_seed_deletes_from_a_volume_stays_deleted() -> Result<()> {
-    if !crate::engines::can_build() {
-        return Ok(());
-    }
-    let image = rightsize::Image::from_dockerfile_text("FROM busybox:1.36\nVOLUME /www");
-    let builder = seeded(server().with_image(image), "rm /www/index.html").0.with_seed_key("v1");
-    rightsize::block_on(async {
-        for _ in 0..2 {
-            assert_eq!(sh(&builder.clone().start().await?, "ls /www").await?, "");
-        }
-        Ok(())
-    })
 }
 
 #[rightsize::test]

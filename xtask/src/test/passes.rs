@@ -104,7 +104,6 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "settings::alone::",
     "settings::together::",
     "warm::cache::a_corrupt_state",
-    "warm::set_ups::a_file_that_a_seed_deletes",
     "warm::set_ups::what_a_seed_does",
 ];
 

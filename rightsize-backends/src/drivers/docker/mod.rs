@@ -140,6 +140,7 @@ impl Backend for Docker {
     }
 
     async fn adopt(&self, spec: &ContainerSpec) -> Result<()> {
+        self.ensure_closed(spec).await?;
         self.open_host_access(spec).await.map(drop)
     }
 

@@ -95,10 +95,17 @@ impl Checkpoint {
         humantime::parse_rfc3339(&self.0.created_iso).ok()
     }
 
-    /// Gives a spec this checkpoint's files, and those of its settings that the spec leaves open.
-    pub(crate) fn apply_to(&self, spec: &mut Spec) {
+    /// Gives a spec those of this checkpoint's settings that it leaves open.
+    pub(crate) fn fill_in(&self, spec: &mut Spec) {
         self.0.spec.apply_to(spec);
-        spec.image.image = Some(Image(Source::Checkpoint(self.image())));
+    }
+
+    pub(crate) fn forget_variable(&mut self, name: &str) {
+        self.0.spec.env.remove(name);
+    }
+
+    pub(crate) fn as_image(&self) -> Image {
+        Image(Source::Checkpoint(self.image()))
     }
 
     fn image(&self) -> CheckpointImage {

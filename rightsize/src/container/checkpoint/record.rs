@@ -24,7 +24,7 @@ pub(super) struct Record {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Inherited {
-    env: BTreeMap<String, String>,
+    pub(super) env: BTreeMap<String, String>,
     command: Option<Vec<String>>,
     exposed_ports: Vec<u16>,
     memory_limit_mb: Option<u64>,

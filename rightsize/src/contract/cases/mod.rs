@@ -24,6 +24,7 @@ mod runtime_copy;
 mod safety;
 mod start_files;
 mod waits;
+mod warm_starts;
 mod workload;
 
 use futures_util::future::LocalBoxFuture;
@@ -53,6 +54,9 @@ macro_rules! __contract_cases {
                 a_paused_container_answers_only_once_unpaused
                 a_paused_container_can_be_stopped
                 signals_reach_the_workload
+            }
+            warm_starts {
+                a_later_start_has_all_that_the_set_up_has_changed
             }
             limits {
                 the_memory_limit_is_enforced

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{Mutex, Semaphore, watch};
 
@@ -20,6 +21,7 @@ const SPARES_AT_ONCE: usize = 2;
 const BACKLOG_LIMIT: usize = 16;
 
 const REMOVAL_ATTEMPTS: usize = 3;
+const REMOVAL_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) struct Forks {
     pub(super) login: Login,
@@ -73,25 +75,26 @@ impl Forks {
         self.spawn(move |forks, unsent| async move {
             let mut outcome = forks.remove(&name, unsent).await;
             for _ in 1..REMOVAL_ATTEMPTS {
-                if let Ok(Err(_)) = outcome {
-                    outcome = forks.remove(&name, UnsentJob::new(&forks.backlog)).await;
+                if is_refusal(&outcome) {
+                    let unsent = UnsentJob::new(&forks.backlog);
+                    tokio::time::sleep(REMOVAL_PAUSE).await;
+                    outcome = forks.remove(&name, unsent).await;
                 }
             }
-            if let Ok(Err(error)) = outcome {
+            if is_refusal(&outcome)
+                && let Err(error) = outcome
+            {
                 // Past the test harness's capture, since no test is waiting for it.
                 let _ = writeln!(io::stderr(), "rightsize: cannot remove fork `{name}`: {error}");
             }
         });
     }
 
-    /// The outer error means that the server is gone, and the fork with it.
-    async fn remove(&self, name: &str, unsent: UnsentJob) -> io::Result<io::Result<()>> {
-        if !self.run(|_| removal::obstacles(name), None).await?.is_empty()
-            && let Err(error) = removal::clear_obstacles(&self.login, name).await
-        {
-            return Ok(Err(error));
+    async fn remove(&self, name: &str, unsent: UnsentJob) -> io::Result<()> {
+        if !self.run(|_| removal::obstacles(name), None).await?.is_empty() {
+            removal::clear_obstacles(&self.login, name).await?;
         }
-        Ok(self.run(|client| template::remove(client, name), Some(unsent)).await.map(drop))
+        self.run(|client| template::remove(client, name), Some(unsent)).await.map(drop)
     }
 
     fn spawn<Job>(self: &Arc<Self>, job: impl FnOnce(Arc<Self>, UnsentJob) -> Job)
@@ -132,6 +135,11 @@ impl Forks {
             }
         }
     }
+}
+
+/// Whether the server itself has said no. Any other error means that it is gone, and its forks with it.
+fn is_refusal(outcome: &io::Result<()>) -> bool {
+    outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::Other)
 }
 
 impl UnsentJob {

@@ -46,8 +46,14 @@ pub(super) fn candidates() -> Result<Vec<Candidate>> {
 pub(super) fn expects_engine(candidates: &[Candidate]) -> bool {
     let has_socket = |it: &Candidate| matches!(&it.address, Address::Socket(path) if path.exists());
     let search_path = env::var_os("PATH").unwrap_or_default();
+    // Debian has it in `/usr/sbin`, which is on no ordinary user's path.
+    let has_engine = |directory: PathBuf| {
+        [&directory, &directory.with_file_name("sbin")]
+            .iter()
+            .any(|it| it.join("dockerd").is_file())
+    };
     candidates.iter().any(|candidate| candidate.is_named || has_socket(candidate))
-        || env::split_paths(&search_path).any(|directory| directory.join("dockerd").is_file())
+        || env::split_paths(&search_path).any(has_engine)
 }
 
 fn from_variables(host: &str) -> Result<Candidate> {

@@ -63,6 +63,17 @@ impl Docker {
         ))
     }
 
+    /// Fails if a container whose network is to be disabled has an open one, as another library's has.
+    pub(crate) async fn ensure_closed(&self, spec: &ContainerSpec) -> Result<()> {
+        if spec.network_disabled {
+            let config = self.api.inspect_container(&spec.name, None).await?.host_config;
+            if config.and_then(|config| config.network_mode) != network_of(spec) {
+                return Err(Failure::other("its network is not disabled"));
+            }
+        }
+        Ok(())
+    }
+
     /// This machine's address on a network, or on the default bridge.
     pub(crate) async fn gateway(&self, network: Option<&str>) -> Result<Option<Ipv4Addr>> {
         let network = self.api.inspect_network(network.unwrap_or("bridge"), None).await?;

@@ -87,7 +87,7 @@ async fn forward(mut client: TcpStream, api: Api, pod: String, port: u16) -> Res
     let mut preamble = PREAMBLE;
     loop {
         let message = if upload.is_terminated() {
-            timeout(LINGER, receiver.next()).await.unwrap_or_default()
+            timeout(crate::host::scale_timeout(LINGER), receiver.next()).await.unwrap_or_default()
         } else {
             tokio::select! { _ = &mut upload => continue, message = receiver.next() => message }
         };
