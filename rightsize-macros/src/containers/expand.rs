@@ -61,6 +61,7 @@ fn definition(fixture: &Fixture, krate: &Path) -> TokenStream {
     quote! {
         #krate::__private::Definition {
             name: #label,
+            module: ::core::module_path!(),
             shared: #shared,
             package_dir: ::core::option_env!("CARGO_MANIFEST_DIR"),
             file: ::core::file!(),

@@ -258,8 +258,8 @@ impl<M> ContainerBuilder<M> {
     /// Caches the container's files as they are after its first set-up, and starts later
     /// containers from them.
     ///
-    /// It is your promise that the server keeps its state in files, in this directory among others,
-    /// and that the state does not depend on when it was made. A seed is part of the state only if
+    /// It is your promise that the server keeps its state in this directory, that it can be started
+    /// again on top of it, and that the state does not depend on when it was made. A seed is part of the state only if
     /// it has a [key](Self::with_seed_key).
     pub fn with_warm_start(mut self, guest_directory: impl AsRef<str>) -> Self {
         self.request.spec.caching.warm_directories.push(guest_directory.as_ref().to_owned());

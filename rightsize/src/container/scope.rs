@@ -14,14 +14,16 @@ thread_local!(static CURRENT: RefCell<Option<Arc<Scope>>> = const { RefCell::new
 pub(crate) struct Scope {
     /// `None` for a test's body.
     pub(crate) fixture: Option<&'static str>,
+    /// The module in which the fixture is declared.
+    module: &'static str,
     pub(crate) expects_panic: bool,
     containers: Mutex<Vec<Arc<Instance>>>,
     networks: Mutex<Vec<Network>>,
 }
 
 impl Scope {
-    pub(crate) fn of_fixture(name: &'static str) -> Arc<Self> {
-        Arc::new(Self { fixture: Some(name), ..Self::default() })
+    pub(crate) fn of_fixture(module: &'static str, name: &'static str) -> Arc<Self> {
+        Arc::new(Self { fixture: Some(name), module, ..Self::default() })
     }
 
     pub(crate) fn of_test(expects_panic: bool) -> Arc<Self> {
@@ -35,6 +37,12 @@ impl Scope {
 
     pub(crate) fn current_fixture() -> Option<&'static str> {
         Self::current()?.fixture
+    }
+
+    /// Unlike its name, this is no other fixture's.
+    pub(crate) fn current_fixture_path() -> Option<String> {
+        let scope = Self::current()?;
+        Some(format!("{}::{}", scope.module, scope.fixture?))
     }
 
     pub(crate) fn enter(self: Arc<Self>) -> Entered {

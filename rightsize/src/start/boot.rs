@@ -151,16 +151,15 @@ async fn create_and_start(
         }
         return Err(instance.backend_error("create", failure));
     }
-    let baseline = if takes_baseline { Some(Baseline::of(&instance).await) } else { None };
     // A state has the writable copies, as its set-up has left them.
+    for FileCopy { guest_path, files } in writable.into_iter().filter(|_| state.is_none()) {
+        Arc::clone(&instance).copy_in(files, guest_path).await?;
+    }
+    let baseline = if takes_baseline { Some(Baseline::of(&instance).await) } else { None };
     if let Some(state) = state {
         let restored = backend.copy_in(&spec.name, state).await;
         restored
             .map_err(|failure| instance.backend_error("restore the cached state of", failure))?;
-    } else {
-        for FileCopy { guest_path, files } in writable {
-            Arc::clone(&instance).copy_in(files, guest_path).await?;
-        }
     }
     instance.ensure_present()?;
     backend.start(spec).await.map_err(|failure| instance.backend_error("start", failure))?;

@@ -11,6 +11,7 @@ mod staging;
 pub(crate) mod warm;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use self::boot::{Naming, Preload, Starting};
 pub(crate) use self::hooks::{Hook, Located, ModuleHooks, Rehearsal};
@@ -34,7 +35,7 @@ struct Plan {
     module: ModuleHooks,
     image: ResolvedImage,
     notes: Arc<gate::Notes>,
-    fixture: Option<&'static str>,
+    fixture_path: Option<String>,
     timings_row: String,
 }
 
@@ -50,8 +51,7 @@ pub(crate) async fn start(
     gate::admit(connection, &request.spec, &notes)?;
     let is_reused = reuse::is_active(&request)?;
 
-    let fixture = Scope::current_fixture();
-    let timings_row = match fixture {
+    let timings_row = match Scope::current_fixture() {
         Some(fixture) => fixture.to_owned(),
         None => request.spec.image.get()?.to_string(),
     };
@@ -59,7 +59,8 @@ pub(crate) async fn start(
     let image = timings().measure(&timings_row, Phase::Pull, image).await?;
     wait::check_image(&request.waits, &image.info)?;
 
-    let plan = Plan { connection, request, module, image, notes, fixture, timings_row };
+    let fixture_path = Scope::current_fixture_path();
+    let plan = Plan { connection, request, module, image, notes, fixture_path, timings_row };
     let container = if is_reused {
         reuse::adopt_or_start(&plan, as_written).await?
     } else {
@@ -102,12 +103,14 @@ impl Plan {
         let (container, SetUp { stages, uncached }) = (starting.container(), self.set_up());
         let failed_commands = || container.instance().lifecycle.failed_commands();
         for (index, stage) in stages.iter().enumerate().skip(warm.restored_stages()) {
-            let failed_before = failed_commands();
+            let (failed_before, began) = (failed_commands(), Instant::now());
             run_hooks(container, &stage.hooks).await?;
             if failed_commands() > failed_before {
                 warm.give_up("a command of its set-up has failed");
             }
-            if warm.stage_done(index, stage.kind, starting).await == Fitness::Spoilt {
+            if warm.stage_done(index, stage.kind, began.elapsed(), starting).await
+                == Fitness::Spoilt
+            {
                 return Ok(Fitness::Spoilt);
             }
         }

@@ -52,7 +52,7 @@ impl Plan {
     /// For each stage, a key that holds all that has shaped the container by its end. It reads
     /// files, so it may give other keys later.
     pub(super) fn stage_keys(&self) -> Result<Vec<String>> {
-        let Self { connection, request, module, image, fixture, .. } = self;
+        let Self { connection, request, module, image, fixture_path, .. } = self;
         let backend = (connection.name, connection.backend.endpoint());
         let is_built_in = module.type_name.starts_with("rightsize::");
         let code = (env!("CARGO_PKG_VERSION"), module.type_name, (!is_built_in).then(project));
@@ -67,7 +67,12 @@ impl Plan {
                 StageKind::KeyedSeeds => {
                     let seed_keys = request.spec.caching.seed_keys.iter().map(SeedKey::text);
                     let seeds = origins(&request.seeds[..request.keyed_seeds]);
-                    json::text(&(seed_keys.collect::<Result<Vec<_>>>()?, project(), fixture, seeds))
+                    json::text(&(
+                        seed_keys.collect::<Result<Vec<_>>>()?,
+                        project(),
+                        fixture_path,
+                        seeds,
+                    ))
                 }
             };
             key = json::digest(&(key, facts, hooks.len()));

@@ -226,6 +226,6 @@ fn a_run_that_is_stopped_in_its_set_up_is_named_and_not_waited_for() {
     assert!(stopped.wait().unwrap().success());
     assert_mentions(
         report,
-        [&format!("process {} holds the warm state", stopped.id()), "started cold"],
+        [&format!("process {} holds the warm state", stopped.id()), "held its state"],
     );
 }

@@ -35,6 +35,10 @@ async fn scripts_that_read_the_clock_run_at_each_start() -> Outcome {
              $$ begin new.at = clock_timestamp(); return new; exception when others then return new; end $$;
          create trigger stamp before insert on t for each row execute function stamp();
          insert into t values (null)",
+        "\\set ON_ERROR_STOP off\ncreate table t (at timestamptz default now()); insert into t default values",
+        "create function try(text) returns date language plpgsql as
+             $$ begin return $1::date; exception when others then return null; end $$;
+         create table t as select try('today')",
         "\\set second `date +%s`\ncreate table t as select :second",
     ] {
         assert!(are_repeated(scripts(script)).await?, "{script}");
@@ -45,7 +49,9 @@ async fn scripts_that_read_the_clock_run_at_each_start() -> Outcome {
 #[rightsize::test]
 async fn scripts_that_only_mention_the_clock_start_warm() -> Outcome {
     let script = "
-        create role app; create extension pgcrypto;
+        -- Create extension for UUIDs
+        create role app; create extension pgcrypto; create extension moddatetime;
+        create table program as select age(date '2020-01-01', date '2010-01-01'); table program;
         create type due as enum ('today', 'later');
         create table t (
             id uuid primary key default gen_random_uuid(), note varchar(7), due due, age int,

@@ -64,7 +64,7 @@ async fn what_a_seed_does_is_there_each_time_and_cached_where_a_state_holds_it()
         (volume(), "echo kept >/data/file", "cat /data/file", "kept", true),
         (read_only, "echo beside >/new/file", "cat /new/fixed /new/file", "fixedbeside", true),
         (copy(), "echo new >/copy", "cat /copy", "new", true),
-        (copy(), "rm /copy", "test -e /copy || echo gone", "gone", true),
+        (copy(), "rm /copy", "test -e /copy || echo gone", "gone", false),
         (server(), "rm /www/index.html", "ls /www", "", false),
         (server(), "rm -r /www; mkdir /www", "ls /www", "", false),
         (server(), "echo 1 >/code; echo unsaved >/state/file", "cat /state/file", "unsaved", false),
@@ -72,6 +72,9 @@ async fn what_a_seed_does_is_there_each_time_and_cached_where_a_state_holds_it()
         (server(), "echo shared >/dev/shm/file", "cat /dev/shm/file", "shared", false),
         (server(), "echo 192.0.2.1 far >>/etc/hosts", "grep -c far /etc/hosts", "1", false),
         (server(), "httpd", "pidof httpd | wc -w", "1", false),
+        (server(), "sleep 601 >/dev/null 2>&1 &", "pidof sleep | wc -w", "2", false),
+        (server(), "mkfifo /dev/pipe", "ls /dev/pipe", "/dev/pipe", false),
+        (server(), "echo other >/etc/hostname", "cat /etc/hostname", "other", false),
         (
             server().with_tmpfs("/scratch"),
             "echo brief >/scratch/file",
@@ -88,6 +91,49 @@ async fn what_a_seed_does_is_there_each_time_and_cached_where_a_state_holds_it()
         }
         assert_eq!(runs.load(Relaxed) == 1, is_cached, "{seed}");
     }
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_workload_does_not_meet_the_files_of_its_earlier_start() -> Result<()> {
+    let script =
+        "trap exit TERM; mkdir -p /state; echo listen >>/etc/app.conf; echo loading >/state/status
+                  sleep 0.5; echo serving >/state/status; touch /tmp/ready; sleep 600 & wait";
+    let builder = shell(script)
+        .with_env("RUN", unique("run"))
+        .waiting_for(Wait::for_command(["test", "-e", "/tmp/ready"]))
+        .with_warm_start("/state");
+    for _ in 0..2 {
+        let guest = builder.clone().start().await?;
+        assert_eq!(sh(&guest, "cat /state/status /etc/app.conf").await?, "serving\nlisten");
+    }
+    Ok(())
+}
+
+/// Each module's fixture has the same name, key and place of its seed, and the same settings.
+macro_rules! namesake {
+    ($module:ident) => {
+        mod $module {
+            rightsize::containers! {
+                pub(super) Named: rightsize::Container = super::naming(stringify!($module));
+            }
+        }
+    };
+}
+namesake!(orders);
+namesake!(users);
+
+fn naming(name: &str) -> ContainerBuilder {
+    seeded(server().without_env("RUN"), &format!("echo {name} >/state/name")).0.with_seed_key("v1")
+}
+
+#[rightsize::test]
+async fn fixtures_of_one_name_each_have_their_own_state(
+    orders: &orders::Named,
+    users: &users::Named,
+) -> Result<()> {
+    assert_eq!(sh(orders, "cat /state/name").await?, "orders");
+    assert_eq!(sh(users, "cat /state/name").await?, "users");
     Ok(())
 }
 

@@ -13,6 +13,8 @@ fn main() -> io::Result<()> {
         println!("cargo::rustc-cfg=feature=\"{feature}\"");
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+    // A file that has moved must not stay behind.
+    let _ = fs::remove_dir_all(out.join("modules"));
     copy(Path::new(SOURCE), &out.join("modules"))?;
     fs::write(
         out.join("root.rs"),

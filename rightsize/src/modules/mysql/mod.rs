@@ -141,7 +141,9 @@ impl<Server: Flavor> Module for MySqlModule<Server> {
     }
 
     async fn finish(&self, server: &Server) -> Result<(), BoxError> {
-        Ok(forks::freeze(&Client::of::<Server>(server), Server::DUMP).await?)
+        let client = Client::of::<Server>(server);
+        memory::save_statistics(&client).await?;
+        Ok(forks::freeze(&client, Server::DUMP).await?)
     }
 }
 

@@ -3,10 +3,12 @@
 //! Nearly every schema mentions the clock, which is harmless until it is read. So the scripts are
 //! run once more on a twin, with each mention replaced by something that fails when it is evaluated.
 
+use std::sync::Arc;
+
 use super::client::Login;
+use super::outside::outside_source;
 use super::psql;
-use crate::modules::scripts::entrypoint::{self, Clock};
-use crate::modules::scripts::{Scripts, pieces, words};
+use crate::modules::scripts::{Script, Scripts, entrypoint, pieces, words};
 use crate::{BoxError, Container, Twins};
 
 /// The functions that read the clock, with their arguments and result.
@@ -19,7 +21,7 @@ const FUNCTIONS: [(&str, &str, &str); 10] = [
     ("pg_conf_load_time", "", "timestamptz"),
     ("timeofday", "", "text"),
     ("age", "timestamptz", "interval"),
-    ("age", "timestamptz, timestamptz", "interval"),
+    ("moddatetime", "", "trigger"),
     ("uuidv7", "interval default null", "uuid"),
 ];
 
@@ -35,13 +37,15 @@ const KEYWORDS: [(&str, &str); 5] = [
 /// The words that do in a literal of a date or time.
 const LITERALS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
 
-/// The extensions whose own code is known to read neither the clock nor anything outside the server.
-const PLAIN_EXTENSIONS: &str = "amcheck bloom btree_gin btree_gist citext cube dict_int dict_xsyn \
-    earthdistance fuzzystrmatch hstore intarray isn lo ltree pg_buffercache pg_stat_statements \
-    pg_trgm pgcrypto pgstattuple plpgsql postgis postgis_raster postgis_topology seg tablefunc \
-    tsm_system_rows unaccent uuid vector";
-
 const READS_THE_CLOCK: &str = "reads the clock";
+
+/// The defaults, functions and views that are in a database, but for those of extensions.
+const DECLARATIONS: &str = "
+    select pg_get_expr(adbin, adrelid) from pg_attrdef
+    union all select typdefault from pg_type where oid >= 16384
+    union all select definition from pg_views where schemaname !~ '^(pg_|information_schema$)'
+    union all select prosrc from pg_proc where oid >= 16384
+        and oid not in (select objid from pg_depend where deptype = 'e')";
 
 /// Succeeds if the scripts' result may be kept.
 pub(super) async fn rehearse(
@@ -49,39 +53,58 @@ pub(super) async fn rehearse(
     server: Container,
     twins: Twins,
 ) -> Result<(), BoxError> {
-    let scripts = scripts.read()?;
-    if let Some(script) = scripts.iter().find(|script| reaches_outside(&script.sql)) {
-        let origin = &script.origin;
-        return Err(
-            format!("{origin} uses a program, a file or an extension that no key holds").into()
-        );
+    let (scripts, database) = (scripts.read()?, Login::of(&server).database);
+    for script in &scripts {
+        if let Some(source) = outside_source(&script.sql) {
+            return Err(
+                format!("{} uses `{source}`, which no key can stand for", script.origin).into()
+            );
+        }
     }
-    if examine_entrypoint(&server).await? == Clock::Declared {
-        return Err(entrypoint::MAY_DIFFER.into());
-    }
-    if !scripts.iter().any(|script| mentions_clock(&script.sql)) {
+    let declares_clock = async |server: &Container| {
+        let declarations = psql::run(server, &database, DECLARATIONS.as_bytes()).await?.check()?;
+        Ok::<_, BoxError>(mentions_clock(declarations.as_bytes()))
+    };
+    if !scripts.iter().any(|script| mentions_clock(&script.sql)) && !declares_clock(&server).await?
+    {
         return Ok(());
     }
-    let (twin, database) = (twins.start().await?, Login::of(&server).database);
+    let twin = twins.start().await?;
+    // It would have no tripwire.
+    if declares_clock(&twin).await? {
+        return Err("the image's own schema may read the clock for its init scripts".into());
+    }
     // New databases are copies of the second.
     for database in [&database, "template1"] {
-        psql::run(&twin, database, tripwires().as_bytes()).await??;
+        psql::run(&twin, database, tripwires().as_bytes()).await?.check()?;
     }
-    for script in scripts {
-        if let Err(error) = psql::run(&twin, &database, &with_tripwires(&script.sql)).await? {
-            let verdict = if error.contains(READS_THE_CLOCK) {
-                READS_THE_CLOCK
-            } else {
-                "may read the clock"
-            };
-            return Err(format!("{} {verdict}", script.origin).into());
+    for script in &scripts {
+        let output = psql::run(&twin, &database, &with_tripwires(&script.sql)).await?;
+        if output.stderr().contains(READS_THE_CLOCK) {
+            return Err(format!("{} {READS_THE_CLOCK}", script.origin).into());
+        }
+        // A script may go on after an error.
+        let has_failed = output.exit_code() != 0 || output.stderr().contains("ERROR");
+        if has_failed || may_catch_a_literal(&scripts, &script.sql) {
+            return Err(format!("{} may read the clock", script.origin).into());
         }
     }
     Ok(())
 }
 
-pub(super) async fn examine_entrypoint(server: &Container) -> Result<Clock, BoxError> {
-    entrypoint::examine(server, mentions_clock, reaches_outside).await
+pub(super) async fn examine_entrypoint(server: &Container) -> Result<(), BoxError> {
+    entrypoint::examine(server, mentions_clock, outside_source).await
+}
+
+/// A literal's tripwire is an ordinary error, which an exception handler would hide.
+fn may_catch_a_literal(scripts: &[Arc<Script>], sql: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(sql).to_lowercase();
+    let has_handler = |script: &Arc<Script>| {
+        let words: Vec<_> = words(&script.sql).collect();
+        words.windows(2).any(|pair| pair == ["exception", "when"])
+    };
+    LITERALS.iter().any(|literal| text.contains(&format!("'{literal}'")))
+        && scripts.iter().any(has_handler)
 }
 
 fn mentions_clock(sql: &[u8]) -> bool {
@@ -98,7 +121,15 @@ fn tripwires() -> String {
              as $$ begin raise query_canceled using message = '{READS_THE_CLOCK}'; end $$;"
         )
     };
-    FUNCTIONS.into_iter().chain(keywords).map(create).collect()
+    // Between two times, it needs no clock.
+    let age = |kind| {
+        format!(
+            "create or replace function pg_catalog.rz_age({kind}, {kind}) returns interval immutable
+             language sql as 'select age($1, $2)';"
+        )
+    };
+    let tripwires = FUNCTIONS.into_iter().chain(keywords).map(create);
+    tripwires.chain(["timestamp", "timestamptz"].map(age)).collect()
 }
 
 fn with_tripwires(sql: &[u8]) -> Vec<u8> {
@@ -124,34 +155,6 @@ fn with_tripwires(sql: &[u8]) -> Vec<u8> {
     changed
 }
 
-/// Whether it may take its result from anything but its own text.
-fn reaches_outside(sql: &[u8]) -> bool {
-    let runs_or_includes = |line: &[u8]| {
-        let mut commands = line.split(|&byte| byte == b'\\').skip(1);
-        commands.any(|command| {
-            match command.split(u8::is_ascii_whitespace).next().unwrap_or_default() {
-                b"i" | b"ir" | b"include" | b"include_relative" | b"getenv" => true,
-                b"set" => command.contains(&b'`'),
-                name => name.starts_with(b"!"),
-            }
-        })
-    };
-    let mut previous = [String::new(), String::new()];
-    let mut words = words(sql).filter(|word| !matches!(&**word, "if" | "not" | "exists"));
-    sql.split(|&byte| byte == b'\n').any(runs_or_includes)
-        || words.any(|word| {
-            let reaches = match [&*previous[0], &*previous[1], &*word] {
-                ["create", "extension", name] => !PLAIN_EXTENSIONS.split(' ').any(|it| it == name),
-                [_, "from" | "to", "program"] | [_, "create", "subscription"] => true,
-                [.., name] => {
-                    matches!(name, "pg_read_file" | "pg_read_binary_file" | "inet_server_addr")
-                }
-            };
-            previous = [std::mem::take(&mut previous[1]), word];
-            reaches
-        })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -166,22 +169,6 @@ mod tests {
             ("age int, known(), nowhere, é", "age int, known(), nowhere, é"),
         ] {
             assert_eq!(String::from_utf8(with_tripwires(sql.as_bytes())).unwrap(), expected);
-        }
-    }
-
-    #[test]
-    fn what_lies_outside_a_script_is_noticed() {
-        for sql in [
-            "\\set day `date`",
-            "select 1; \\ir other.sql",
-            "\\!date",
-            "COPY t FROM\nPROGRAM 'date'",
-            "create extension if not exists dblink",
-        ] {
-            assert!(reaches_outside(sql.as_bytes()), "{sql}");
-        }
-        for sql in ["create extension \"uuid-ossp\"", "-- `code`\n\\set a 1", "1\t\\N\n\\."] {
-            assert!(!reaches_outside(sql.as_bytes()), "{sql}");
         }
     }
 

@@ -3,6 +3,7 @@
 mod client;
 mod clock;
 mod forks;
+mod outside;
 mod psql;
 mod removal;
 mod server;
@@ -156,8 +157,11 @@ impl Module for PostgresModule {
     async fn initialize(&self, postgres: &Postgres) -> Result<(), BoxError> {
         server::prepare(postgres).await?;
         for script in self.scripts.read()? {
-            let ran = psql::run(postgres, &postgres.login().database, &script.sql).await?;
-            ran.map_err(|reason| format!("{} failed: {reason}", script.origin))?;
+            let output = psql::run(postgres, &postgres.login().database, &script.sql).await?;
+            if output.exit_code() != 0 {
+                let reason = output.stderr().trim().replace("psql:<stdin>:", "line ");
+                return Err(format!("{} failed: {reason}", script.origin).into());
+            }
         }
         settings::apply(postgres).await
     }

@@ -2,14 +2,10 @@
 //! a transaction.
 
 use super::client::Login;
-use crate::{Container, Exec, Result};
+use crate::{Container, Exec, ExecOutput, Result};
 
-/// Runs up to the first error, which the inner result gives.
-pub(super) async fn run(
-    server: &Container,
-    database: &str,
-    sql: &[u8],
-) -> Result<Result<(), String>> {
+/// Runs up to the first error, unless the script says otherwise.
+pub(super) async fn run(server: &Container, database: &str, sql: &[u8]) -> Result<ExecOutput> {
     let login = Login::of(server);
     let psql = Exec::new(["psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--file=-"])
         .with_env("PGUSER", &login.user)
@@ -17,9 +13,5 @@ pub(super) async fn run(
         .with_env("PGDATABASE", database)
         .with_env("PGCLIENTENCODING", "UTF8")
         .with_env("PGOPTIONS", "-c client_min_messages=error");
-    let output = server.exec_with(psql.with_stdin(sql)).await?;
-    Ok(match output.exit_code() {
-        0 => Ok(()),
-        _ => Err(output.stderr().trim().replace("psql:<stdin>:", "line ")),
-    })
+    server.exec_with(psql.with_stdin(sql)).await
 }

@@ -38,14 +38,11 @@ fn altered_in(sql: &[u8]) -> Vec<String> {
     sql.split("system").skip(1).filter_map(name).collect()
 }
 
-/// Puts what `alter system` has set into force. A warm start would, so a cold one must.
+/// Puts what has been set in the server's files into force. A warm start would, so a cold one must.
 pub(super) async fn apply(server: &Container) -> Result<(), BoxError> {
     let mut client = connect(server).await?;
     let altered = "pg_file_settings file where file.sourcefile like '%postgresql.auto.conf'";
     let needs = client.query(&format!("select error is not null from {altered}")).await?;
-    if needs.is_empty() {
-        return Ok(());
-    }
     let ours = OURS.map(literal).join(", ");
     let overridden = format!(
         "select file.name || '=' || file.setting from pg_settings used, {altered}

@@ -12,7 +12,7 @@ use crate::{Checkpoint, Container, ContainerBuilder, Module, Result};
 const IMAGE: &str = "rabbitmq:4.2-management-alpine";
 const PORT: u16 = 5672;
 const MANAGEMENT_PORT: u16 = 15672;
-const DATA: &str = "/var/lib/rabbitmq/mnesia";
+const DATA: &str = "/var/lib/rabbitmq";
 const USER: &str = "RABBITMQ_DEFAULT_USER";
 const PASSWORD: &str = "RABBITMQ_DEFAULT_PASS";
 const VHOST: &str = "RABBITMQ_DEFAULT_VHOST";

@@ -1,6 +1,6 @@
 //! The scripts in `/docker-entrypoint-initdb.d`, which the image runs before the server is ready.
 
-use super::words;
+use super::{without_comments, words};
 use crate::{BoxError, Container};
 
 /// Prints the SQL, and fails on any other kind of file that the images run.
@@ -30,34 +30,26 @@ const EVALUATING: [&str; 13] = [
     "yesterday",
 ];
 
-/// What they have made of the clock.
-#[derive(PartialEq)]
-pub(in crate::modules) enum Clock {
-    NotMentioned,
-    /// A default or a routine reads it, as a later script may have it do.
-    Declared,
-}
-
 /// They cannot be rehearsed, so this fails unless their text shows that they give the same each time.
 pub(in crate::modules) async fn examine(
     server: &Container,
     mentions_clock: fn(&[u8]) -> bool,
-    reaches_outside: fn(&[u8]) -> bool,
-) -> Result<Clock, BoxError> {
+    outside_source: fn(&[u8]) -> Option<String>,
+) -> Result<(), BoxError> {
     let output = server.exec(["sh", "-c", READ]).await?;
-    let sql = output.stdout_bytes();
-    if output.exit_code() == 0 && !reaches_outside(sql) {
-        if !mentions_clock(sql) {
-            return Ok(Clock::NotMentioned);
-        }
-        // As a literal, it is evaluated even in a declaration.
-        let has_literal = output.stdout().to_lowercase().contains("'now'");
-        if !has_literal && !words(sql).any(|word| EVALUATING.contains(&&*word)) {
-            return Ok(Clock::Declared);
-        }
+    let sql = without_comments(output.stdout_bytes());
+    // As a literal, it is evaluated even in a declaration.
+    let may_evaluate = || {
+        String::from_utf8_lossy(&sql).to_lowercase().contains("'now'")
+            || words(&sql).any(|word| EVALUATING.contains(&&*word))
+    };
+    if output.exit_code() != 0
+        || outside_source(&sql).is_some()
+        || mentions_clock(&sql) && may_evaluate()
+    {
+        return Err(
+            "a script in `/docker-entrypoint-initdb.d` may give another result each time".into()
+        );
     }
-    Err(MAY_DIFFER.into())
+    Ok(())
 }
-
-pub(in crate::modules) const MAY_DIFFER: &str =
-    "a script in `/docker-entrypoint-initdb.d` may give another result each time";

@@ -83,6 +83,12 @@ pub(super) fn words(sql: &[u8]) -> impl Iterator<Item = String> {
     words.map(|word| String::from_utf8_lossy(word).to_lowercase())
 }
 
+/// Without the lines that are only a comment, whose prose may look like SQL.
+pub(super) fn without_comments(sql: &[u8]) -> Vec<u8> {
+    let lines = sql.split_inclusive(|&byte| byte == b'\n');
+    lines.filter(|line| !line.trim_ascii_start().starts_with(b"--")).collect::<Vec<_>>().concat()
+}
+
 fn is_in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }

@@ -117,10 +117,10 @@ fn record(plan: &Plan, slot: &Slot, spec: &ContainerSpec, created_iso: String) -
     json::write(&slot.path, &entry)
 }
 
-/// Two projects or fixtures may give different seeds the same key. A fixture's name, unlike a place,
+/// Two projects or fixtures may give different seeds the same key. A fixture's path, unlike a place,
 /// stays the same when the lines above it are edited.
-fn owner_of_seeds(Plan { request, fixture, .. }: &Plan) -> Option<String> {
-    let place = |(place, type_name)| (fixture.map_or(place, str::to_owned), type_name);
+fn owner_of_seeds(Plan { request, fixture_path, .. }: &Plan) -> Option<String> {
+    let place = |(place, type_name)| (fixture_path.clone().unwrap_or(place), type_name);
     let seeds: Vec<_> = origins(&request.seeds).into_iter().map(place).collect();
     (!seeds.is_empty()).then(|| json::digest(&(project(), seeds)))
 }

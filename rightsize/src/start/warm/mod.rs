@@ -5,9 +5,11 @@
 
 mod cache;
 mod capture;
+mod files;
 mod inventory;
 mod twin;
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -16,26 +18,52 @@ use rightsize_backends::{EngineOption, FailureKind};
 pub(super) use self::cache::CachedState;
 #[cfg(feature = "cli")]
 pub(crate) use self::cache::evict;
-pub(super) use self::capture::Baseline;
-use self::capture::{Refusal, capture};
+use self::capture::capture;
+pub(super) use self::files::Baseline;
 pub use self::twin::Twins;
 use super::boot::{Naming, Preload, Starting};
 use super::set_up::StageKind;
 use super::{Plan, Request};
 use crate::container::run_user_code;
 use crate::error::Chain;
-use crate::host::{self, HeldLock, runtime, settings};
+use crate::host::{self, HeldLock, runtime, scale_timeout, settings};
 use crate::spec::Storage;
-use crate::{BoxError, Container, Error, Result};
+use crate::{Container, Error, Result};
 
 /// How long to wait for another start's set-up, rather than repeat it.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A rehearsal may take this long, and some times as long as the real set-up. On a twin whose clock
+/// stands still, a script may never end.
+const REHEARSAL_TIME: Duration = Duration::from_secs(30);
 
 /// Whether a container still holds all that its set-up has done.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fitness {
     Sound,
     Spoilt,
+}
+
+/// Why a state is not cached.
+enum Refusal {
+    /// This time only.
+    Passing(String),
+    /// This time only, and nobody knows whether this container is fit to run again.
+    Unexamined(String),
+    /// It would be the same next time.
+    Lasting(String),
+    /// It would be the same next time, and the halt has harmed this container.
+    Spoilt(String),
+}
+
+impl Refusal {
+    fn not_read(error: impl Display) -> Self {
+        Self::Unexamined(format!("its files cannot be packed: {error}"))
+    }
+
+    fn not_written(error: impl Display) -> Self {
+        Self::Passing(format!("its state cannot be written: {error}"))
+    }
 }
 
 /// What one start takes from the cache, and what it leaves there.
@@ -114,22 +142,34 @@ impl<'a> WarmStart<'a> {
         &mut self,
         stage: usize,
         kind: StageKind,
+        time: Duration,
         starting: &Starting,
     ) -> Fitness {
         let Some(Goal { stages, .. }) = self.goal else { return Fitness::Sound };
-        let (reason, fitness) = match self.cache(stage, kind, stages, starting).await {
+        let cached = async {
+            if kind == StageKind::Initialize {
+                self.rehearse(starting.container(), REHEARSAL_TIME + time * 5).await?;
+            }
+            // Only after the first stage can the workload's own files be told from the set-up's.
+            // Twins start from it too, and so do later starts whose set-up has changed.
+            if kind == StageKind::Boot || stage + 1 == stages {
+                self.cache(stage, kind, starting).await?;
+            }
+            Ok(())
+        };
+        let (reason, is_lasting, fitness) = match cached.await {
             Ok(()) => {
                 self.goal.take_if(|goal| goal.stages == stage + 1);
                 return Fitness::Sound;
             }
-            Err(Refusal::Passing(reason)) => {
-                self.give_up(&reason);
-                return Fitness::Sound;
-            }
-            Err(Refusal::Lasting(reason)) => (reason, Fitness::Sound),
-            Err(Refusal::Spoilt(reason)) => (reason, Fitness::Spoilt),
+            Err(Refusal::Passing(reason)) => (reason, false, Fitness::Sound),
+            Err(Refusal::Unexamined(reason)) => (reason, false, Fitness::Spoilt),
+            Err(Refusal::Lasting(reason)) => (reason, true, Fitness::Sound),
+            Err(Refusal::Spoilt(reason)) => (reason, true, Fitness::Spoilt),
         };
-        cache::refuse(&self.keys[stage], &reason);
+        if is_lasting {
+            cache::refuse(&self.keys[stage], &reason);
+        }
         self.give_up(&reason);
         fitness
     }
@@ -212,34 +252,27 @@ impl<'a> WarmStart<'a> {
         &self,
         stage: usize,
         kind: StageKind,
-        goal: usize,
         starting: &Starting,
     ) -> Result<(), Refusal> {
-        let is_rehearsed = !self.plan.request.warm_rehearsals.is_empty();
-        if kind == StageKind::Initialize && is_rehearsed {
-            let rehearsed = self.rehearse(starting.container()).await;
-            rehearsed.map_err(|reason| Refusal::Lasting(Chain(&*reason).to_string()))?;
-        }
-        // Twins start from the first stage, and so do later starts if the rehearsal fails.
-        if stage + 1 < goal && !(kind == StageKind::Boot && is_rehearsed) {
-            return Ok(());
-        }
         if self.current_keys().await.ok().as_ref() != Some(&self.keys) {
             return Err(Refusal::Passing("a file of its set-up has changed meanwhile".to_owned()));
         }
-        match starting.baseline.as_ref().expect("a start with a goal takes one") {
-            Ok(baseline) => {
-                capture(self.plan, starting.container(), baseline, &self.keys[stage]).await
-            }
-            Err(error) => Err(Refusal::Passing(error.to_string())),
-        }
+        let baseline = starting.baseline.as_ref().expect("a start with a goal takes one");
+        let baseline = baseline.as_ref().map_err(|error| Refusal::Passing(error.to_string()))?;
+        capture(&self.plan.request, (kind, &self.keys[stage]), starting.container(), baseline).await
     }
 
-    async fn rehearse(&self, server: &Container) -> Result<(), BoxError> {
+    async fn rehearse(&self, server: &Container, limit: Duration) -> Result<(), Refusal> {
         for rehearsal in &self.plan.request.warm_rehearsals {
             let (rehearse, server) = (rehearsal.hook.clone(), server.clone());
             let twins = Twins::of(self.plan, &self.keys[0]);
-            run_user_code(move || rehearse(server, twins)).await?;
+            let rehearsal = run_user_code(move || rehearse(server, twins));
+            let outcome = runtime::run_cancellable(async move {
+                tokio::time::timeout(scale_timeout(limit), rehearsal).await
+            });
+            let outcome =
+                outcome.await.unwrap_or(Err("its set-up does not end when it is rehearsed".into()));
+            outcome.map_err(|reason| Refusal::Lasting(Chain(&*reason).to_string()))?;
         }
         Ok(())
     }

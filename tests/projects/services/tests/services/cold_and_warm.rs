@@ -126,6 +126,11 @@ sql_server!(
     maria_db,
     MariaDb,
     "mariadb-dump",
+    (
+        "create table t (id int key, k int, key (k)); insert into t select seq, seq % 5 from seq_1_to_900",
+        "select table_rows from information_schema.tables where table_name = 't'",
+        Warm
+    ),
     ("create table t engine memory select 1", "do 1", Cold),
     ("set global max_connections = 21", "select @@max_connections", Cold),
     ("create sequence s; do nextval(s)", "select nextval(s)", Cold)
