@@ -75,6 +75,7 @@ pub(crate) fn run(backends: &Backends, sections: &[String], options: &Options) -
         ensure!(names.contains(&name.as_str()), "there is no section `{name}`\n{hint}");
     }
     ensure!(!(options.write && options.no_peers), "`--write` needs the peers' figures");
+    fs::create_dir_all(directory())?;
     let bench = Bench {
         backends: backends.usable.clone(),
         has_cluster: backends.has_cluster,
