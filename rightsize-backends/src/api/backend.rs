@@ -36,7 +36,7 @@ use crate::{
 /// | with [`checkpoint`](Capabilities::checkpoint) | `checkpoint_reference`, `capture`, `has_checkpoint`, `remove_checkpoint`, `export_checkpoint`, `import_checkpoint` |
 /// | for a backend that is not simply this machine | `host`, `publishes_to_all`, `endpoint`, `architecture`, `pull_image_for`, `adopt` |
 /// | for cleanup and repair | `cleanup_command`, `prune_images`, `heal` |
-/// | for quicker waits and better messages | `socket`, `readiness_hint`, `post_mortem`, `details` |
+/// | for speed and better messages | `initial_changes`, `socket`, `readiness_hint`, `post_mortem`, `details` |
 #[async_trait]
 pub trait Backend: Send + Sync + 'static {
     // ---- Required: what the backend is ----
@@ -125,6 +125,13 @@ pub trait Backend: Send + Sync + 'static {
     /// Needed for [`Capabilities::changes`].
     async fn changes(&self, _name: &str) -> Result<Changes> {
         Err(Failure::unsupported("packing a container's changes"))
+    }
+
+    /// The [`changes`](Self::changes) of a new container into which nothing has been copied.
+    ///
+    /// Implement it only if that is quicker, as where they can only be the content of its volumes.
+    async fn initial_changes(&self, name: &str) -> Result<Changes> {
+        self.changes(name).await
     }
 
     // ---- Capability `pause` ----

@@ -152,10 +152,13 @@ async fn create_and_start(
         return Err(instance.backend_error("create", failure));
     }
     // A state has the writable copies, as its set-up has left them.
-    for FileCopy { guest_path, files } in writable.into_iter().filter(|_| state.is_none()) {
+    let copies = if state.is_none() { writable } else { Vec::new() };
+    let has_copies = !copies.is_empty();
+    for FileCopy { guest_path, files } in copies {
         Arc::clone(&instance).copy_in(files, guest_path).await?;
     }
-    let baseline = if takes_baseline { Some(Baseline::of(&instance).await) } else { None };
+    let baseline =
+        if takes_baseline { Some(Baseline::of(&instance, has_copies).await) } else { None };
     if let Some(state) = state {
         let restored = backend.copy_in(&spec.name, state).await;
         restored

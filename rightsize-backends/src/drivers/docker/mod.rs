@@ -168,6 +168,10 @@ impl Backend for Docker {
         self.pack_changes(name).await
     }
 
+    async fn initial_changes(&self, name: &str) -> Result<Changes> {
+        self.pack_volumes(name).await
+    }
+
     async fn set_paused(&self, name: &str, paused: bool) -> Result<()> {
         if paused { self.pause(name).await } else { Ok(self.api.unpause_container(name).await?) }
     }

@@ -29,21 +29,18 @@ pub(super) async fn capture(
     let inventory = Inventory::of(container).await;
     halt(container, request.spec.caching.warm_signal).await.map_err(Refusal::Spoilt)?;
 
-    let (instance, owned) =
-        (Arc::clone(container.instance()), (request.clone(), key.to_owned(), baseline.clone()));
-    let state = runtime::run_cancellable(async move {
-        let (request, key, baseline) = owned;
-        let changes = instance.backend().changes(&instance.spec.name).await;
-        let changes = changes.map_err(Refusal::not_read)?;
-        runtime::run_blocking(move || write_state(&request, (stage, &key), &baseline, &changes))
-            .await
-    });
-    let state = match state.await {
-        Err(unfit @ (Refusal::Spoilt(_) | Refusal::Unexamined(_))) => return Err(unfit),
-        state => state,
+    let instance = Arc::clone(container.instance());
+    let changes = async move { instance.backend().changes(&instance.spec.name).await };
+    let changes = runtime::run_cancellable(changes).await.map_err(Refusal::not_read)?;
+    let write = {
+        let (request, key, baseline) = (request.clone(), key.to_owned(), baseline.clone());
+        move || write_state(&request, (stage, &key), &baseline, &changes)
     };
-
-    if container.resume().await.is_err() {
+    let (state, resumed) = tokio::join!(runtime::run_blocking(write), container.resume());
+    if let Err(unfit @ (Refusal::Spoilt(_) | Refusal::Unexamined(_))) = state {
+        return Err(unfit);
+    }
+    if resumed.is_err() {
         return Err(Refusal::Spoilt("it does not come up again after a halt".to_owned()));
     }
     let after = describe(request, container).await.map_err(Refusal::Spoilt)?;

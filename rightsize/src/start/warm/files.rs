@@ -31,9 +31,12 @@ pub(in crate::start) struct Baseline(Arc<Listing>);
 
 impl Baseline {
     /// Runs on the I/O runtime.
-    pub(in crate::start) async fn of(instance: &Instance) -> Result<Self> {
+    pub(in crate::start) async fn of(instance: &Instance, has_copies: bool) -> Result<Self> {
         let failed = |failure| instance.backend_error("list the files of", failure);
-        let changes = instance.backend().changes(&instance.spec.name).await.map_err(failed)?;
+        let (backend, name) = (instance.backend(), &instance.spec.name);
+        let changes =
+            if has_copies { backend.changes(name) } else { backend.initial_changes(name) };
+        let changes = changes.await.map_err(failed)?;
         let listing = runtime::run_blocking(move || list(&changes)).await;
         Ok(Self(Arc::new(listing.map_err(|error| failed(error.into()))?)))
     }

@@ -21,11 +21,22 @@ const MODIFIED: ChangeType = ChangeType::_0;
 const ADDED: ChangeType = ChangeType::_1;
 const DELETED: ChangeType = ChangeType::_2;
 
+/// A directory comes before what is in it.
+type Paths = BTreeMap<String, ChangeType>;
+
 impl Docker {
     pub(crate) async fn pack_changes(&self, name: &str) -> Result<Changes> {
         let listed = self.api.container_changes(name).await?.unwrap_or_default();
-        // A directory comes before what is in it.
-        let mut paths: BTreeMap<_, _> = listed.into_iter().map(|it| (it.path, it.kind)).collect();
+        self.pack_with_volumes(name, listed.into_iter().map(|it| (it.path, it.kind)).collect())
+            .await
+    }
+
+    /// To list any other change, the engine walks the whole image.
+    pub(crate) async fn pack_volumes(&self, name: &str) -> Result<Changes> {
+        self.pack_with_volumes(name, Paths::new()).await
+    }
+
+    async fn pack_with_volumes(&self, name: &str, mut paths: Paths) -> Result<Changes> {
         let mounts = self.api.inspect_container(name, None).await?.mounts.unwrap_or_default();
         let volumes = mounts.into_iter().filter(|mount| mount.name.is_some());
         paths.extend(volumes.filter_map(|volume| Some((volume.destination?, ADDED))));
