@@ -44,6 +44,7 @@ impl MariaDb {
 
 impl Flavor for MariaDb {
     const IMAGE: &str = "mariadb:11.8";
+    const SERVER: &str = "mariadbd";
     const CLIENT: &str = "mariadb";
     const SETTINGS: &[&str] = &["--innodb-log-file-size=16M", "--debug-no-sync"];
     const DUMP: &[&str] = &["mariadb-dump"];

@@ -7,6 +7,7 @@ mod forks;
 pub(super) mod mariadb;
 mod memory;
 mod server;
+mod settings;
 
 use std::fmt::{self, Debug};
 use std::marker::PhantomData;
@@ -102,6 +103,7 @@ where
 
 impl Flavor for MySql {
     const IMAGE: &str = "mysql:8.4";
+    const SERVER: &str = "mysqld";
     const CLIENT: &str = "mysql";
     const SETTINGS: &[&str] = &["--loose-innodb-redo-log-capacity=16M", "--loose-mysqlx=OFF"];
     const DUMP: &[&str] = &["mysqldump", "--set-gtid-purged=OFF"];
@@ -131,6 +133,7 @@ impl<Server: Flavor> Module for MySqlModule<Server> {
     }
 
     async fn initialize(&self, server: &Server) -> Result<(), BoxError> {
+        settings::check_files::<Server>(server).await?;
         let client = Client::of::<Server>(server);
         client.empower_user().await?;
         for script in self.scripts.read()? {

@@ -1,4 +1,4 @@
-//! How the server is set up: for speed, since no test needs it to survive a power cut.
+//! The container that runs the server, and its login.
 
 use std::io;
 use std::ops::Deref;
@@ -7,34 +7,21 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
 use super::client::Client;
-use super::{MySql, clock, memory};
+use super::{MySql, clock, memory, settings};
 use crate::modules::scripts::Scripts;
 use crate::modules::support::answering;
 use crate::{Container, ContainerBuilder, Error, Result};
 
 pub(super) const PORT: u16 = 3306;
-const DATA: &str = "/var/lib/mysql";
 pub(super) const USER: &str = "MYSQL_USER";
 pub(super) const PASSWORD: &str = "MYSQL_PASSWORD";
 pub(super) const ROOT_PASSWORD: &str = "MYSQL_ROOT_PASSWORD";
 pub(super) const DATABASE: &str = "MYSQL_DATABASE";
 
-const SETTINGS: [&str; 7] = [
-    "--innodb-flush-method=nosync",
-    "--innodb-flush-log-at-trx-commit=2",
-    "--innodb-doublewrite=OFF",
-    "--skip-log-bin",
-    // It takes more memory than all the rest.
-    "--performance-schema=OFF",
-    // Some twenty servers would use up the kernel's contexts.
-    "--innodb-use-native-aio=OFF",
-    // Parallel tests each bring a pool.
-    "--max-connections=500",
-];
-
 /// A handle, and what sets its server apart from the other kind.
 pub(super) trait Flavor: Deref<Target = Container> + Clone + Send + Sync + 'static {
     const IMAGE: &str;
+    const SERVER: &str;
     const CLIENT: &str;
     const SETTINGS: &[&str];
     const DUMP: &[&str];
@@ -66,7 +53,7 @@ pub(super) fn defaults<Server: Flavor>(scripts: &Scripts) -> ContainerBuilder {
 fn adjust<Server: Flavor>(builder: ContainerBuilder) -> Result<ContainerBuilder> {
     let builder = normalise_login(builder);
     check_login(&builder)?;
-    Ok(tune(builder, Server::SETTINGS))
+    Ok(settings::tune(builder, Server::SETTINGS))
 }
 
 /// Leaves the login in the variables that both images read.
@@ -103,25 +90,6 @@ fn check_login(builder: &ContainerBuilder) -> Result<()> {
         return Err(Error::invalid(problem, "leave those out, since the image cannot take them"));
     }
     Ok(())
-}
-
-fn tune(mut builder: ContainerBuilder, own_settings: &[&str]) -> ContainerBuilder {
-    let mut command = builder.command().unwrap_or_default().to_vec();
-    let first = command.first().map_or("-", String::as_str);
-    let names_server = matches!(first, "mysqld" | "mariadbd");
-    if builder.entrypoint().is_some() || !(names_server || first.starts_with('-')) {
-        return builder;
-    }
-    if !command.iter().any(|word| word.starts_with("--datadir")) {
-        builder = builder.with_warm_start(DATA);
-    }
-    // Ours go before the user's, so that those win, and after the ones that have to be first.
-    let leads = |word: &&String| word.starts_with("--defaults-") || *word == "--no-defaults";
-    let at = usize::from(names_server);
-    let at = at + command[at..].iter().take_while(leads).count();
-    let settings = SETTINGS.iter().chain(own_settings).map(|&setting| setting.to_owned());
-    command.splice(at..at, settings.chain([format!("--datadir={DATA}")]));
-    builder.with_command(command)
 }
 
 /// During its set-up the server does not listen on TCP at all.

@@ -118,6 +118,18 @@ macro_rules! suite {
         }
 
         #[rightsize::test]
+        async fn an_option_file_is_honoured_or_refused() -> Result<()> {
+            let file = "[mysqld]\r\nmax_connections = 33\r\nperformance_schema = 0\r\nwait_timeout = 99\r\n";
+            let builder = $Server::builder().with_copy_content(file, "/etc/mysql/my.cnf");
+            let error = format!("{:#}", anyhow::Error::from(builder.clone().start().await.unwrap_err()));
+            assert!(error.contains(r#"add `with_command(["--max_connections=33"])`"#), "{error}");
+            let server = builder.with_command(["--max_connections=33"]).start().await?;
+            let settings = "select @@max_connections; select @@wait_timeout";
+            assert_eq!(sql(&server.url(), settings).await?, "33,99");
+            Ok(())
+        }
+
+        #[rightsize::test]
         async fn a_routine_that_names_the_database_works_on_its_fork() -> Result<()> {
             let script = "create table t (note text); create table audit (note text);
                 create trigger log after insert on t for each row insert into `test`.audit values ('test.t');

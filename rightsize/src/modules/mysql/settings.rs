@@ -1,0 +1,92 @@
+//! The server's options: ours, for speed, and those in its option files.
+
+use super::server::Flavor;
+use crate::{BoxError, Container, ContainerBuilder, Error};
+
+const DATA: &str = "/var/lib/mysql";
+
+const OURS: [&str; 7] = [
+    "--innodb-flush-method=nosync",
+    "--innodb-flush-log-at-trx-commit=2",
+    "--innodb-doublewrite=OFF",
+    "--skip-log-bin",
+    // It takes more memory than all the rest.
+    "--performance-schema=OFF",
+    // Some twenty servers would use up the kernel's contexts.
+    "--innodb-use-native-aio=OFF",
+    // Parallel tests each bring a pool.
+    "--max-connections=500",
+];
+
+/// Those of ours that change what the server does. The rest only change how fast.
+const NOTICEABLE: [&str; 4] = ["log-bin", "performance-schema", "mysqlx", "max-connections"];
+
+pub(super) fn tune(mut builder: ContainerBuilder, own_settings: &[&str]) -> ContainerBuilder {
+    let mut command = builder.command().unwrap_or_default().to_vec();
+    let first = command.first().map_or("-", String::as_str);
+    let names_server = matches!(first, "mysqld" | "mariadbd");
+    if builder.entrypoint().is_some() || !(names_server || first.starts_with('-')) {
+        return builder;
+    }
+    if !command.iter().any(|word| word.starts_with("--datadir")) {
+        builder = builder.with_warm_start(DATA);
+    }
+    // Ours go before the user's, so that those win, and after the ones that have to be first.
+    let at = usize::from(names_server);
+    let at = at + command[at..].iter().take_while(|word| chooses_files(word)).count();
+    let settings = OURS.iter().chain(own_settings).map(|&setting| setting.to_owned());
+    command.splice(at..at, settings.chain([format!("--datadir={DATA}")]));
+    builder.with_command(command)
+}
+
+/// Fails if an option file asks for what one of our options overrides, as the command line does.
+pub(super) async fn check_files<Server: Flavor>(server: &Container) -> Result<(), BoxError> {
+    let command = || server.command().unwrap_or_default().iter().map(String::as_str);
+    let print = [Server::SERVER].into_iter().chain(command().filter(|word| chooses_files(word)));
+    let printed = server.exec(print.chain(["--print-defaults"])).await?;
+    for name in NOTICEABLE {
+        let is_it = |word: &&str| parse(word).0 == name;
+        // A user's option comes after ours.
+        if let [ours] = command().filter(is_it).collect::<Vec<_>>()[..]
+            && (OURS.contains(&ours) || Server::SETTINGS.contains(&ours))
+            && let Some(theirs) = printed.stdout().split_whitespace().rfind(is_it)
+            && parse(theirs) != parse(ours)
+        {
+            let problem = format!("an option file has `{theirs}`, which the command overrides");
+            return Err(Error::invalid(problem, format!("add `with_command([{theirs:?}])`")).into());
+        }
+    }
+    Ok(())
+}
+
+fn chooses_files(word: &str) -> bool {
+    word.starts_with("--defaults-") || word == "--no-defaults"
+}
+
+/// An option's name and value, the same in each of its spellings.
+fn parse(option: &str) -> (String, String) {
+    let option = option.to_lowercase().replace('_', "-");
+    let (name, value) = option.split_once('=').unwrap_or((&option, "on"));
+    let name = name.trim_start_matches("--").trim_start_matches("loose-");
+    let (name, value) = match name.split_once('-') {
+        Some(("skip" | "disable", name)) => (name, "off"),
+        Some(("enable", name)) => (name, "on"),
+        _ if matches!(value, "0" | "false") => (name, "off"),
+        _ => (name, value),
+    };
+    (name.to_owned(), value.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_option_is_the_same_in_each_spelling() {
+        for option in ["--skip-log-bin", "--disable_log_bin", "--loose-log-bin=OFF", "--log_bin=0"]
+        {
+            assert_eq!(parse(option), ("log-bin".to_owned(), "off".to_owned()), "{option}");
+        }
+        assert_eq!(parse("--log-bin"), parse("--enable-log-bin"));
+    }
+}
