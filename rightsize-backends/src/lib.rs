@@ -22,7 +22,7 @@ pub use api::spec::{
     BuildSpec, ContainerSpec, ExecSpec, HOST_ALIAS, Labels, Mount, Port, Protocol, PullPolicy,
     ReadOnlyCopy, Signal, Tmpfs,
 };
-pub use api::status::{Changes, Exit, ImageInfo, PullProgress, Socket, State};
+pub use api::status::{Changes, Exit, ImageInfo, Orphans, PullProgress, Socket, State};
 pub use async_trait::async_trait;
 pub use drivers::Driver;
 #[doc(hidden)]

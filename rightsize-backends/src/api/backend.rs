@@ -5,7 +5,8 @@ use async_trait::async_trait;
 
 use crate::{
     BuildSpec, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit, Failure,
-    ImageInfo, Labels, LogRange, Platform, PullProgress, Reference, Result, Signal, Socket, State,
+    ImageInfo, Labels, LogRange, Orphans, Platform, PullProgress, Reference, Result, Signal,
+    Socket, State,
 };
 
 /// One way of running containers.
@@ -35,7 +36,7 @@ use crate::{
 /// | with [`image_builds`](Capabilities::image_builds) | `build_image`, `export_image` |
 /// | with [`checkpoint`](Capabilities::checkpoint) | `checkpoint_reference`, `capture`, `has_checkpoint`, `remove_checkpoint`, `export_checkpoint`, `import_checkpoint` |
 /// | for a backend that is not simply this machine | `host`, `publishes_to_all`, `endpoint`, `architecture`, `pull_image_for`, `adopt` |
-/// | for cleanup and repair | `cleanup_command`, `prune_images`, `heal` |
+/// | for cleanup and repair | `cleanup_command`, `orphan_labels`, `orphans`, `prune_images`, `heal` |
 /// | for speed and better messages | `initial_changes`, `socket`, `readiness_hint`, `post_mortem`, `details` |
 #[async_trait]
 pub trait Backend: Send + Sync + 'static {
@@ -262,6 +263,17 @@ pub trait Backend: Send + Sync + 'static {
     /// with this. Without it, what a killed process leaves waits for the next run's sweep.
     fn cleanup_command(&self) -> Option<Vec<String>> {
         None
+    }
+
+    /// Labels for a run's container or network of this name, by which [`orphans`](Self::orphans)
+    /// can tell when the place where this process runs is gone, such as a CI job's container.
+    fn orphan_labels(&self, _name: &str) -> Labels {
+        Labels::new()
+    }
+
+    /// What has such labels, of a place that is certainly gone. Each sweep asks, and removes it.
+    async fn orphans(&self) -> Result<Orphans> {
+        Ok(Orphans::default())
     }
 
     /// Removes the images that rightsize made or fetched for itself and that neither a container

@@ -80,6 +80,16 @@ fn is_loopback(address: &str) -> bool {
     }
 }
 
+/// The names of what was created from a place that is gone, along with its ledger and its keeper.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Orphans {
+    /// They are removed first.
+    pub containers: Vec<String>,
+    /// Those that only such containers can be on.
+    pub networks: Vec<String>,
+}
+
 /// How a container's files differ from its image's.
 #[derive(Debug)]
 #[non_exhaustive]

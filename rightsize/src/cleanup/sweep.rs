@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use rightsize_backends::Orphans;
+
 use super::latecomers::Latecomers;
 use super::ledger::Record;
 use super::reap::{self, Absent, Remover};
-use super::{Ledger, keeper};
+use super::{Kind, Ledger, keeper};
 use crate::context::{Connection, LONGEST_RUN, choice, is_backend};
 use crate::host::process::{Process, boot_time, machine, pid_namespace};
 use crate::host::{Lock, Reaper, scale_timeout, settings};
@@ -27,7 +29,25 @@ pub(super) async fn sweep(connection: &Connection) {
     let claim =
         |ledger: Ledger| Some((Lock::try_acquire(&reap::lock_path(&ledger.id)).ok()??, ledger));
     let (_locks, ledgers): (Vec<Lock>, Vec<Ledger>) = dead.filter_map(claim).unzip();
-    reap_claimed(connection, &ledgers).await;
+    tokio::join!(reap_claimed(connection, &ledgers), reap_orphans(connection));
+}
+
+/// Removes what the backend knows to have lost its ledger, and gives what has gone.
+pub(crate) async fn reap_orphans(connection: &Connection) -> Vec<(Kind, String)> {
+    let (remover, mut removed) = (Remover::Backend(Arc::clone(&connection.backend)), Vec::new());
+    let work = async {
+        let Orphans { containers, networks, .. } =
+            connection.backend.orphans().await.unwrap_or_default();
+        for (kind, names) in [(Kind::Container, containers), (Kind::Network, networks)] {
+            for name in names.into_iter().filter(|name| reap::is_ours(kind, name)) {
+                if let Ok(true) = remover.remove(kind, &name).await {
+                    removed.push((kind, name));
+                }
+            }
+        }
+    };
+    let _ = tokio::time::timeout(scale_timeout(SWEEP_LIMIT), work).await;
+    removed
 }
 
 /// This backend's dead runs with their locks, once any keeper that is at work on them is done.

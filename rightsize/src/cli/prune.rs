@@ -73,6 +73,8 @@ impl Report {
         let after = listed(&ledgers);
         let removed = before.iter().filter(|thing| !after.contains(thing));
         self.done.extend(removed.map(|thing| format!("removed {thing}")));
+        let orphans = sweep::reap_orphans(connection).await.into_iter();
+        self.done.extend(orphans.map(|(kind, name)| format!("removed {} {name}", kind.noun())));
         self.failures.extend(after.iter().map(|thing| {
             format!("cannot remove {thing}\nhint: prune again when nothing else uses it")
         }));

@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 pub(crate) use self::connection::{Connection, REUSED_PREFIX, is_backend};
 pub(crate) use self::run::{LONGEST_RUN, Run};
 use crate::host::process::Process;
-use crate::host::{self, Settings};
+use crate::host::{self, Reaper, Settings};
 
 /// This layer's state.
 pub(crate) struct Context {
@@ -63,9 +63,14 @@ impl Context {
         format!("rz-{}-{}", self.process_id, self.containers_named.fetch_add(1, Relaxed))
     }
 
-    /// What marks a container or network as this process's.
-    pub(crate) fn labels(&self) -> Labels {
-        Labels::from([("dev.rightsize.run_id".to_owned(), self.process_id.clone())])
+    /// What marks the container or network of this name as this process's.
+    pub(crate) fn labels(&self, connection: &Connection, name: &str) -> Labels {
+        let mut labels =
+            Labels::from([("dev.rightsize.run_id".to_owned(), self.process_id.clone())]);
+        if self.settings.reaper != Reaper::Off {
+            labels.extend(connection.backend.orphan_labels(name));
+        }
+        labels
     }
 }
 

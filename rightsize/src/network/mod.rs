@@ -120,7 +120,8 @@ impl Inner {
             Some(directory) => Some(host::lock_file(directory.join(&self.name)).await?),
             None => None,
         };
-        let created = connection.backend.create_network(&self.name, &context().labels()).await;
+        let labels = context().labels(connection, &self.name);
+        let created = connection.backend.create_network(&self.name, &labels).await;
         if created.is_err() && is_ours {
             let _ = remove(connection, self.name.clone()).await;
         }

@@ -11,7 +11,7 @@ use super::warm::{Baseline, CachedState};
 use super::{MappedPorts, Plan, reuse, staging};
 use crate::cleanup::{Kind, Ledger};
 use crate::container::{Instance, Owner};
-use crate::context::context;
+use crate::context::{Connection, context};
 use crate::host::runtime;
 use crate::spec::FileCopy;
 use crate::{Container, Error, Files, Network, Result, image};
@@ -180,7 +180,7 @@ impl Plan {
         let request = self.request.with_host_ports(&ports)?;
         let Admitted { driver_spec: mut spec, copies } =
             gate::admit(self.connection, &request.spec, &self.notes)?;
-        (spec.name, spec.labels) = naming.next();
+        (spec.name, spec.labels) = naming.next(self.connection);
         spec.image = self.image.reference.clone();
         spec.restores = self.image.is_checkpoint;
         spec.pull_policy = self.image.pull_policy;
@@ -206,9 +206,13 @@ impl Plan {
 }
 
 impl Naming {
-    fn next(&self) -> (String, Labels) {
+    fn next(&self, connection: &Connection) -> (String, Labels) {
         match self {
-            Self::Run => (context().next_container_name(), context().labels()),
+            Self::Run => {
+                let name = context().next_container_name();
+                let labels = context().labels(connection, &name);
+                (name, labels)
+            }
             Self::Reuse(hash) => {
                 let labels = Labels::from([("dev.rightsize.reuse".to_owned(), hash.clone())]);
                 (reuse::container_name(hash), labels)

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use rightsize::modules::Postgres;
-use rightsize::{Container, Error, Image, PullPolicy, Wait};
+use rightsize::{Container, Error, Image, Network, PullPolicy, Wait};
 use rightsize_backends::host;
 
 use super::support::{Home, engine};
@@ -74,6 +74,16 @@ async fn visit() -> Result<()> {
     assert!(io::read_to_string(stream)?.ends_with("\r\n\r\ncopied"));
     println!("visited {} at {}", web.name(), web.host());
     Ok(())
+}
+
+#[rightsize::test]
+#[ignore = "a run for other tests"]
+async fn hold_a_container() -> Result<()> {
+    let network = Network::new();
+    let held = Container::builder(BUSYBOX).with_command(["sleep", "600"]).with_network(&network);
+    let held = held.with_copy_content("copied", "/copied").start().await?;
+    println!("holding {} on {} now", held.name(), network.name());
+    Ok(held.wait_for_exit().await.map(drop)?)
 }
 
 #[rightsize::test]

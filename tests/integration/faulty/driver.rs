@@ -120,6 +120,10 @@ impl Backend for Faulty {
     }
 
     fn cleanup_command(&self) -> Option<Vec<String>> {
+        // A keeper would make up for the sweep.
+        if self.fault == Fault::RemovesOnlyItsOwn {
+            return None;
+        }
         // The harness takes the two arguments that follow for names of tests that it lacks.
         let program = env::current_exe().ok()?.to_str()?.to_owned();
         Some(

@@ -145,7 +145,8 @@ pub(super) const ROWS: &[Row] = &[
     (
         "with_host_user_namespace",
         |it, _| it.with_host_user_namespace(),
-        Engine(".HostConfig.UsernsMode", "host"),
+        // Podman reports its default as nothing.
+        Engine(r#"or .HostConfig.UsernsMode (and (eq .HostConfig.Runtime "oci") "host")"#, "host"),
     ),
     ("with_hostname", |it, _| it.with_hostname("a").with_hostname("box"), Guest("hostname", "box")),
     (

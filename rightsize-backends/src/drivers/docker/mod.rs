@@ -5,6 +5,7 @@ mod engine;
 mod errors;
 mod image;
 mod network;
+mod orphans;
 mod podman;
 
 use std::fs::File;
@@ -20,7 +21,8 @@ use self::network::bridge::Egress;
 use self::network::host_access::Relays;
 use crate::{
     Backend, BuildSpec, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit,
-    ImageInfo, Labels, LogRange, Platform, PullProgress, Reference, Result, Signal, Socket, State,
+    ImageInfo, Labels, LogRange, Orphans, Platform, PullProgress, Reference, Result, Signal,
+    Socket, State,
 };
 
 pub(crate) struct Docker {
@@ -117,6 +119,14 @@ impl Backend for Docker {
 
     async fn remove_image(&self, image: &Reference) -> Result<()> {
         self.untag(&image.familiar(), false).await
+    }
+
+    fn orphan_labels(&self, name: &str) -> Labels {
+        self.label_with_creator(name)
+    }
+
+    async fn orphans(&self) -> Result<Orphans> {
+        self.find_orphans().await
     }
 
     async fn prune_images(&self) -> Result<u64> {

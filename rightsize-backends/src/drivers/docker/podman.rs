@@ -11,7 +11,7 @@ use tar::Archive;
 
 use super::Docker;
 use crate::oci::file_archive::Packer;
-use crate::{Failure, Result, host};
+use crate::{ContainerSpec, EngineOption, Failure, Result, host};
 
 impl Docker {
     /// What Podman unpacks at `/` ends up beneath the mounts, so each mount gets an archive of its
@@ -31,10 +31,30 @@ impl Docker {
     /// The description that Podman gives in Docker's format has none.
     pub(super) async fn podman_healthcheck(&self, image_id: &str) -> Result<Vec<String>> {
         let path = format!("/libpod/images/{}/json", image_id.trim_start_matches("sha256:"));
-        let body = self.transport.get(&path).await?.collect().await.map_err(Failure::other)?;
-        let mut image: Value = serde_json::from_slice(&body.to_bytes()).map_err(Failure::other)?;
+        let mut image = self.libpod(&path).await?;
         let test = image.pointer_mut("/Healthcheck/Test").map(Value::take).unwrap_or_default();
         Ok(serde_json::from_value(test).unwrap_or_default())
+    }
+
+    /// Podman 4 accepts a cgroup namespace in Docker's format, and keeps to its default.
+    pub(super) async fn check_cgroup_namespace(&self, spec: &ContainerSpec) -> Result<()> {
+        let wanted = spec.engine_options.iter().rev().find_map(|option| match option {
+            EngineOption::HostCgroupNamespace(is_hosts) => Some(*is_hosts),
+            _ => None,
+        });
+        let Some(wants_hosts) = wanted.filter(|_| self.is_podman) else { return Ok(()) };
+        let container = self.libpod(&format!("/libpod/containers/{}/json", spec.name)).await?;
+        if (container["HostConfig"]["CgroupMode"] == "host") == wants_hosts {
+            return Ok(());
+        }
+        Err(Failure::unsupported("`with_host_cgroup_namespace` on this version of Podman")
+            .with_hint("upgrade Podman, or set `cgroupns` in its `containers.conf`"))
+    }
+
+    /// Asks Podman's own API.
+    async fn libpod(&self, path: &str) -> Result<Value> {
+        let body = self.transport.get(path).await?.collect().await.map_err(Failure::other)?;
+        serde_json::from_slice(&body.to_bytes()).map_err(Failure::other)
     }
 }
 

@@ -13,7 +13,7 @@ fn unmet_waits() -> [(Wait, &'static str); 5] {
         (Wait::for_listening_port(), "80"),
         (Wait::for_http("/health"), "/health"),
         (Wait::for_log_message("never said"), "never said"),
-        (Wait::for_command(["test", "-e", "/absent"]), "/absent"),
+        (Wait::for_command(["test", "-e", "/absent"]), "`test`"),
         (Wait::for_condition("a miracle", |_| async { Ok(false) }), "a miracle"),
     ]
 }

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::container_name;
 use crate::Result;
 use crate::context::{Connection, is_backend};
 use crate::host::process::machine;
@@ -107,7 +106,7 @@ impl Entry {
         let entry = |path: PathBuf| {
             let hash = path.file_name()?.to_str()?.strip_suffix(".json")?.get(..12)?;
             let entry: Self = json::read(&path)?;
-            (entry.name == container_name(hash)).then_some((path, entry))
+            (entry.name == super::container_name(hash)).then_some((path, entry))
         };
         let files = std::fs::read_dir(host::cache_dir().join("reuse")).into_iter().flatten();
         let mut all: Vec<_> = files.flatten().filter_map(|file| entry(file.path())).collect();
@@ -124,7 +123,7 @@ pub(crate) fn ever_started() -> BTreeMap<PathBuf, String> {
     let started = |path: PathBuf| {
         let hash = path.file_stem()?.to_str()?.get(..12)?.to_owned();
         let is_hash = hash.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_hash.then(|| (path.with_extension("json"), container_name(&hash)))
+        is_hash.then(|| (path.with_extension("json"), super::container_name(&hash)))
     };
     files.filter_map(|file| started(file.path())).collect()
 }

@@ -63,10 +63,7 @@ impl Docker {
 
     /// Removes what [`plan_copies`](Self::plan_copies) has left on the engine's machine.
     pub(crate) async fn remove_copies(&self, name: &str) -> Result<()> {
-        if !self.locality.shares_files {
-            found(self.api.remove_volume(&volume(name), None::<RemoveVolumeOptions>).await)?;
-        }
-        Ok(())
+        found(self.api.remove_volume(&volume(name), None::<RemoveVolumeOptions>).await).map(drop)
     }
 
     async fn merge(&self, name: &str, mut pending: Vec<Item>) -> Result<CopyPlan> {

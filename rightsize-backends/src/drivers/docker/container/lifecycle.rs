@@ -9,10 +9,10 @@ use bollard::query_parameters::{
 };
 use futures_util::StreamExt;
 
-use crate::drivers::docker::Docker;
 use crate::drivers::docker::errors::found;
 use crate::drivers::docker::image::checkpoints;
 use crate::drivers::docker::network::bridge::{Egress, closed_network};
+use crate::drivers::docker::{Docker, orphans};
 use crate::{ContainerSpec, Exit, Failure, FailureKind, Result, Signal, Socket, State, host};
 
 impl Docker {
@@ -25,6 +25,7 @@ impl Docker {
         let body = self.body(spec, copies.mounts, extra_host);
         self.create_named(spec, spec.engine_options.iter().fold(body, super::options::apply))
             .await?;
+        self.check_cgroup_namespace(spec).await?;
         match copies.links {
             Some(links) => self.upload(&spec.name, links).await,
             None => Ok(()),
@@ -116,13 +117,15 @@ impl Docker {
         self.relays.close(name);
         let container = found(self.api.inspect_container(name, None).await)?.unwrap_or_default();
         let existed = self.remove_container(name).await?;
-        self.remove_copies(name).await?;
+        let labels = container.config.and_then(|config| config.labels).unwrap_or_default();
+        if !self.locality.shares_files || labels.contains_key(orphans::LABEL) {
+            self.remove_copies(name).await?;
+        }
         // If there is no container, its creation may have failed halfway.
         let network = closed_network(name);
         if container.host_config.is_none_or(|it| it.network_mode.as_ref() == Some(&network)) {
             found(self.api.remove_network(&network).await)?;
         }
-        let labels = container.config.and_then(|config| config.labels).unwrap_or_default();
         if let Some(image) = container.image.filter(|_| labels.contains_key(checkpoints::LABEL)) {
             self.remove_if_nameless(&image).await?;
         }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::net::IpAddr;
 
+use bollard::models::ContainerInspectResponse;
+
 use super::address::{Address, is_this_machine};
 use crate::oci::docker_config::variable;
 use crate::{Failure, Result};
@@ -21,17 +23,33 @@ pub(crate) struct Locality {
     /// Without them, as is usual for a rootless engine on cgroup v1, it can neither limit nor
     /// pause.
     pub(crate) has_cgroups: bool,
+    /// The id of the engine's container that this process is in, and of that one's first process.
+    pub(crate) own_container: Option<(String, i64)>,
 }
 
 impl Locality {
     pub(super) async fn detect(api: &bollard::Docker, address: &Address) -> Result<Self> {
+        let own = inspect_own_container(api).await;
+        let ids =
+            |own: &ContainerInspectResponse| Some((own.id.clone()?, own.state.as_ref()?.pid?));
+        let own_container = own.as_ref().and_then(ids);
+        Ok(Self { own_container, ..Self::reach(api, address, own).await? })
+    }
+
+    async fn reach(
+        api: &bollard::Docker,
+        address: &Address,
+        own: Option<ContainerInspectResponse>,
+    ) -> Result<Self> {
         if let Some(host) = variable("RIGHTSIZE_HOST") {
             return Ok(Self::remote(&checked(&host)?));
         }
         if let Address::Tcp { host, .. } = address {
             return Ok(Self::remote(host));
         }
-        if let Some(sibling) = Self::from_container(api).await {
+        if let Some(own) = own
+            && let Some(sibling) = Self::from_container(api, own).await
+        {
             return Ok(sibling);
         }
         let mut local = Self { shares_files: true, shares_network: true, ..Self::remote(LOOPBACK) };
@@ -54,13 +72,18 @@ impl Locality {
 
     fn apart(host: &str, bound_to: &str) -> Self {
         let (host, bound_to) = (host.to_owned(), bound_to.to_owned());
-        Self { host, bound_to, shares_files: false, shares_network: false, has_cgroups: true }
+        Self {
+            host,
+            bound_to,
+            shares_files: false,
+            shares_network: false,
+            has_cgroups: true,
+            own_container: None,
+        }
     }
 
     /// For a process in one of this engine's own containers, which has been given the socket.
-    async fn from_container(api: &bollard::Docker) -> Option<Self> {
-        let mounts = fs::read_to_string("/proc/self/mountinfo").ok()?;
-        let own = api.inspect_container(container_id(&mounts)?, None).await.ok()?;
+    async fn from_container(api: &bollard::Docker, own: ContainerInspectResponse) -> Option<Self> {
         if own.host_config?.network_mode.as_deref() == Some("host") {
             return Some(Self { shares_network: true, ..Self::remote(LOOPBACK) });
         }
@@ -73,6 +96,11 @@ impl Locality {
         let gateway = networks.filter_map(|it| it.gateway).filter(|it| !it.is_empty()).min()?;
         Some(Self::apart(&gateway, &gateway))
     }
+}
+
+async fn inspect_own_container(api: &bollard::Docker) -> Option<ContainerInspectResponse> {
+    let mounts = fs::read_to_string("/proc/self/mountinfo").ok()?;
+    api.inspect_container(container_id(&mounts)?, None).await.ok()
 }
 
 fn checked(host: &str) -> Result<String> {

@@ -85,12 +85,16 @@ async fn psql(pg: &Container, url: &str, sql: &str) -> Result<String, BoxError> 
     Ok(output.stdout().trim_end().to_owned())
 }
 
+/// Ends with the process in `/tmp/pid`, since nothing inside a container can kill its first.
+const SERVE_PAGES: &str =
+    "httpd -h /tmp; echo serving pages; sleep 3600 & echo $! >/tmp/pid; echo done; wait $!; exit";
+
 containers! {
     #[shared]
     Net: Network = Network::new();
 
     #[shared]
-    Web(net: &Net): Container = script("httpd -h /tmp; echo serving pages")
+    Web(net: &Net): Container = script(SERVE_PAGES)
         .with_network(net)
         .with_exposed_port(80)
         .waiting_for(Wait::for_listening_port())
@@ -175,7 +179,8 @@ async fn awaits_its_cue(net: &Net, web: &Web) -> Result<(), BoxError> {
 /// Runs before the `browses_` tests, by its name.
 #[rightsize::test]
 async fn assassinates(web: &Web) -> Result<(), BoxError> {
-    web.signal(rightsize::Signal::Kill).await?;
+    // The container may end before the command does.
+    let _ = web.exec(["sh", "-c", "kill -9 $(cat /tmp/pid)"]).await;
     web.wait_for_exit().await?;
     Ok(())
 }
