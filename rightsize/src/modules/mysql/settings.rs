@@ -21,6 +21,9 @@ const OURS: [&str; 7] = [
 /// Those of ours that change what the server does. The rest only change how fast.
 const NOTICEABLE: [&str; 4] = ["log-bin", "performance-schema", "mysqlx", "max-connections"];
 
+/// MariaDB's own file had these before 10.5, so no user has asked for them.
+const PACKAGED: &str = "--max_connections=100 --connect_timeout=5 --wait_timeout=600";
+
 pub(super) fn tune(mut builder: ContainerBuilder, own_settings: &[&str]) -> ContainerBuilder {
     let mut command = builder.command().unwrap_or_default().to_vec();
     let first = command.first().map_or("-", String::as_str);
@@ -44,19 +47,28 @@ pub(super) async fn check_files<Server: Flavor>(server: &Container) -> Result<()
     let command = || server.command().unwrap_or_default().iter().map(String::as_str);
     let print = [Server::SERVER].into_iter().chain(command().filter(|word| chooses_files(word)));
     let printed = server.exec(print.chain(["--print-defaults"])).await?;
-    for name in NOTICEABLE {
-        let is_it = |word: &&str| parse(word).0 == name;
-        // A user's option comes after ours.
-        if let [ours] = command().filter(is_it).collect::<Vec<_>>()[..]
-            && (OURS.contains(&ours) || Server::SETTINGS.contains(&ours))
-            && let Some(theirs) = printed.stdout().split_whitespace().rfind(is_it)
-            && parse(theirs) != parse(ours)
-        {
-            let problem = format!("an option file has `{theirs}`, which the command overrides");
-            return Err(Error::invalid(problem, format!("add `with_command([{theirs:?}])`")).into());
-        }
+    let lost = overridden(printed.stdout(), &command().collect::<Vec<_>>(), Server::SETTINGS);
+    if lost.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let problem = format!("option files have `{}`, which the command overrides", lost.join(" "));
+    Err(Error::invalid(problem, format!("add {lost:?} to the words of `with_command`")).into())
+}
+
+/// Those of the printed options that lose to one of ours.
+fn overridden(printed: &str, command: &[&str], own_settings: &[&str]) -> Vec<String> {
+    let printed = printed.replacen(PACKAGED, "", 1);
+    let loser = |name: &str| {
+        let is_it = |word: &&str| word.starts_with("--") && parse(word).0 == name;
+        // A user's option comes after ours.
+        let [ours] = command.iter().copied().filter(is_it).collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let theirs = printed.split_whitespace().rfind(is_it)?;
+        let is_ours = OURS.contains(&ours) || own_settings.contains(&ours);
+        (is_ours && parse(theirs) != parse(ours)).then(|| theirs.to_owned())
+    };
+    NOTICEABLE.into_iter().filter_map(loser).collect()
 }
 
 fn chooses_files(word: &str) -> bool {
@@ -88,5 +100,20 @@ mod tests {
             assert_eq!(parse(option), ("log-bin".to_owned(), "off".to_owned()), "{option}");
         }
         assert_eq!(parse("--log-bin"), parse("--enable-log-bin"));
+    }
+
+    #[test]
+    fn every_option_that_a_user_would_lose_is_named_and_no_other() {
+        let lost =
+            |printed: &str, added: &[&str]| overridden(printed, &[&OURS, added].concat(), &[]);
+        let both = "--max_connections=9 --log_bin=log";
+        assert_eq!(lost(both, &[]), ["--log_bin=log", "--max_connections=9"]);
+        assert_eq!(lost(both, &["--log-bin"]), ["--max_connections=9"]);
+        assert_eq!(
+            lost(&format!("{PACKAGED} --max_connections=100"), &[]),
+            ["--max_connections=100"]
+        );
+        assert!(lost(PACKAGED, &[]).is_empty());
+        assert!(lost("--binlog-ignore-db=mysql, performance_schema", &[]).is_empty());
     }
 }

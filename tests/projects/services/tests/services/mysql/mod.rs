@@ -122,7 +122,7 @@ macro_rules! suite {
             let file = "[mysqld]\r\nmax_connections = 33\r\nperformance_schema = 0\r\nwait_timeout = 99\r\n";
             let builder = $Server::builder().with_copy_content(file, "/etc/mysql/my.cnf");
             let error = format!("{:#}", anyhow::Error::from(builder.clone().start().await.unwrap_err()));
-            assert!(error.contains(r#"add `with_command(["--max_connections=33"])`"#), "{error}");
+            assert!(error.contains(r#"add ["--max_connections=33"] to the words"#), "{error}");
             let server = builder.with_command(["--max_connections=33"]).start().await?;
             let settings = "select @@max_connections; select @@wait_timeout";
             assert_eq!(sql(&server.url(), settings).await?, "33,99");
