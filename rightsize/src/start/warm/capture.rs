@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::files::{Baseline, write_state};
+use super::files::{Baseline, Contents};
 use super::inventory::Inventory;
 use super::{Refusal, cache};
 use crate::container::run_user_code;
@@ -32,14 +32,17 @@ pub(super) async fn capture(
     let instance = Arc::clone(container.instance());
     let changes = async move { instance.backend().changes(&instance.spec.name).await };
     let changes = runtime::run_cancellable(changes).await.map_err(Refusal::not_read)?;
-    let write = {
-        let (request, key, baseline) = (request.clone(), key.to_owned(), baseline.clone());
-        move || write_state(&request, (stage, &key), &baseline, &changes)
+    let contents = runtime::run_blocking({
+        let (request, baseline) = (request.clone(), baseline.clone());
+        move || Contents::examine(request, stage, &baseline, changes)
+    });
+    let contents = match contents.await {
+        Err(unfit @ (Refusal::Spoilt(_) | Refusal::Unexamined(_))) => return Err(unfit),
+        contents => contents,
     };
-    let (state, resumed) = tokio::join!(runtime::run_blocking(write), container.resume());
-    if let Err(unfit @ (Refusal::Spoilt(_) | Refusal::Unexamined(_))) = state {
-        return Err(unfit);
-    }
+    let key = key.to_owned();
+    let write = runtime::run_blocking(move || contents?.write(&key));
+    let (state, resumed) = tokio::join!(write, container.resume());
     if resumed.is_err() {
         return Err(Refusal::Spoilt("it does not come up again after a halt".to_owned()));
     }

@@ -42,46 +42,66 @@ impl Baseline {
     }
 }
 
-/// Writes the state of a halted container. It blocks.
-pub(super) fn write_state(
-    request: &Request,
-    (stage, key): (StageKind, &str),
-    Baseline(before): &Baseline,
-    changes: &Changes,
-) -> Result<NewState, Refusal> {
-    let after = list(changes).map_err(Refusal::not_read)?;
-    let read_only = read_only_copies(request).map_err(Refusal::not_read)?;
-    // A directory takes what is in it along.
-    let is_excluded = |path: &Path| {
-        NOT_FROM_THE_IMAGE.iter().any(|it| path == Path::new(it))
-            || request.warm_exclusions.iter().any(|excludes| (excludes.hook)(path))
-    };
-    let keeps = |path: &Path| !read_only.contains(path) && !path.ancestors().any(is_excluded);
+/// The files of a halted container, which a state can stand for. Its methods block.
+pub(super) struct Contents {
+    request: Request,
+    changes: Changes,
+    read_only: BTreeSet<PathBuf>,
+}
 
-    // The workload runs again on top of a state. It expects to find its data, but any other file of
-    // its own may be appended to twice, or pass for a sign that it is ready.
-    let directories = request.spec.caching.warm_directories.iter().map(String::as_str);
-    let is_data = |path: &Path| directories.clone().chain([LOGS]).any(|it| path.starts_with(it));
-    let mut written =
-        after.iter().filter(|&(path, file)| file.is_some() && before.get(path) != Some(file));
-    if stage == StageKind::Boot
-        && let Some((path, _)) = written.find(|(path, _)| keeps(path) && !is_data(path))
-    {
-        let path = path.display();
-        return Err(Refusal::Spoilt(format!(
-            "its start writes `{path}`, which is not among its data"
-        )));
+impl Contents {
+    pub(super) fn examine(
+        request: Request,
+        stage: StageKind,
+        Baseline(before): &Baseline,
+        changes: Changes,
+    ) -> Result<Self, Refusal> {
+        let after = list(&changes).map_err(Refusal::not_read)?;
+        let read_only = read_only_copies(&request).map_err(Refusal::not_read)?;
+        let contents = Self { request, changes, read_only };
+
+        // The workload runs again on top of a state. It expects to find its data, but any other
+        // file of its own may be appended to twice, or pass for a sign that it is ready.
+        let mut written =
+            after.iter().filter(|&(path, file)| file.is_some() && before.get(path) != Some(file));
+        let is_stray = |path: &Path| contents.keeps(path) && !contents.is_data(path);
+        if stage == StageKind::Boot
+            && let Some((path, _)) = written.find(|(path, _)| is_stray(path))
+        {
+            let path = path.display();
+            return Err(Refusal::Spoilt(format!(
+                "its start writes `{path}`, which is not among its data"
+            )));
+        }
+
+        // A state is unpacked over the image, so it can add and change, but not delete.
+        let missing = before.keys().filter(|path| !after.contains_key(*path)).map(PathBuf::as_path);
+        if let Some(path) = contents.changes.deleted.iter().map(Path::new).chain(missing).next() {
+            return Err(Refusal::Lasting(format!("its set-up deletes `{}`", path.display())));
+        }
+        Ok(contents)
     }
 
-    // A state is unpacked over the image, so it can add and change, but not delete.
-    let missing = before.keys().filter(|path| !after.contains_key(*path)).map(PathBuf::as_path);
-    if let Some(path) = changes.deleted.iter().map(Path::new).chain(missing).next() {
-        return Err(Refusal::Lasting(format!("its set-up deletes `{}`", path.display())));
+    pub(super) fn write(&self, key: &str) -> Result<NewState, Refusal> {
+        let state = NewState::write(key, &self.changes.archive, |it| self.keeps(&in_guest(it)));
+        match state.map_err(Refusal::not_written)? {
+            state if state.size() <= settings().warm_limit_bytes => Ok(state),
+            _ => Err(Refusal::Passing("its state is over `RIGHTSIZE_WARM_LIMIT_MB`".to_owned())),
+        }
     }
-    let state = NewState::write(key, &changes.archive, |entry| keeps(&in_guest(entry)));
-    match state.map_err(Refusal::not_written)? {
-        state if state.size() <= settings().warm_limit_bytes => Ok(state),
-        _ => Err(Refusal::Passing("its state is over `RIGHTSIZE_WARM_LIMIT_MB`".to_owned())),
+
+    fn keeps(&self, path: &Path) -> bool {
+        let is_excluded = |path: &Path| {
+            NOT_FROM_THE_IMAGE.iter().any(|it| path == Path::new(it))
+                || self.request.warm_exclusions.iter().any(|excludes| (excludes.hook)(path))
+        };
+        // A directory takes what is in it along.
+        !self.read_only.contains(path) && !path.ancestors().any(is_excluded)
+    }
+
+    fn is_data(&self, path: &Path) -> bool {
+        let directories = self.request.spec.caching.warm_directories.iter().map(String::as_str);
+        directories.chain([LOGS]).any(|it| path.starts_with(it))
     }
 }
 
