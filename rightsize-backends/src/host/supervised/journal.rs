@@ -17,57 +17,62 @@ const FRAME: usize = 4;
 const LARGEST_CHUNK: usize = 64 << 10;
 /// How much a reader takes in at once. It holds any record.
 const BATCH: u64 = 512 << 10;
+const GAP: &[u8] = b"\n[rightsize: output is missing here, since the disk was full]\n";
 
 pub(crate) fn path(container: &Path) -> PathBuf {
     container.join("journal")
 }
 
-/// Appends what comes through stdout and stderr until both are closed, and reports each new length.
-#[cfg_attr(not(feature = "native"), expect(dead_code))]
-pub(crate) fn record(pipes: [PipeReader; 2], file: &File, mut length: u64, grown: impl Fn(u64)) {
-    let mut open: Vec<_> = pipes.iter().zip([Stream::Stdout, Stream::Stderr]).collect();
-    let mut buffer = vec![0; FRAME + LARGEST_CHUNK + FRAME];
-    while !open.is_empty() {
-        let mut events: Vec<_> =
-            open.iter().map(|(pipe, _)| PollFd::new(*pipe, PollFlags::IN)).collect();
-        let _ = poll(&mut events, None);
-        let mut ready = events.iter().map(|event| !event.revents().is_empty());
-        open.retain_mut(|(pipe, stream)| {
-            if ready.next() != Some(true) {
-                return true;
-            }
-            let Ok(size @ 1..) = pipe.read(&mut buffer[FRAME..][..LARGEST_CHUNK]) else {
-                return false;
-            };
-            let record = frame(&mut buffer, *stream, size);
-            // On a full disk output is lost, which is better than a workload that hangs.
-            if file.write_all_at(record, length).is_ok() {
-                length += record.len() as u64;
-                grown(length);
-            }
-            true
-        });
-    }
+/// Adds to a journal.
+pub(crate) struct Writer<'a> {
+    file: &'a File,
+    length: u64,
+    has_gap: bool,
 }
 
-/// Adds output to a journal of this length, and gives the new one. On a full disk it is lost.
-#[cfg(feature = "microsandbox")]
-pub(crate) fn append(file: &File, mut length: u64, stream: Stream, bytes: &[u8]) -> u64 {
-    for piece in bytes.chunks(LARGEST_CHUNK) {
-        let mut buffer = [&[0; FRAME], piece, &[0; FRAME]].concat();
-        if file.write_all_at(frame(&mut buffer, stream, piece.len()), length).is_ok() {
-            length += buffer.len() as u64;
+impl<'a> Writer<'a> {
+    pub(crate) fn new(file: &'a File, length: u64) -> Self {
+        Self { file, length, has_gap: false }
+    }
+
+    /// Gives the journal's new length. On a full disk a gap is better than a workload that hangs.
+    pub(crate) fn append(&mut self, stream: Stream, bytes: &[u8]) -> u64 {
+        for piece in bytes.chunks(LARGEST_CHUNK) {
+            let mut records = if self.has_gap { framed(stream, GAP) } else { Vec::new() };
+            records.append(&mut framed(stream, piece));
+            self.has_gap = self.file.write_all_at(&records, self.length).is_err();
+            if !self.has_gap {
+                self.length += records.len() as u64;
+            }
+        }
+        self.length
+    }
+
+    /// Appends what comes through stdout and stderr until both are closed, and reports each length.
+    #[cfg_attr(not(feature = "native"), expect(dead_code))]
+    pub(crate) fn record(mut self, pipes: [PipeReader; 2], grown: impl Fn(u64)) {
+        let mut open: Vec<_> = pipes.iter().zip([Stream::Stdout, Stream::Stderr]).collect();
+        let mut buffer = vec![0; LARGEST_CHUNK];
+        while !open.is_empty() {
+            let mut events: Vec<_> =
+                open.iter().map(|(pipe, _)| PollFd::new(*pipe, PollFlags::IN)).collect();
+            let _ = poll(&mut events, None);
+            let mut ready = events.iter().map(|event| !event.revents().is_empty());
+            open.retain_mut(|(pipe, stream)| {
+                if ready.next() != Some(true) {
+                    return true;
+                }
+                let Ok(size @ 1..) = pipe.read(&mut buffer) else { return false };
+                grown(self.append(*stream, &buffer[..size]));
+                true
+            });
         }
     }
-    length
 }
 
-/// Makes a record of the `size` bytes that follow the room for a frame.
-fn frame(buffer: &mut [u8], stream: Stream, size: usize) -> &[u8] {
-    let frame = ((size as u32) << 1 | u32::from(stream == Stream::Stderr)).to_le_bytes();
-    buffer[..FRAME].copy_from_slice(&frame);
-    buffer[FRAME + size..][..FRAME].copy_from_slice(&frame);
-    &buffer[..FRAME + size + FRAME]
+fn framed(stream: Stream, bytes: &[u8]) -> Vec<u8> {
+    let frame = ((bytes.len() as u32) << 1 | u32::from(stream == Stream::Stderr)).to_le_bytes();
+    [&frame, bytes, &frame].concat()
 }
 
 fn parse(frame: [u8; FRAME]) -> (Stream, usize) {
@@ -109,8 +114,6 @@ pub(crate) fn tail(file: &File, end: u64, lines: usize) -> io::Result<u64> {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
-
     use super::*;
 
     fn read_all(file: &File, mut start: u64, end: u64) -> Vec<Chunk> {
@@ -123,19 +126,33 @@ mod tests {
         all
     }
 
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn what_a_full_disk_has_lost_is_marked_once() {
+        let (file, full) = (tempfile::tempfile().unwrap(), File::create("/dev/full").unwrap());
+        let mut writer = Writer::new(&file, 0);
+        for (disk, text) in [(&file, "a"), (&full, "b"), (&full, "c"), (&file, "d"), (&file, "e")] {
+            writer.file = disk;
+            writer.append(Stream::Stdout, text.as_bytes());
+        }
+        let chunks = read_all(&file, 0, writer.length).into_iter().map(|(_, bytes)| bytes);
+        assert_eq!(chunks.collect::<Vec<_>>(), [b"a", GAP, b"d", b"e"]);
+    }
+
     #[test]
     fn records_read_back_from_the_start_and_from_any_tail() {
         let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..20 {
-            let mut file = tempfile::tempfile().unwrap();
+            let file = tempfile::tempfile().unwrap();
+            let mut writer = Writer::new(&file, 0);
             let mut written: Vec<Chunk> = Vec::new();
             for _ in 0..random.usize(1..60) {
                 let size = if random.bool() { random.usize(1..9) } else { LARGEST_CHUNK };
                 let stream = if random.bool() { Stream::Stdout } else { Stream::Stderr };
-                let mut buffer = vec![b'x'; FRAME + size + FRAME];
-                buffer[FRAME] = if random.bool() { b'\n' } else { b'y' };
-                written.push((stream, Bytes::copy_from_slice(&buffer[FRAME..][..size])));
-                file.write_all(frame(&mut buffer, stream, size)).unwrap();
+                let mut bytes = vec![b'x'; size];
+                bytes[0] = if random.bool() { b'\n' } else { b'y' };
+                writer.append(stream, &bytes);
+                written.push((stream, bytes.into()));
             }
             let end = file.metadata().unwrap().len();
             assert!(read_all(&file, 0, end) == written);

@@ -103,9 +103,10 @@ impl Supervisor {
     }
 
     fn record_output(&self, process: Process) -> Result<Ending> {
-        let mut length = lock(&self.life).status.journal_length;
+        let mut writer =
+            journal::Writer::new(&self.journal, lock(&self.life).status.journal_length);
         process.finish(&[], None, |stream, bytes| {
-            length = journal::append(&self.journal, length, stream, bytes);
+            let length = writer.append(stream, bytes);
             lock(&self.life).change(|status| status.journal_length = length);
             Ok(())
         })

@@ -44,7 +44,7 @@ impl Supervisor {
             let length = now.status.journal_length;
             thread::Builder::new().spawn_scoped(scope, move || {
                 let grown = |length| self.life.record_output(length);
-                journal::record([stdout, stderr], &self.journal, length, grown);
+                journal::Writer::new(&self.journal, length).record([stdout, stderr], grown);
             })?;
             let booted = self.boot(&mut now, [out, err])?;
             drop(now);
