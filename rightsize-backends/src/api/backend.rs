@@ -265,8 +265,9 @@ pub trait Backend: Send + Sync + 'static {
         None
     }
 
-    /// Labels for a run's container or network of this name, by which [`orphans`](Self::orphans)
-    /// can tell when the place where this process runs is gone, such as a CI job's container.
+    /// Labels for a run's container, network or unnamed checkpoint of this name, by which
+    /// [`orphans`](Self::orphans) can tell when the place where this process runs is gone, such as
+    /// a CI job's container. [`capture`](Self::capture) gets a checkpoint's in its spec.
     fn orphan_labels(&self, _name: &str) -> Labels {
         Labels::new()
     }

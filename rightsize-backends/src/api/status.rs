@@ -88,6 +88,8 @@ pub struct Orphans {
     pub containers: Vec<String>,
     /// Those that only such containers can be on.
     pub networks: Vec<String>,
+    /// The references of unnamed ones.
+    pub checkpoints: Vec<String>,
 }
 
 /// How a container's files differ from its image's.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use rightsize_backends::Orphans;
+use rightsize_backends::{Failure, Orphans};
 
 use super::latecomers::Latecomers;
 use super::ledger::Record;
@@ -29,25 +29,23 @@ pub(super) async fn sweep(connection: &Connection) {
     let claim =
         |ledger: Ledger| Some((Lock::try_acquire(&reap::lock_path(&ledger.id)).ok()??, ledger));
     let (_locks, ledgers): (Vec<Lock>, Vec<Ledger>) = dead.filter_map(claim).unzip();
-    tokio::join!(reap_claimed(connection, &ledgers), reap_orphans(connection));
+    let orphans = tokio::time::timeout(scale_timeout(SWEEP_LIMIT), reap_orphans(connection));
+    let _ = tokio::join!(reap_claimed(connection, &ledgers), orphans);
 }
 
-/// Removes what the backend knows to have lost its ledger, and gives what has gone.
-pub(crate) async fn reap_orphans(connection: &Connection) -> Vec<(Kind, String)> {
-    let (remover, mut removed) = (Remover::Backend(Arc::clone(&connection.backend)), Vec::new());
-    let work = async {
-        let Orphans { containers, networks, .. } =
-            connection.backend.orphans().await.unwrap_or_default();
-        for (kind, names) in [(Kind::Container, containers), (Kind::Network, networks)] {
-            for name in names.into_iter().filter(|name| reap::is_ours(kind, name)) {
-                if let Ok(true) = remover.remove(kind, &name).await {
-                    removed.push((kind, name));
-                }
-            }
+/// Removes what the backend knows to have lost its ledger, and says how each removal went.
+pub(crate) async fn reap_orphans(
+    connection: &Connection,
+) -> Result<Vec<(Kind, String, Result<bool, Failure>)>, Failure> {
+    let (remover, mut removals) = (Remover::Backend(Arc::clone(&connection.backend)), Vec::new());
+    let Orphans { containers, networks, checkpoints, .. } = connection.backend.orphans().await?;
+    for (kind, names) in Kind::ALL.into_iter().zip([containers, networks, checkpoints]) {
+        for name in names.into_iter().filter(|name| reap::is_ours(kind, name)) {
+            let outcome = remover.remove(kind, &name).await;
+            removals.push((kind, name, outcome));
         }
-    };
-    let _ = tokio::time::timeout(scale_timeout(SWEEP_LIMIT), work).await;
-    removed
+    }
+    Ok(removals)
 }
 
 /// This backend's dead runs with their locks, once any keeper that is at work on them is done.

@@ -32,6 +32,7 @@ pub(super) async fn prune(reused: bool, keep_images: bool) -> Outcome {
             }
         };
         report.remove_ended_runs(&connection).await?;
+        report.remove_orphans(&connection).await;
         if reused {
             report.remove_reused(&connection).await?;
         }
@@ -73,12 +74,24 @@ impl Report {
         let after = listed(&ledgers);
         let removed = before.iter().filter(|thing| !after.contains(thing));
         self.done.extend(removed.map(|thing| format!("removed {thing}")));
-        let orphans = sweep::reap_orphans(connection).await.into_iter();
-        self.done.extend(orphans.map(|(kind, name)| format!("removed {} {name}", kind.noun())));
         self.failures.extend(after.iter().map(|thing| {
             format!("cannot remove {thing}\nhint: prune again when nothing else uses it")
         }));
         Ok(())
+    }
+
+    async fn remove_orphans(&mut self, connection: &Connection) {
+        let removals = match sweep::reap_orphans(connection).await {
+            Ok(removals) => removals,
+            Err(why) => return self.failures.push(format!("cannot list what runs left: {why}")),
+        };
+        for (kind, name, outcome) in removals {
+            let thing = format!("{} {name}", kind.noun());
+            match outcome {
+                Ok(existed) => self.done.extend(existed.then(|| format!("removed {thing}"))),
+                Err(why) => self.failures.push(format!("cannot remove {thing}: {why}")),
+            }
+        }
     }
 
     async fn remove_reused(&mut self, connection: &Connection) -> Outcome {

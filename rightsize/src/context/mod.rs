@@ -63,7 +63,7 @@ impl Context {
         format!("rz-{}-{}", self.process_id, self.containers_named.fetch_add(1, Relaxed))
     }
 
-    /// What marks the container or network of this name as this process's.
+    /// What marks the container, network or checkpoint of this name as this process's.
     pub(crate) fn labels(&self, connection: &Connection, name: &str) -> Labels {
         let mut labels =
             Labels::from([("dev.rightsize.run_id".to_owned(), self.process_id.clone())]);

@@ -7,6 +7,7 @@ mod dockerfile;
 mod dockerignore;
 mod fake;
 mod logins;
+mod orphans;
 mod pulls;
 mod remote;
 mod runs;

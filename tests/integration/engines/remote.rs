@@ -4,7 +4,6 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::Result;
@@ -12,7 +11,7 @@ use rightsize::{Container, ContainerBuilder, Image, Network, Wait, block_on};
 
 use super::runs;
 use super::support::{Expect, Home, engine, on_docker};
-use crate::support::{assert_mentions, eventually, workspace_root};
+use crate::support::{assert_mentions, workspace_root};
 
 /// The engine under test behind TLS on the loopback, until drop.
 struct Front {
@@ -62,39 +61,6 @@ fn tests_in_a_container_with_the_socket_reach_ports_at_their_gateway() -> Result
         let gateways = [visit(given)?, visit(|tests| given(tests).with_network(&Network::new()))?];
         assert_ne!(gateways[0], gateways[1]);
     }
-    Ok(())
-}
-
-#[test]
-fn what_outlives_the_tests_own_container_goes_with_the_next_run_and_no_sooner() -> Result<()> {
-    if !on_docker(&["docker"]) {
-        return Ok(());
-    }
-    let job = Container::builder(Image::from_binary(env::current_exe()?))
-        .with_command(runs::arguments("hold_a_container"))
-        .with_env("RIGHTSIZE_BACKEND", "docker")
-        .with_mount(engine().unwrap().replace("unix://", ""), "/var/run/docker.sock")
-        .waiting_for(Wait::for_log_message("holding .* now"));
-    let job = block_on(job.start())?;
-    let output = block_on(job.logs())?;
-    let words: Vec<_> = output.split_once("holding ").unwrap().1.split_whitespace().collect();
-    let (container, network) = (words[0], words[2]);
-    let volume = format!("{container}-copies");
-    let left_by_the_next_run = || {
-        let home = Home::new();
-        let mut run = home.program(env::current_exe().unwrap());
-        run.args(runs::arguments("show_backend")).env("DOCKER_HOST", engine().unwrap()).succeeds();
-        [("container", container), ("network", network), ("volume", &volume)].map(|(kind, name)| {
-            Command::new("docker").args([kind, "inspect", name]).output().unwrap().status.success()
-        })
-    };
-    assert_eq!(left_by_the_next_run(), [true; 3]);
-    block_on(job.stop())?;
-    // Another test's run may be the next, and still be at work.
-    eventually(Duration::from_secs(30), || match left_by_the_next_run() {
-        [false, false, false] => Ok(()),
-        left => Err(format!("of the container, its network and its volume, {left:?} are left")),
-    });
     Ok(())
 }
 

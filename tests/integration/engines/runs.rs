@@ -82,7 +82,11 @@ async fn hold_a_container() -> Result<()> {
     let network = Network::new();
     let held = Container::builder(BUSYBOX).with_command(["sleep", "600"]).with_network(&network);
     let held = held.with_copy_content("copied", "/copied").start().await?;
-    println!("holding {} on {} now", held.name(), network.name());
+    let checkpoint = held.checkpoint().await?;
+    let closed = Container::builder(BUSYBOX).with_command(["sleep", "600"]).with_network_disabled();
+    let closed = closed.with_copy_content("copied", "/copied").start().await?;
+    let names = [held.name(), network.name(), checkpoint.reference(), closed.name()];
+    println!("holding {} now", names.join(" "));
     Ok(held.wait_for_exit().await.map(drop)?)
 }
 

@@ -13,7 +13,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use self::container::logs;
 pub(crate) use self::engine::connect;
 use self::engine::{Locality, Transport};
 use self::image::checkpoints;
@@ -191,7 +190,7 @@ impl Backend for Docker {
     }
 
     async fn logs(&self, name: &str, range: LogRange) -> Result<Chunks> {
-        Ok(logs::stream(&self.api, name, range))
+        Ok(self.output(name, range))
     }
 
     async fn exec(&self, name: &str, spec: &ExecSpec, output: &mut Captured) -> Result<i32> {

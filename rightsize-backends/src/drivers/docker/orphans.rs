@@ -1,68 +1,105 @@
 //! Tests may run in one of the engine's containers, whose end takes their ledger and keeper along.
 //! So what they create names that container, and any later run can see that it has ended.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use bollard::query_parameters::{ListContainersOptionsBuilder, ListNetworksOptionsBuilder};
+use bollard::query_parameters::{
+    ListContainersOptionsBuilder, ListImagesOptionsBuilder, ListNetworksOptionsBuilder,
+    ListVolumesOptionsBuilder,
+};
 
 use super::Docker;
+use super::container::copies::volume_of_copies;
+use super::engine::Life;
 use super::errors::found;
+use super::network::bridge::closed_network;
 use crate::{Labels, Orphans, Result};
 
-/// Holds the name of what has it, then the id and the process id of the tests' container. An image
-/// passes its container's labels on, and the name tells those apart.
+/// Holds the name of what it speaks for, then the id and the process id of each container that the
+/// tests may be in. An image passes its container's labels on, and the name tells those apart.
 pub(super) const LABEL: &str = "dev.rightsize.created_in";
+
+/// What one label says.
+#[derive(Debug, PartialEq)]
+struct Origin {
+    name: String,
+    creators: Vec<Life>,
+}
 
 impl Docker {
     pub(super) fn label_with_creator(&self, name: &str) -> Labels {
-        let creator = self.locality.own_container.iter();
-        creator.map(|(id, pid)| (LABEL.to_owned(), format!("{name} {id} {pid}"))).collect()
+        let creators = self.locality.own_containers.iter();
+        let creators: String = creators.map(|Life { id, pid }| format!(" {id} {pid}")).collect();
+        let label = (!creators.is_empty()).then(|| (LABEL.to_owned(), format!("{name}{creators}")));
+        label.into_iter().collect()
     }
 
     pub(super) async fn find_orphans(&self) -> Result<Orphans> {
-        let filters = HashMap::from([("label", vec![LABEL])]);
-        let containers = ListContainersOptionsBuilder::new().all(true).filters(&filters).build();
-        let networks = ListNetworksOptionsBuilder::new().filters(&filters).build();
-        let (containers, networks) = tokio::try_join!(
+        let labelled = HashMap::from([("label", vec![LABEL])]);
+        let checkpoints = HashMap::from([("reference", vec!["rightsize/checkpoint"])]);
+        let containers = ListContainersOptionsBuilder::new().all(true).filters(&labelled).build();
+        let (containers, networks, volumes, images) = tokio::try_join!(
             self.api.list_containers(Some(containers)),
-            self.api.list_networks(Some(networks)),
+            self.api
+                .list_networks(Some(ListNetworksOptionsBuilder::new().filters(&labelled).build())),
+            self.api
+                .list_volumes(Some(ListVolumesOptionsBuilder::new().filters(&labelled).build())),
+            self.api
+                .list_images(Some(ListImagesOptionsBuilder::new().filters(&checkpoints).build())),
         )?;
-        let containers = containers.into_iter().filter_map(|container| {
-            Some((container.names?.pop()?.strip_prefix('/')?.to_owned(), container.labels?))
+        let (mut of_containers, mut of_networks) = (Vec::new(), Vec::new());
+        of_containers.extend(containers.iter().filter_map(|container| {
+            let name = container.names.as_ref()?.last()?.strip_prefix('/')?;
+            Origin::read(container.labels.as_ref()?).filter(|it| it.name == name)
+        }));
+        // A container's removal takes its belongings along, even if it is gone itself.
+        of_containers.extend(volumes.volumes.iter().flatten().filter_map(|volume| {
+            Origin::read(&volume.labels).filter(|it| volume_of_copies(&it.name) == volume.name)
+        }));
+        for network in networks {
+            match (network.name, network.labels.as_ref().and_then(Origin::read)) {
+                (Some(name), Some(it)) if name == it.name => of_networks.push(it),
+                (Some(name), Some(it)) if name == closed_network(&it.name) => {
+                    of_containers.push(it)
+                }
+                _ => {}
+            }
+        }
+        let of_checkpoints = images.iter().filter_map(|image| {
+            Origin::read(&image.labels).filter(|it| image.repo_tags.contains(&it.name))
         });
-        let networks = networks.into_iter().filter_map(|it| Some((it.name?, it.labels?)));
         Ok(Orphans {
-            containers: self.outliving_their_creator(containers).await?,
-            networks: self.outliving_their_creator(networks).await?,
+            containers: self.outliving_their_creators(of_containers).await?,
+            networks: self.outliving_their_creators(of_networks).await?,
+            checkpoints: self.outliving_their_creators(of_checkpoints.collect()).await?,
         })
     }
 
-    async fn outliving_their_creator(
-        &self,
-        labelled: impl Iterator<Item = (String, HashMap<String, String>)>,
-    ) -> Result<Vec<String>> {
-        let mut by_creator: HashMap<(String, i64), Vec<String>> = HashMap::new();
-        for (name, labels) in labelled {
-            if let Some(creator) = labels.get(LABEL).and_then(|label| creator_of(&name, label)) {
-                by_creator.entry(creator).or_default().push(name);
+    async fn outliving_their_creators(&self, origins: Vec<Origin>) -> Result<Vec<String>> {
+        let mut ended = BTreeSet::new();
+        for life in origins.iter().flat_map(|it| &it.creators).collect::<BTreeSet<_>>() {
+            let container = found(self.api.inspect_container(&life.id, None).await)?;
+            if container.as_ref().and_then(Life::of).as_ref() != Some(life) {
+                ended.insert(life);
             }
         }
-        let mut orphans = Vec::new();
-        for ((id, pid), names) in by_creator {
-            let creator = found(self.api.inspect_container(&id, None).await)?;
-            // One that has been restarted has another process, and one that has stopped has none.
-            if creator.and_then(|it| it.state?.pid) != Some(pid) {
-                orphans.extend(names);
-            }
-        }
-        Ok(orphans)
+        let orphans = origins.iter().filter(|it| it.creators.iter().all(|it| ended.contains(it)));
+        let names: BTreeSet<_> = orphans.map(|it| it.name.clone()).collect();
+        Ok(names.into_iter().collect())
     }
 }
 
-fn creator_of(name: &str, label: &str) -> Option<(String, i64)> {
-    let (id, pid) = label.strip_prefix(name)?.strip_prefix(' ')?.split_once(' ')?;
-    let is_id = id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_id.then_some((id.to_owned(), pid.parse().ok()?))
+impl Origin {
+    fn read(labels: &HashMap<String, String>) -> Option<Self> {
+        let (name, creators) = labels.get(LABEL)?.split_once(' ')?;
+        let words: Vec<_> = creators.split(' ').collect();
+        let creators = words.chunks(2).map(|pair| {
+            let &[id, pid] = pair else { return None };
+            let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+            is_id.then_some(Life { id: id.to_owned(), pid: pid.parse().ok()? })
+        });
+        Some(Self { name: name.to_owned(), creators: creators.collect::<Option<_>>()? })
+    }
 }
 
 #[cfg(test)]
@@ -70,10 +107,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_label_speaks_only_for_what_it_names() {
-        assert_eq!(creator_of("rz-a-1", "rz-a-1 0f 7"), Some(("0f".to_owned(), 7)));
-        for label in ["rz-b-1 0f 7", "rz-a-10 0f 7", "rz-a-1 ../x 7", "rz-a-1 0f", ""] {
-            assert_eq!(creator_of("rz-a-1", label), None, "{label}");
+    fn only_a_whole_label_is_read() {
+        let read = |label: &str| Origin::read(&[(LABEL.to_owned(), label.to_owned())].into());
+        let creators = [("0f", 7), ("a1", 9)].map(|(id, pid)| Life { id: id.to_owned(), pid });
+        let origin = Origin { name: "rz-a-1".to_owned(), creators: creators.into() };
+        assert_eq!(read("rz-a-1 0f 7 a1 9"), Some(origin));
+        for label in ["rz-a-1 ../x 7", "rz-a-1 0f 7 a1", "rz-a-1  7", "rz-a-1 ", "rz-a-1", ""] {
+            assert_eq!(read(label), None, "{label}");
         }
     }
 }

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use self::record::Record;
 use crate::cleanup::{Kind, Ledger};
 use crate::container::Instance;
-use crate::context::Connection;
+use crate::context::{Connection, context};
 use crate::host::{self, runtime};
 use crate::spec::{CheckpointImage, Source, Spec};
 use crate::{Container, Image, Result};
@@ -42,6 +42,7 @@ async fn capture(instance: &Arc<Instance>, name: Option<String>) -> Result<Check
     instance.ensure_not_shared("checkpoint")?;
     connection.require(connection.backend.capabilities().checkpoint, "checkpoints")?;
     instance.ensure_running().await?;
+    let ends_with_process = name.is_none();
     runtime::run_to_completion(store(
         connection,
         Record::of(&instance, name),
@@ -49,7 +50,11 @@ async fn capture(instance: &Arc<Instance>, name: Option<String>) -> Result<Check
             let _operation = instance.lifecycle.begin_operation().await;
             instance.ensure_present()?;
             instance.lifecycle.was_captured.store(true, std::sync::atomic::Ordering::Relaxed);
-            let captured = instance.backend().capture(&instance.spec, &reference).await;
+            let mut spec = instance.spec.clone();
+            if ends_with_process {
+                spec.labels.extend(context().labels(connection, &reference));
+            }
+            let captured = instance.backend().capture(&spec, &reference).await;
             captured.map_err(|failure| instance.backend_error("checkpoint", failure))
         },
     ))

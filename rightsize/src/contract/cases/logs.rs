@@ -71,6 +71,16 @@ pub(super) async fn broken_and_split_characters_do_no_harm() -> Outcome {
     Ok(())
 }
 
+pub(super) async fn long_lines_arrive_whole_and_apart() -> Outcome {
+    // Engines log in pieces of 8 or 16 KiB. A character, and then a line break, lie across a cut.
+    let script = r"printf '%16383s\303\251\n' a; printf '%32768s\n' b; echo end; ";
+    let builder = shell(&format!("{script}{IDLE}")).waiting_for(Wait::for_log_message("^end$"));
+    let logs = builder.start().await?.logs().await?;
+    let shown: Vec<_> = logs.lines().map(|line| (line.len(), line.trim())).collect();
+    assert_eq!(shown, [(16385, "aé"), (32768, "b"), (3, "end")]);
+    Ok(())
+}
+
 pub(super) async fn a_failed_test_shows_its_containers_logs() -> Outcome {
     let report = fixture::failing_test().spawn()?.finish().await?;
     assert!(!report.status.success());

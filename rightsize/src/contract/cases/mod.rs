@@ -117,6 +117,7 @@ macro_rules! __contract_cases {
                 the_last_unterminated_line_arrives_on_exit
                 nothing_arrives_after_the_close
                 broken_and_split_characters_do_no_harm
+                long_lines_arrive_whole_and_apart
                 a_failed_test_shows_its_containers_logs
                 a_passing_test_stays_quiet
             }

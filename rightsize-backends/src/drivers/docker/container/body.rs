@@ -73,14 +73,20 @@ impl Docker {
                 security_opt,
                 memory,
                 memory_swap: memory,
-                // The engine's own default may be unreadable, or rotate after a few megabytes.
-                log_config: Some(HostConfigLogConfig {
-                    typ: Some("json-file".to_owned()),
-                    config: Some(options([("max-size", "2g"), ("max-file", "2")])),
-                }),
+                log_config: Some(self.log_config()),
                 ..Default::default()
             }),
             ..Default::default()
+        }
+    }
+
+    /// The engine's own default may be unreadable, or rotate after a few megabytes. Docker's
+    /// `json-file` also spoils each character that lies across two pieces of a long line.
+    fn log_config(&self) -> HostConfigLogConfig {
+        let driver = if self.is_podman { "json-file" } else { "local" };
+        HostConfigLogConfig {
+            typ: Some(driver.to_owned()),
+            config: Some(options([("max-size", "2g"), ("max-file", "2")])),
         }
     }
 }

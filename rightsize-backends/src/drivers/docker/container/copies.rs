@@ -63,7 +63,8 @@ impl Docker {
 
     /// Removes what [`plan_copies`](Self::plan_copies) has left on the engine's machine.
     pub(crate) async fn remove_copies(&self, name: &str) -> Result<()> {
-        found(self.api.remove_volume(&volume(name), None::<RemoveVolumeOptions>).await).map(drop)
+        found(self.api.remove_volume(&volume_of_copies(name), None::<RemoveVolumeOptions>).await)
+            .map(drop)
     }
 
     async fn merge(&self, name: &str, mut pending: Vec<Item>) -> Result<CopyPlan> {
@@ -94,7 +95,7 @@ impl Docker {
     /// there.
     async fn ship(&self, spec: &ContainerSpec) -> Result<String> {
         let (name, labels) =
-            (Some(volume(&spec.name)), Some(spec.labels.clone().into_iter().collect()));
+            (Some(volume_of_copies(&spec.name)), Some(spec.labels.clone().into_iter().collect()));
         let (typ, target) = (Some(MountType::VOLUME), Some(DOCK.to_owned()));
         let mount = Mount { typ, target, source: name.clone(), ..Default::default() };
         let volume = self
@@ -153,6 +154,6 @@ fn stage_mount_points(spec: &ContainerSpec) -> io::Result<()> {
     Ok(())
 }
 
-fn volume(container: &str) -> String {
+pub(crate) fn volume_of_copies(container: &str) -> String {
     format!("{container}-copies")
 }

@@ -118,10 +118,11 @@ impl Docker {
         let container = found(self.api.inspect_container(name, None).await)?.unwrap_or_default();
         let existed = self.remove_container(name).await?;
         let labels = container.config.and_then(|config| config.labels).unwrap_or_default();
-        if !self.locality.shares_files || labels.contains_key(orphans::LABEL) {
+        // If there is no container, its creation or an earlier removal may have ended halfway.
+        let may_have_shipped = !self.locality.shares_files || labels.contains_key(orphans::LABEL);
+        if may_have_shipped || container.id.is_none() {
             self.remove_copies(name).await?;
         }
-        // If there is no container, its creation may have failed halfway.
         let network = closed_network(name);
         if container.host_config.is_none_or(|it| it.network_mode.as_ref() == Some(&network)) {
             found(self.api.remove_network(&network).await)?;

@@ -1,11 +1,11 @@
 //! Where this process stands in relation to the engine.
 
-use std::fs;
 use std::net::IpAddr;
 
 use bollard::models::ContainerInspectResponse;
 
 use super::address::{Address, is_this_machine};
+use super::own_container::{self, Life};
 use crate::oci::docker_config::variable;
 use crate::{Failure, Result};
 
@@ -23,17 +23,18 @@ pub(crate) struct Locality {
     /// Without them, as is usual for a rootless engine on cgroup v1, it can neither limit nor
     /// pause.
     pub(crate) has_cgroups: bool,
-    /// The id of the engine's container that this process is in, and of that one's first process.
-    pub(crate) own_container: Option<(String, i64)>,
+    /// The engine's containers that this process may be in.
+    pub(crate) own_containers: Vec<Life>,
 }
 
 impl Locality {
     pub(super) async fn detect(api: &bollard::Docker, address: &Address) -> Result<Self> {
-        let own = inspect_own_container(api).await;
-        let ids =
-            |own: &ContainerInspectResponse| Some((own.id.clone()?, own.state.as_ref()?.pid?));
-        let own_container = own.as_ref().and_then(ids);
-        Ok(Self { own_container, ..Self::reach(api, address, own).await? })
+        let own = own_container::inspect(api).await;
+        let own_containers = match &own {
+            Some(own) => own_container::candidates(api, own).await.unwrap_or_default(),
+            None => Vec::new(),
+        };
+        Ok(Self { own_containers, ..Self::reach(api, address, own).await? })
     }
 
     async fn reach(
@@ -78,7 +79,7 @@ impl Locality {
             shares_files: false,
             shares_network: false,
             has_cgroups: true,
-            own_container: None,
+            own_containers: Vec::new(),
         }
     }
 
@@ -98,11 +99,6 @@ impl Locality {
     }
 }
 
-async fn inspect_own_container(api: &bollard::Docker) -> Option<ContainerInspectResponse> {
-    let mounts = fs::read_to_string("/proc/self/mountinfo").ok()?;
-    api.inspect_container(container_id(&mounts)?, None).await.ok()
-}
-
 fn checked(host: &str) -> Result<String> {
     let host = host.trim_matches(['[', ']']).to_lowercase();
     let is_name = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
@@ -113,17 +109,6 @@ fn checked(host: &str) -> Result<String> {
         .with_hint("give the engine's machine, without a scheme or a port"))
 }
 
-/// Engines mount `/etc/hostname` from a directory that is named after the container.
-fn container_id(mounts: &str) -> Option<&str> {
-    let source = mounts.lines().find_map(|line| {
-        let mut fields = line.split(' ').skip(3);
-        fields.next().filter(|_| fields.next() == Some("/etc/hostname"))
-    })?;
-    source
-        .rsplit('/')
-        .find(|name| name.len() == 64 && name.bytes().all(|it| it.is_ascii_hexdigit()))
-}
-
 /// Asking the engine is slow, and one whose socket is root's needs no asking.
 fn may_be_rootless(address: &Address) -> bool {
     match address {
@@ -132,25 +117,5 @@ fn may_be_rootless(address: &Address) -> bool {
             path.metadata().is_ok_and(|socket| std::os::unix::fs::MetadataExt::uid(&socket) != 0)
         }
         _ => false,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn finds_its_own_container_and_not_those_that_the_machine_runs() {
-        let id = "0f".repeat(32);
-        for (source, target, expected) in [
-            (format!("/var/lib/docker/containers/{id}/hostname"), "/etc/hostname", Some(&*id)),
-            (format!("/overlay-containers/{id}/userdata/hostname"), "/etc/hostname", Some(&*id)),
-            (format!("/var/lib/docker/containers/{id}/hostname"), "/mnt/etc/hostname", None),
-            ("/hostname".to_owned(), "/etc/hostname", None),
-        ] {
-            let mounts =
-                format!("1 0 8:1 / / rw - ext4 a rw\n2 1 8:1 {source} {target} rw - ext4 a rw");
-            assert_eq!(container_id(&mounts), expected);
-        }
     }
 }

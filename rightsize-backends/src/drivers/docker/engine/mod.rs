@@ -3,6 +3,7 @@
 mod address;
 mod discovery;
 mod locality;
+mod own_container;
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), path = "no_tls.rs")]
 mod tls;
 mod transport;
@@ -14,6 +15,7 @@ use bollard::models::SystemVersion;
 
 use self::discovery::Candidate;
 pub(super) use self::locality::Locality;
+pub(super) use self::own_container::Life;
 pub(super) use self::transport::Transport;
 use self::version::Version;
 use super::Docker;

@@ -103,8 +103,8 @@ impl Docker {
         let omitted = host::blocking(move || layers(parts, &excluded)).await?;
         let options =
             CommitContainerOptionsBuilder::new().container(&spec.name).pause(false).build();
-        let labels = Some(HashMap::from([(LABEL.to_owned(), reference.to_owned())]));
-        let config = ContainerConfig { labels, ..Default::default() };
+        let labels = spec.labels.clone().into_iter().chain([(LABEL.into(), reference.into())]);
+        let config = ContainerConfig { labels: Some(labels.collect()), ..Default::default() };
         Ok((self.api.commit_container(options, config).await?.id, omitted))
     }
 
