@@ -19,14 +19,26 @@ pub(super) const PASSES: &[Pass] = &[
         ..Pass::new("unit", Environment::NoBackend)
     },
     Pass {
-        tests: &[EACH_LOCAL_BACKEND, &["native::"], ENGINES_ON_NATIVE],
+        tests: &[EACH_LOCAL_BACKEND, SLOW_ON_DOCKER, &["native::"], ENGINES_ON_NATIVE],
         with_all: &[&["engines::"], COMMON],
         ..Pass::new("native", Environment::Backend(NATIVE))
     },
     Pass {
         tests: &[EACH_LOCAL_BACKEND, &["engines::"]],
-        with_all: &[COMMON],
+        with_all: &[SLOW_ON_DOCKER, COMMON],
         ..Pass::new("docker", Environment::Backend(DOCKER))
+    },
+    // Early, since these two leave a core idle, which CI uses for its lints.
+    Pass {
+        tests: &[&["capabilities::"], KUBERNETES_SAMPLE],
+        with_all: &[&["contract::", "kubernetes::", "modules::", "quickstart::"]],
+        except: &[NOT_FOR_PODS],
+        ..Pass::new("kubernetes", Environment::Cluster)
+    },
+    Pass {
+        tests: &[&["capabilities::"], MICROSANDBOX_SAMPLE],
+        with_all: &[&["contract::", "microsandbox::", "quickstart::", "settings::"]],
+        ..Pass::new("microsandbox", Environment::Backend(MICROSANDBOX))
     },
     Pass { tests: &[COMMON, &["faulty::"]], ..Pass::new("common", Environment::AnyBackend) },
     Pass {
@@ -48,17 +60,6 @@ pub(super) const PASSES: &[Pass] = &[
     },
     without_root("rootless", "subordinate"),
     without_root("single-id", "single"),
-    Pass {
-        tests: &[&["capabilities::"], KUBERNETES_SAMPLE],
-        with_all: &[&["contract::", "kubernetes::", "modules::", "quickstart::"]],
-        except: &[NOT_FOR_PODS],
-        ..Pass::new("kubernetes", Environment::Cluster)
-    },
-    Pass {
-        tests: &[&["capabilities::"], MICROSANDBOX_SAMPLE],
-        with_all: &[&["contract::", "microsandbox::", "quickstart::", "settings::"]],
-        ..Pass::new("microsandbox", Environment::Backend(MICROSANDBOX))
-    },
     // Last, since CI builds these tests while the others run.
     Pass { extra: Some(Extra::Services), ..Pass::new("services", Environment::AnyBackend) },
     Pass {
@@ -93,7 +94,7 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "options::",
     "quickstart::",
     "release::",
-    "runs::crowd::",
+    "runs::crowd::ten_processes",
     "runs::dying::",
     "runs::pull::",
     "runs::settings::",
@@ -103,9 +104,11 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "runs::sweeps::what_an_engine",
     "settings::alone::",
     "settings::together::",
-    "warm::cache::a_corrupt_state",
     "warm::set_ups::what_a_seed_does",
 ];
+
+/// The contract takes Docker's driver along the same paths in less time.
+const SLOW_ON_DOCKER: Prefixes = &["runs::crowd::forty_tests", "warm::cache::a_corrupt_state"];
 
 /// Topics that are decided above the drivers. The list above has those of their tests that lean on
 /// a driver.
