@@ -38,7 +38,9 @@ fn pid_1_passes_on_signals_and_output() {
             .waiting_for(Wait::for_log_message("ready"))
             .start()
             .await?;
-        container.exec(["sh", "-c", "echo aside > /proc/1/fd/1; kill -USR1 1"]).await?.check()?;
+        sh(&container, "echo aside > /proc/1/fd/1").await?;
+        // The exit may well end the command too.
+        let _ = container.exec(["sh", "-c", "kill -USR1 1"]).await;
         assert_eq!(container.wait_for_exit().await?, 7);
         assert_eq!(container.logs().await?, "ready\naside\n");
         Ok(())
