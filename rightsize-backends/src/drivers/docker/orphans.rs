@@ -68,25 +68,30 @@ impl Docker {
         let of_checkpoints = images.iter().filter_map(|image| {
             Origin::read(&image.labels).filter(|it| image.repo_tags.contains(&it.name))
         });
-        Ok(Orphans {
-            containers: self.outliving_their_creators(of_containers).await?,
-            networks: self.outliving_their_creators(of_networks).await?,
-            checkpoints: self.outliving_their_creators(of_checkpoints.collect()).await?,
-        })
+        let origins = [of_containers, of_networks, of_checkpoints.collect()];
+        let creators = origins.iter().flatten().flat_map(|origin| &origin.creators);
+        let ended = self.ended_among(creators.collect()).await?;
+        let [containers, networks, checkpoints] = origins.each_ref().map(|it| orphaned(it, &ended));
+        Ok(Orphans { containers, networks, checkpoints })
     }
 
-    async fn outliving_their_creators(&self, origins: Vec<Origin>) -> Result<Vec<String>> {
+    async fn ended_among<'a>(&self, lives: BTreeSet<&'a Life>) -> Result<BTreeSet<&'a Life>> {
         let mut ended = BTreeSet::new();
-        for life in origins.iter().flat_map(|it| &it.creators).collect::<BTreeSet<_>>() {
+        for life in lives {
             let container = found(self.api.inspect_container(&life.id, None).await)?;
             if container.as_ref().and_then(Life::of).as_ref() != Some(life) {
                 ended.insert(life);
             }
         }
-        let orphans = origins.iter().filter(|it| it.creators.iter().all(|it| ended.contains(it)));
-        let names: BTreeSet<_> = orphans.map(|it| it.name.clone()).collect();
-        Ok(names.into_iter().collect())
+        Ok(ended)
     }
+}
+
+/// The names, once each, of those whose creators have all ended.
+fn orphaned(origins: &[Origin], ended: &BTreeSet<&Life>) -> Vec<String> {
+    let orphans = origins.iter().filter(|it| it.creators.iter().all(|it| ended.contains(it)));
+    let names: BTreeSet<_> = orphans.map(|it| it.name.clone()).collect();
+    names.into_iter().collect()
 }
 
 impl Origin {

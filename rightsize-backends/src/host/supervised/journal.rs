@@ -38,8 +38,10 @@ impl<'a> Writer<'a> {
     /// Gives the journal's new length. On a full disk a gap is better than a workload that hangs.
     pub(crate) fn append(&mut self, stream: Stream, bytes: &[u8]) -> u64 {
         for piece in bytes.chunks(LARGEST_CHUNK) {
-            let mut records = if self.has_gap { framed(stream, GAP) } else { Vec::new() };
-            records.append(&mut framed(stream, piece));
+            let mut records = framed(stream, piece);
+            if self.has_gap {
+                records = [framed(stream, GAP), records].concat();
+            }
             self.has_gap = self.file.write_all_at(&records, self.length).is_err();
             if !self.has_gap {
                 self.length += records.len() as u64;
