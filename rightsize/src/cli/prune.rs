@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rightsize_backends::Driver;
+use rightsize_backends::{Driver, Failure};
 
 use super::{Outcome, backends, records, say};
 use crate::cleanup::{Kind, Ledger, sweep};
@@ -86,33 +86,35 @@ impl Report {
             Err(why) => return self.failures.push(format!("cannot list what runs left: {why}")),
         };
         for (kind, name, outcome) in removals {
-            let thing = format!("{} {name}", kind.noun());
-            match outcome {
-                Ok(existed) => self.done.extend(existed.then(|| format!("removed {thing}"))),
-                Err(why) => self.failures.push(format!("cannot remove {thing}: {why}")),
-            }
+            self.note_removal(kind, &name, outcome);
         }
     }
 
     async fn remove_reused(&mut self, connection: &Connection) -> Outcome {
         for (path, name) in reuse::ever_started() {
             let _lock = host::lock_file(path.with_extension("lock")).await?;
-            match connection.backend.remove(&name).await {
-                Ok(existed) => {
-                    let entry: Option<reuse::Entry> = json::read(&path);
-                    if entry.is_none_or(|entry| entry.is_on(connection)) {
-                        let _ = fs::remove_file(path);
-                    }
-                    connection.remove_staged(&name);
-                    if reuse::Entry::all().iter().all(|(_, entry)| entry.name != name) {
-                        host::remove_staged(&name);
-                    }
-                    self.done.extend(existed.then(|| format!("removed container {name}")));
+            let outcome = connection.backend.remove(&name).await;
+            if outcome.is_ok() {
+                let entry: Option<reuse::Entry> = json::read(&path);
+                if entry.is_none_or(|entry| entry.is_on(connection)) {
+                    let _ = fs::remove_file(path);
                 }
-                Err(why) => self.failures.push(format!("cannot remove container {name}: {why}")),
+                connection.remove_staged(&name);
+                if reuse::Entry::all().iter().all(|(_, entry)| entry.name != name) {
+                    host::remove_staged(&name);
+                }
             }
+            self.note_removal(Kind::Container, &name, outcome);
         }
         Ok(())
+    }
+
+    fn note_removal(&mut self, kind: Kind, name: &str, outcome: Result<bool, Failure>) {
+        let thing = format!("{} {name}", kind.noun());
+        match outcome {
+            Ok(existed) => self.done.extend(existed.then(|| format!("removed {thing}"))),
+            Err(why) => self.failures.push(format!("cannot remove {thing}: {why}")),
+        }
     }
 
     fn freed(&mut self, bytes: u64, of: &str) {
