@@ -53,6 +53,8 @@ pub struct ContainerSpec {
     pub mounts: Vec<Mount>,
     /// Directories to keep in memory. Anyone may write and execute there.
     pub tmpfs: Vec<Tmpfs>,
+    /// The workload does not sync files in its image's volumes. A driver may use that for speed.
+    pub unsynced_volumes: bool,
     /// TCP ports of this machine's loopback that answer at [`HOST_ALIAS`].
     pub host_access: Vec<u16>,
     /// The most memory that the container may use, swap included.

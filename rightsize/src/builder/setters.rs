@@ -194,6 +194,13 @@ impl<M> ContainerBuilder<M> {
         self
     }
 
+    /// Says that the workload does not sync the files in its image's volumes, like a database with
+    /// `fsync=off`. The native backend then keeps them where files are made faster, and syncs are slow.
+    pub fn with_unsynced_volumes(mut self) -> Self {
+        self.request.spec.storage.unsynced_volumes = true;
+        self
+    }
+
     /// Keeps a directory in memory. It is empty at each start.
     pub fn with_tmpfs(mut self, guest_path: impl AsRef<str>) -> Self {
         let guest_path = guest_path.as_ref().to_owned();

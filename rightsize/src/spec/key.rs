@@ -105,7 +105,8 @@ impl Spec {
             workload: Workload { env, entrypoint, command, user, workdir },
             ports: Ports { tcp, udp, fixed },
             networking: Networking { network, aliases, host_access, is_disabled },
-            storage: Storage { copies, mounts, tmpfs },
+            // How volumes are kept changes none of their files.
+            storage: Storage { copies, mounts, tmpfs, unsynced_volumes: _ },
             limits: Limits { memory_mb, disk_mb, tmpfs_root_mb },
             engine_options,
             requires_isolation,

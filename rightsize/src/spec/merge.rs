@@ -69,6 +69,7 @@ impl Storage {
             copies: [defaults.copies, self.copies].concat(),
             mounts: [defaults.mounts, self.mounts].concat(),
             tmpfs: [defaults.tmpfs, self.tmpfs].concat(),
+            unsynced_volumes: self.unsynced_volumes || defaults.unsynced_volumes,
         }
     }
 }

@@ -81,6 +81,7 @@ pub(crate) struct Storage {
     pub(crate) copies: Vec<FileCopy>,
     pub(crate) mounts: Vec<Mount>,
     pub(crate) tmpfs: Vec<Tmpfs>,
+    pub(crate) unsynced_volumes: bool,
 }
 
 #[derive(Clone)]

@@ -98,7 +98,8 @@ impl Gate<'_> {
             .require(udp.is_empty() || self.can.udp, "UDP ports (`with_exposed_udp_port`)")
     }
 
-    fn storage(&mut self, Storage { copies, mounts, tmpfs }: &Storage) -> Result<()> {
+    fn storage(&mut self, storage: &Storage) -> Result<()> {
+        let Storage { copies, mounts, tmpfs, unsynced_volumes } = storage;
         self.connection
             .require(mounts.is_empty() || self.can.host_mounts, "mounts (`with_mount`)")?;
         self.admitted.copies = copies.clone();
@@ -109,6 +110,7 @@ impl Gate<'_> {
         for Tmpfs { guest_path, size_mb } in tmpfs.iter().cloned() {
             driver.tmpfs.push(rightsize_backends::Tmpfs::new(guest_path, size_mb));
         }
+        driver.unsynced_volumes = *unsynced_volumes;
         Ok(())
     }
 

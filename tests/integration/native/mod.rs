@@ -11,3 +11,4 @@ mod registry;
 mod store;
 mod support;
 mod users;
+mod volumes;

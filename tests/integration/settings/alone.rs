@@ -13,7 +13,7 @@ use rightsize::{
 use super::refuses;
 use super::together::CAN_MOUNT;
 use crate::reuse::Cache;
-use crate::support::{BUSYBOX, backend, idle, is_podman, not_applicable, sh, shell, unique};
+use crate::support::{BUSYBOX, REDIS, backend, idle, is_podman, not_applicable, sh, shell, unique};
 
 const SERVER: &str =
     "trap exit TERM; mkdir -p /state; cp -n /proc/sys/kernel/random/uuid /state/token
@@ -28,6 +28,7 @@ pub(super) const ROWS: &[Row] = &[
     }),
     ("with_privileged", privileged),
     ("with_volume", volume),
+    ("with_unsynced_volumes", unsynced_volumes),
     ("with_network_disabled", network_disabled),
     ("with_memory_limit_mb", || {
         let guest = block_on(idle().with_memory_limit_mb(128).start())?;
@@ -138,6 +139,17 @@ fn volume() -> Result<bool> {
     let counts = [count()?, count()?];
     let removal = Command::new("docker").args(["volume", "rm", &name]).output()?;
     Ok(counts == ["1", "2"] && removal.status.success())
+}
+
+fn unsynced_volumes() -> Result<bool> {
+    if backend() != "native" {
+        not_applicable(
+            "`with_unsynced_volumes` changes only speed, and only on the native backend",
+        );
+        return Ok(true);
+    }
+    let (redis, count) = (Container::builder(REDIS), "grep -c ' /data ' /proc/mounts || true");
+    Ok(run(redis.clone().with_unsynced_volumes(), count)? == "1" && run(redis, count)? == "0")
 }
 
 fn network_disabled() -> Result<bool> {

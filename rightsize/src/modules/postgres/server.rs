@@ -57,6 +57,9 @@ fn adjust(mut builder: ContainerBuilder, scripts: &Scripts) -> Result<ContainerB
             .map(|name| builder.env(name).unwrap_or_default().to_owned());
     builder = builder.with_warm_start(data);
     let mut settings = settings::ours(&builder, scripts)?;
+    if settings.iter().any(|setting| setting == "fsync=off") {
+        builder = builder.with_unsynced_volumes();
+    }
     if !scripts.is_empty() {
         let scripts = scripts.clone();
         let rehearse = move |server, twins| clock::rehearse(scripts.clone(), server, twins);

@@ -286,7 +286,7 @@ impl<'a> WarmStart<'a> {
 fn obstacle(Plan { connection, request, image, .. }: &Plan) -> Option<&'static str> {
     let Request { spec, port_hooks, may_await_set_up_output, .. } = request;
     // Named in full, so that a new kind of storage must be judged here.
-    let Storage { mounts, copies: _, tmpfs } = &spec.storage;
+    let Storage { mounts, copies: _, tmpfs, unsynced_volumes: _ } = &spec.storage;
     let has_option = |is_it: fn(&EngineOption) -> bool| spec.engine_options.iter().any(is_it);
     let can = connection.backend.capabilities();
     let obstacles = [

@@ -34,7 +34,7 @@ impl Supervisor {
         packer.finish()
     }
 
-    /// Packs what the container has changed, and its start-time copies, as of one moment.
+    /// Packs what the container has changed, its volumes and its start-time copies, as of one moment.
     pub(super) fn capture(&self, layer: File) -> Result<()> {
         let mut now = self.life.lock();
         let is_running = now.run.is_some() && now.status.state == State::Running;
@@ -44,10 +44,11 @@ impl Supervisor {
         let packed = self.rootfs.visit(|| {
             let mut packer = Packer::new(layer, Dialect::Layer);
             packer.add(on_host(&self.rootfs.changes), Path::new(""))?;
-            for (staged, guest_path) in self.mounts.copies() {
+            let volumes = self.volumes.iter().map(|it| (&*it.host_path, &*it.guest_path));
+            for (host_path, guest_path) in volumes.chain(self.mounts.copies()) {
                 // A layer's paths cannot lead through the links of the layers below.
                 let resolved = guest_path.canonicalize().unwrap_or_else(|_| guest_path.to_owned());
-                packer.add(on_host(staged), resolved.strip_prefix("/").unwrap_or(&resolved))?;
+                packer.add(on_host(host_path), resolved.strip_prefix("/").unwrap_or(&resolved))?;
             }
             packer.finish()
         });

@@ -13,6 +13,7 @@ mod process;
 mod rootfs;
 mod single_id;
 mod system_mounts;
+mod volumes;
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 use self::life::Life;
 use self::mounts::Mounts;
 use self::rootfs::Rootfs;
+use self::volumes::Volume;
 use super::cgroup::{self, Cgroup};
 use super::context::Context;
 use super::machine::Machine;
@@ -75,6 +77,7 @@ pub(super) enum Request {
 struct Supervisor {
     plan: Plan,
     rootfs: Rootfs,
+    volumes: Vec<Volume>,
     mounts: Mounts,
     cgroup: Option<Cgroup>,
     journal: File,
@@ -94,9 +97,9 @@ impl Supervisor {
     fn new(plan: Plan) -> Result<Self> {
         helper::own_mounts()?;
         let rootfs = Rootfs::mount(&plan)?;
-        let mounts = rootfs.visit(|| {
+        let (volumes, mounts) = rootfs.visit(|| {
             rootfs::prepare(&plan)?;
-            Mounts::plan(&plan.spec)
+            Ok((volumes::mount_unsynced(&plan)?, Mounts::plan(&plan.spec)?))
         })?;
         let cgroup = plan.spec.memory_limit_mb.map(|megabytes| {
             let parent = plan.machine.cgroups.as_ref();
@@ -105,7 +108,7 @@ impl Supervisor {
         });
         let cgroup = cgroup.transpose()?;
         let journal = File::create_new(journal::path(&plan.directory))?;
-        Ok(Self { plan, rootfs, mounts, cgroup, journal, life: Life::new() })
+        Ok(Self { plan, rootfs, volumes, mounts, cgroup, journal, life: Life::new() })
     }
 
     fn answer(&self, request: Request, mut caller: Caller) {

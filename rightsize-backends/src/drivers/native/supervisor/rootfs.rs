@@ -90,7 +90,7 @@ pub(super) fn on_host(path: &Path) -> &Path {
     if relative.as_os_str().is_empty() { Path::new(".") } else { relative }
 }
 
-/// Creates the directories that every start needs. Volumes are plain directories of the root,
+/// Creates the directories that every start needs. A volume may stay a plain directory of the root,
 /// which is as private and as short-lived as an anonymous volume.
 pub(super) fn prepare(plan: &Plan) -> Result<()> {
     let config = &plan.image.config;

@@ -1,0 +1,52 @@
+//! An image's volumes as mounts of their own. All of this runs on a thread that has entered the root.
+//!
+//! Files are made faster outside the overlay, but only the overlay skips syncs. So a volume is
+//! mounted where the workload does not sync, and is a plain directory of the root elsewhere.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::{MetadataExt, chown};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::Plan;
+use super::mounts::bind;
+use super::rootfs::on_host;
+use crate::Result;
+use crate::drivers::native::context::Context;
+
+pub(super) struct Volume {
+    pub(super) host_path: PathBuf,
+    pub(super) guest_path: PathBuf,
+}
+
+/// Mounts those that are empty. The others would have to be copied.
+pub(super) fn mount_unsynced(plan: &Plan) -> Result<Vec<Volume>> {
+    if !plan.spec.unsynced_volumes {
+        return Ok(Vec::new());
+    }
+    let resolve = |path: &String| Path::new("/").join(path).canonicalize();
+    let guest_paths: io::Result<BTreeSet<_>> =
+        plan.image.config.volumes.keys().map(resolve).collect();
+    let mut volumes = Vec::new();
+    for guest_path in guest_paths? {
+        if fs::read_dir(&guest_path)?.next().is_none() {
+            let host_path = plan.directory.join(format!("volume-{}", volumes.len()));
+            let volume = Volume { host_path, guest_path };
+            volume.mount().cannot(format_args!("mount `{}`", volume.guest_path.display()))?;
+            volumes.push(volume);
+        }
+    }
+    Ok(volumes)
+}
+
+impl Volume {
+    fn mount(&self) -> io::Result<()> {
+        let (directory, covered) = (on_host(&self.host_path), self.guest_path.metadata()?);
+        fs::create_dir(directory)?;
+        chown(directory, Some(covered.uid()), Some(covered.gid()))?;
+        fs::set_permissions(directory, covered.permissions())?;
+        // This copies its parents into the container's layer, where a capture needs their owners.
+        fs::set_permissions(&self.guest_path, covered.permissions())?;
+        bind(&self.host_path, &self.guest_path)
+    }
+}

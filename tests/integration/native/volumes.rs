@@ -1,0 +1,37 @@
+use rightsize::{Container, ContainerBuilder};
+
+use super::support::native;
+use crate::support::{POSTGRES, sh};
+
+const VOLUME: &str = "/var/lib/postgresql/data";
+
+fn with_a_volume() -> ContainerBuilder {
+    Container::builder(POSTGRES).with_entrypoint(["sleep"]).with_command(["600"])
+}
+
+async fn describe(container: &Container) -> anyhow::Result<String> {
+    let list = "find /var/lib/postgresql -exec stat -c '%n %u:%g %a' {} + | sort";
+    sh(container, &format!("{list}; find {VOLUME} -type f | sort | xargs cat")).await
+}
+
+#[test]
+fn an_unsynced_volume_holds_what_a_plain_one_does_through_a_restart_and_a_checkpoint() {
+    native(async || {
+        let plain = with_a_volume().start().await?;
+        let unsynced = with_a_volume().with_unsynced_volumes().start().await?;
+        assert_eq!(describe(&unsynced).await?, describe(&plain).await?);
+
+        for container in [&plain, &unsynced] {
+            sh(container, &format!("cd {VOLUME}; mkdir d; echo written >d/a; chmod 710 .")).await?;
+            container.copy_content_to("copied", format!("{VOLUME}/b")).await?;
+        }
+        let expected = describe(&plain).await?;
+        assert!(expected.ends_with("copiedwritten"), "{expected}");
+        unsynced.restart().await?;
+        assert_eq!(describe(&unsynced).await?, expected);
+
+        let restored = Container::builder_from(&unsynced.checkpoint().await?);
+        assert_eq!(describe(&restored.with_unsynced_volumes().start().await?).await?, expected);
+        Ok(())
+    });
+}
