@@ -194,8 +194,8 @@ impl<M> ContainerBuilder<M> {
         self
     }
 
-    /// Says that the workload does not sync the files in its image's volumes, like a database with
-    /// `fsync=off`. The native backend then keeps them where files are made faster, and syncs are slow.
+    /// Promises that the workload does not sync the files in its image's volumes, like a database
+    /// with `fsync=off`. On the native backend, creating files there is then faster, and a sync slower.
     pub fn with_unsynced_volumes(mut self) -> Self {
         self.request.spec.storage.unsynced_volumes = true;
         self

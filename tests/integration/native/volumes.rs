@@ -1,3 +1,4 @@
+use rightsize::modules::Postgres;
 use rightsize::{Container, ContainerBuilder};
 
 use super::support::native;
@@ -32,6 +33,23 @@ fn an_unsynced_volume_holds_what_a_plain_one_does_through_a_restart_and_a_checkp
 
         let restored = Container::builder_from(&unsynced.checkpoint().await?);
         assert_eq!(describe(&restored.with_unsynced_volumes().start().await?).await?, expected);
+        Ok(())
+    });
+}
+
+#[test]
+fn postgres_has_its_volume_mounted_only_while_it_never_syncs() {
+    native(async || {
+        let cases = [
+            (Postgres::builder(), "1"),
+            (Postgres::builder().with_command(["-c", "fsync=on"]), "0"),
+            (Postgres::builder().with_env("POSTGRES_INITDB_ARGS", "--locale=C"), "0"),
+        ];
+        let count = format!("grep -c ' {VOLUME} ' /proc/mounts || true");
+        for (builder, mounts) in cases {
+            let postgres = builder.start().await?;
+            assert_eq!(sh(&postgres, &count).await?, mounts);
+        }
         Ok(())
     });
 }

@@ -57,9 +57,6 @@ fn adjust(mut builder: ContainerBuilder, scripts: &Scripts) -> Result<ContainerB
             .map(|name| builder.env(name).unwrap_or_default().to_owned());
     builder = builder.with_warm_start(data);
     let mut settings = settings::ours(&builder, scripts)?;
-    if settings.iter().any(|setting| setting == "fsync=off") {
-        builder = builder.with_unsynced_volumes();
-    }
     if !scripts.is_empty() {
         let scripts = scripts.clone();
         let rehearse = move |server, twins| clock::rehearse(scripts.clone(), server, twins);
@@ -83,7 +80,15 @@ fn adjust(mut builder: ContainerBuilder, scripts: &Scripts) -> Result<ContainerB
             settings.push(format!("hba_file={HBA_FILE}"));
         }
     }
-    Ok(with_settings(builder, settings))
+    builder = with_settings(builder, settings);
+    Ok(if never_syncs(&builder) { builder.with_unsynced_volumes() } else { builder })
+}
+
+/// The user's settings may turn syncing on again, for the server or for `initdb`.
+fn never_syncs(builder: &ContainerBuilder) -> bool {
+    let last_word = builder.command().unwrap_or_default().iter().rfind(|it| it.contains("fsync"));
+    last_word.is_some_and(|it| it == "fsync=off")
+        && builder.env(INITDB_ARGS).is_some_and(|it| it.contains("--no-sync"))
 }
 
 /// Ours go before the user's, so that those win. A command that is not the server's is left alone.

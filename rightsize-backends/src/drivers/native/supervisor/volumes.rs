@@ -1,6 +1,6 @@
 //! An image's volumes as mounts of their own. All of this runs on a thread that has entered the root.
 //!
-//! Files are made faster outside the overlay, but only the overlay skips syncs. So a volume is
+//! Creating files is faster outside the overlay, but only the overlay skips syncs. So a volume is
 //! mounted where the workload does not sync, and is a plain directory of the root elsewhere.
 
 use std::collections::BTreeSet;
