@@ -195,7 +195,8 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Promises that the workload does not sync the files in its image's volumes, like a database
-    /// with `fsync=off`. On the native backend, creating files there is then faster, and a sync slower.
+    /// with `fsync=off`. The native backend then makes each empty volume a mount, where creating
+    /// files is faster and a sync slower. Other backends ignore it.
     pub fn with_unsynced_volumes(mut self) -> Self {
         self.request.spec.storage.unsynced_volumes = true;
         self

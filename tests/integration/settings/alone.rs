@@ -143,9 +143,7 @@ fn volume() -> Result<bool> {
 
 fn unsynced_volumes() -> Result<bool> {
     if backend() != "native" {
-        not_applicable(
-            "`with_unsynced_volumes` changes only speed, and only on the native backend",
-        );
+        not_applicable("only the native backend makes use of `with_unsynced_volumes`");
         return Ok(true);
     }
     let (redis, count) = (Container::builder(REDIS), "grep -c ' /data ' /proc/mounts || true");
