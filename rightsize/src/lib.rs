@@ -66,7 +66,7 @@ pub use fixture::Resource;
 pub use host::runtime::block_on;
 pub use host::scale_timeout;
 pub use network::Network;
-pub use rightsize_backends::{Capabilities, PullPolicy, Signal};
+pub use rightsize_backends::{Capabilities, Failure, FailureKind, PullPolicy, Signal};
 pub use spec::{Files, Image};
 pub use start::{MappedPorts, Twins};
 

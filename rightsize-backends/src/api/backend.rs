@@ -35,7 +35,7 @@ use crate::{
 /// | with [`pause`](Capabilities::pause) | `set_paused` |
 /// | with [`image_builds`](Capabilities::image_builds) | `build_image`, `export_image` |
 /// | with [`checkpoint`](Capabilities::checkpoint) | `checkpoint_reference`, `capture`, `has_checkpoint`, `remove_checkpoint`, `export_checkpoint`, `import_checkpoint` |
-/// | for a backend that is not simply this machine | `host`, `publishes_to_all`, `endpoint`, `architecture`, `pull_image_for`, `adopt` |
+/// | for a backend that is not simply this machine | `host`, `publishes_to_all`, `endpoint`, `architecture`, `find_image_for`, `pull_image_for`, `adopt` |
 /// | for cleanup and repair | `cleanup_command`, `orphan_labels`, `orphans`, `prune_images`, `heal` |
 /// | for speed and better messages | `initial_changes`, `socket`, `readiness_hint`, `post_mortem`, `details` |
 #[async_trait]
@@ -234,6 +234,16 @@ pub trait Backend: Send + Sync + 'static {
         Ok(std::env::consts::ARCH.to_owned())
     }
 
+    /// Like [`find_image`](Self::find_image), for a backend that keeps several platforms under one
+    /// name. It describes this platform's image if it has that, and may describe another's if not.
+    async fn find_image_for(
+        &self,
+        image: &Reference,
+        _platform: &Platform,
+    ) -> Result<Option<ImageInfo>> {
+        self.find_image(image).await
+    }
+
     /// Like [`pull_image`](Self::pull_image), for a platform that need not be the backend's own.
     async fn pull_image_for(
         &self,
@@ -299,7 +309,7 @@ pub trait Backend: Send + Sync + 'static {
         None
     }
 
-    /// What the backend has recorded about a workload that it has killed.
+    /// What the backend has recorded that may tell why the container did not become ready.
     async fn post_mortem(&self, _name: &str) -> Option<String> {
         None
     }

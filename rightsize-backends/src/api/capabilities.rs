@@ -28,6 +28,8 @@ pub struct Capabilities {
     pub tmpfs_root: bool,
     /// Outgoing traffic can be cut off.
     pub network_disabled: bool,
+    /// The size of `/dev/shm` can be set, though the other options of an engine may not.
+    pub shm_size: bool,
     /// Labels, privileges, ulimits and the other options of a container engine can be set.
     pub engine_options: bool,
     /// Dockerfiles can be built. Without this, another backend builds them for this one.

@@ -120,6 +120,8 @@ pub struct ImageInfo {
     pub healthcheck: Vec<String>,
     /// What it is for. A backend that only ever has images for its own platform need not say.
     pub platform: Option<Platform>,
+    /// Its variables, each as `NAME=value`. Empty if the backend cannot tell.
+    pub env: Vec<String>,
 }
 
 /// How far a pull has come, in bytes.

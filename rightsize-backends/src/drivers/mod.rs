@@ -2,7 +2,7 @@
 
 #[cfg(feature = "docker")]
 mod docker;
-#[cfg(feature = "kubernetes")]
+#[cfg(feature = "kubernetes-any-version")]
 mod kubernetes;
 #[cfg(feature = "microsandbox")]
 #[cfg_attr(
@@ -47,7 +47,7 @@ static AUTOMATIC: &[Driver] = &[
 
 /// A kubeconfig may point at production.
 static ON_REQUEST: &[Driver] = &[
-    #[cfg(feature = "kubernetes")]
+    #[cfg(feature = "kubernetes-any-version")]
     crate::__driver!("kubernetes", kubernetes::connect),
 ];
 

@@ -1,10 +1,11 @@
 //! This machine's side of things, shared by the drivers and by the policy above them.
 
+pub(crate) mod bulk;
 #[doc(hidden)]
 pub mod detached;
 mod hash;
 #[cfg(any(
-    feature = "kubernetes",
+    feature = "kubernetes-any-version",
     all(
         any(feature = "microsandbox", feature = "native"),
         target_os = "linux",
@@ -13,6 +14,7 @@ mod hash;
 ))]
 pub(crate) mod http;
 mod lock;
+mod progress;
 #[cfg(all(
     any(feature = "microsandbox", feature = "native"),
     target_os = "linux",
@@ -20,6 +22,9 @@ mod lock;
 ))]
 pub(crate) mod supervised;
 mod timeouts;
+#[doc(hidden)]
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), path = "no_tls.rs")]
+pub mod tls;
 
 use std::env;
 use std::fs::{self, File};
@@ -31,6 +36,8 @@ use std::sync::LazyLock;
 pub use self::hash::{Hashing, sha256};
 #[doc(hidden)]
 pub use self::lock::{Lock, lock_file};
+#[doc(hidden)]
+pub use self::progress::{Progress, say};
 pub use self::timeouts::scale_timeout;
 #[doc(hidden)]
 pub use self::timeouts::{TIMEOUT_SCALE, parse_timeout_scale};

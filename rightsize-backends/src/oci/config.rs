@@ -15,7 +15,7 @@ pub(crate) struct Config {
     #[serde(deserialize_with = "or_default")]
     cmd: Vec<String>,
     #[serde(deserialize_with = "or_default")]
-    env: Vec<String>,
+    pub(crate) env: Vec<String>,
     #[serde(deserialize_with = "or_default")]
     pub(crate) user: String,
     #[serde(deserialize_with = "or_default")]

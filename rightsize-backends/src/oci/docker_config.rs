@@ -45,6 +45,21 @@ fn without_blanks(value: Value) -> Value {
     Value::Object(set.map(|(key, value)| (key, without_blanks(value))).collect())
 }
 
+/// What `docker build` sets for the engine at this address, from `proxies` in `config.json`.
+#[cfg(feature = "docker")]
+pub(crate) fn proxy_variables(engine: &str) -> Result<std::collections::BTreeMap<String, String>> {
+    let config = read(&directory().join("config.json"))?;
+    let proxies = config["proxies"].get(engine).unwrap_or(&config["proxies"]["default"]);
+    let settings = proxies.as_object().into_iter().flatten().filter_map(|(key, value)| {
+        let kind = key.to_lowercase().strip_suffix("proxy")?.to_owned();
+        let is_known = matches!(&*kind, "http" | "https" | "ftp" | "all" | "no");
+        Some((format!("{kind}_proxy"), value.as_str().filter(|_| is_known)?))
+    });
+    let spellings =
+        settings.flat_map(|(name, value)| [(name.to_uppercase(), value), (name, value)]);
+    Ok(spellings.map(|(name, value)| (name, value.to_owned())).collect())
+}
+
 /// What the user's settings give for one registry.
 #[derive(Default)]
 pub(crate) struct Login {

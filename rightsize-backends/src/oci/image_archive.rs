@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::ops::Range;
 use std::path::{Component, Path};
 
@@ -139,14 +139,19 @@ impl Writer {
     }
 }
 
-fn open(mut file: &File) -> io::Result<Archive<Box<dyn Read + '_>>> {
+/// The same archive, uncompressed. Whoever reads one more than once should begin with this.
+pub fn unzipped(mut archive: File) -> io::Result<File> {
+    let mut start = Vec::new();
+    archive.rewind()?;
+    (&archive).take(2).read_to_end(&mut start)?;
+    archive.rewind()?;
+    if start == [0x1f, 0x8b] { host::bulk::gunzip(archive) } else { Ok(archive) }
+}
+
+fn open(archive: &File) -> io::Result<Archive<BufReader<File>>> {
+    let mut file = unzipped(archive.try_clone()?)?;
     file.rewind()?;
-    let mut reader = BufReader::with_capacity(1 << 18, file);
-    Ok(Archive::new(if reader.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-        Box::new(flate2::bufread::MultiGzDecoder::new(reader))
-    } else {
-        Box::new(reader)
-    }))
+    Ok(Archive::new(BufReader::with_capacity(1 << 18, file)))
 }
 
 fn normalised(path: &Path) -> String {
@@ -209,7 +214,8 @@ impl Descriptor {
 impl Documents {
     fn read(archive: &File) -> Result<Self> {
         let (mut documents, mut size) = (HashMap::new(), 0);
-        for entry in open(archive)?.entries()? {
+        let mut archive = open(archive).map_err(malformed)?;
+        for entry in archive.entries_with_seek()? {
             // The reader's own message quotes the bytes that it could not parse.
             let mut entry = entry.map_err(|_| malformed("it is no tar file, or is cut short"))?;
             if entry.size() > MAX_DOCUMENT {

@@ -8,7 +8,7 @@
 pub(crate) mod config;
 #[cfg(any(
     feature = "docker",
-    feature = "kubernetes",
+    feature = "kubernetes-any-version",
     all(feature = "native", target_os = "linux")
 ))]
 pub(crate) mod docker_config;
@@ -16,7 +16,7 @@ pub mod file_archive;
 pub mod image_archive;
 mod reference;
 #[cfg(any(
-    feature = "kubernetes",
+    feature = "kubernetes-any-version",
     all(
         feature = "native",
         target_os = "linux",
@@ -25,7 +25,7 @@ mod reference;
 ))]
 pub(crate) mod registry;
 #[cfg(any(
-    feature = "kubernetes",
+    feature = "kubernetes-any-version",
     all(
         feature = "native",
         target_os = "linux",

@@ -31,7 +31,8 @@ impl<M> ContainerBuilder<M> {
         self.with_option(EngineOption::Ulimit(name.as_ref().trim().to_lowercase(), soft, hard))
     }
 
-    /// Sets the size of `/dev/shm`.
+    /// Sets the size of `/dev/shm`, which is otherwise 64 MB. The native backend
+    /// [has this one](crate::Capabilities::shm_size) too.
     #[doc(alias = "with_shm_size")]
     pub fn with_shm_size_mb(self, megabytes: u64) -> Self {
         self.with_option(EngineOption::ShmSize(megabytes))

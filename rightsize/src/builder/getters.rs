@@ -1,6 +1,7 @@
 //! What has been set so far, for a module that adjusts it.
 
 use super::ContainerBuilder;
+use crate::Result;
 
 /// These tell what has been set on this builder. Only in an [adjustment](Self::with_adjustment)
 /// does that include the module's defaults.
@@ -8,6 +9,19 @@ impl<M> ContainerBuilder<M> {
     /// The value of an environment variable.
     pub fn env(&self, name: impl AsRef<str>) -> Option<&str> {
         self.request.spec.workload.env.get(name.as_ref()).map(String::as_str)
+    }
+
+    /// The value that the image gives a variable. It is known only in an
+    /// [adjustment that waits for the image](Self::with_image_adjustment), and not on a backend whose
+    /// nodes pull the image.
+    pub fn image_env(&self, name: impl AsRef<str>) -> Option<&str> {
+        let mut assignments = self.request.image_env.iter().rev();
+        assignments.find_map(|it| it.strip_prefix(name.as_ref())?.strip_prefix('='))
+    }
+
+    /// The content of the file that a copy or a mount puts at this path of the container.
+    pub fn file_content(&self, guest_path: impl AsRef<str>) -> Result<Option<Vec<u8>>> {
+        self.request.spec.storage.file_content(guest_path.as_ref())
     }
 
     /// The command that replaces the image's.

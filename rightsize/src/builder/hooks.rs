@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 
 use super::{ContainerBuilder, Module};
-use crate::start::{Hook, Located, Rehearsal};
+use crate::start::{Adjustment, Hook, Located, Rehearsal};
 use crate::{BoxError, Container, Result, Signal, Twins};
 
 impl<M: Module> ContainerBuilder<M> {
@@ -20,9 +20,18 @@ impl<M: Module> ContainerBuilder<M> {
         mut self,
         adjust: impl Fn(ContainerBuilder) -> Result<ContainerBuilder> + Send + Sync + 'static,
     ) -> Self {
-        self.request.adjustments.push(Arc::new(move |request| {
-            Ok(adjust(ContainerBuilder::from_request(request))?.own_request())
-        }));
+        self.request.adjustments.push(adjustment(adjust));
+        self
+    }
+
+    /// Like [`with_adjustment`](Self::with_adjustment), but runs once the image has been found, and so
+    /// can read [its variables](Self::image_env). What it sets is not in the
+    /// [hash of a reused container](Self::reuse_hash).
+    pub fn with_image_adjustment(
+        mut self,
+        adjust: impl Fn(ContainerBuilder) -> Result<ContainerBuilder> + Send + Sync + 'static,
+    ) -> Self {
+        self.request.image_adjustments.push(adjustment(adjust));
         self
     }
 
@@ -76,4 +85,10 @@ impl<M: Module> ContainerBuilder<M> {
         self.request.warm_exclusions.push(Located::here::<F>(Arc::new(is_excluded)));
         self
     }
+}
+
+fn adjustment(
+    adjust: impl Fn(ContainerBuilder) -> Result<ContainerBuilder> + Send + Sync + 'static,
+) -> Adjustment {
+    Arc::new(move |request| Ok(adjust(ContainerBuilder::from_request(request))?.own_request()))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Outcome, backends, say};
 use crate::context::Connection;
-use crate::host::settings;
+use crate::host::{Progress, settings};
 use crate::spec::parse_reference;
 use crate::{Error, image};
 
@@ -17,7 +17,9 @@ async fn store() -> Outcome<Connection> {
 pub(super) async fn load(path: &Path) -> Outcome {
     let archive = File::open(path).map_err(Error::io("read", path))?;
     let connection = store().await?;
-    let loaded = connection.backend.load_images(archive).await;
+    let shown = path.display().to_string();
+    let progress = Progress::if_slow("loading", &shown, "unpacking it");
+    let loaded = progress.report_during(connection.backend.load_images(archive)).await;
     loaded.map_err(|failure| connection.failed(format!("load `{}`", path.display()), failure))?;
     Ok(say!("loaded {} for the {} backend", path.display(), connection.name)?)
 }

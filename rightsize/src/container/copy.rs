@@ -9,7 +9,7 @@ use rightsize_backends::Captured;
 use super::extract::{extract, link_target};
 use super::{Container, Instance};
 use crate::host::runtime;
-use crate::spec::{guest_path, is_within};
+use crate::spec::{guest_path, is_in_the_kernel};
 use crate::{Error, Exec, Files, Result};
 
 /// As many as Linux follows.
@@ -37,7 +37,7 @@ impl Container {
     /// Copies [`Files`] to `guest_path`, creating its parents.
     pub async fn copy_to(&self, files: Files, guest_path: impl AsRef<str>) -> Result<()> {
         self.instance().ensure_running().await?;
-        files.check_target(guest_path.as_ref())?;
+        files.check(guest_path.as_ref())?;
         let guest_path = outside_the_kernel(guest_path.as_ref())?;
         runtime::run_to_completion(Arc::clone(self.instance()).copy_in(files, guest_path)).await
     }
@@ -58,10 +58,9 @@ impl Container {
     }
 }
 
-/// An engine's copies go to the directories under these mounts, which the guest never sees.
 fn outside_the_kernel(path: &str) -> Result<String> {
     let path = guest_path(path)?;
-    if ["/dev", "/proc", "/sys"].iter().any(|mount| is_within(&path, mount)) {
+    if is_in_the_kernel(&path) {
         let problem = format!("`{path}` is on one of the kernel's file systems");
         return Err(Error::invalid(problem, "read or write it with `exec`"));
     }

@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 use std::io::{BufRead, Read};
+use std::ops::RangeInclusive;
 
 use futures_util::StreamExt;
 use rightsize_backends::{Chunk, Chunks, Failure};
 
 /// A longer line is passed on in pieces of this size.
 const LINE_LIMIT: usize = 4 << 20;
+
+pub(super) const ESCAPE: char = '\x1b';
 
 /// Reads lines from both streams, each when it is complete. They keep their line breaks.
 pub(super) struct LineReader {
@@ -65,6 +68,25 @@ pub(super) fn text(line: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(line)
 }
 
+/// Without the escape sequences by which a terminal colours text, moves its cursor or makes a link.
+pub(super) fn without_colours(line: &str) -> String {
+    let mut parts = line.split(ESCAPE);
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let after_first_in = |text: &'_ str, range: RangeInclusive<char>| {
+            text.split_once(|it| range.contains(&it)).map_or(0, |(_, rest)| rest.len())
+        };
+        let kept = match part.split_at_checked(1) {
+            Some(("[", parameters)) => after_first_in(parameters, '@'..='~'),
+            // It ends with a bell, or with the next escape.
+            Some(("]", command)) => after_first_in(command, '\x07'..='\x07'),
+            _ => after_first_in(part, '0'..='~'),
+        };
+        plain += &part[part.len() - kept..];
+    }
+    plain
+}
+
 #[cfg(test)]
 mod tests {
     use futures_util::{FutureExt, stream};
@@ -98,6 +120,25 @@ mod tests {
             for (lines, written) in [stdout, stderr].iter().zip(&written) {
                 assert!(lines.iter().eq(written.split_inclusive(|&byte| byte == b'\n')));
             }
+        }
+    }
+
+    #[test]
+    fn only_the_text_of_a_coloured_line_is_left() {
+        let codes = [
+            "\x1b[0m",
+            "\x1b[38;5;208m",
+            "\x1b[2K",
+            "\x1b(B",
+            "\x1b]8;;http://a\x1b\\",
+            "\x1b]0;t\x07",
+        ];
+        let mut rng = fastrand::Rng::with_seed(27);
+        for _ in 0..200 {
+            let plain = "port=8080 [é] m";
+            let coloured: String =
+                plain.chars().map(|it| format!("{}{it}", rng.choice(codes).unwrap())).collect();
+            assert_eq!(without_colours(&coloured), plain);
         }
     }
 

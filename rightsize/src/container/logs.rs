@@ -9,7 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use rightsize_backends::{Chunks, Failure, LogRange};
 use tokio::sync::mpsc;
 
-use super::lines::{LineReader, text};
+use super::lines::{LineReader, text, without_colours};
 use super::{Container, Instance};
 use crate::Result;
 use crate::host::runtime::{self, AbortOnDrop};
@@ -139,9 +139,11 @@ impl Instance {
     }
 }
 
+/// A line as errors quote it.
 pub(super) fn shortened(line: &str) -> String {
+    let line = without_colours(line);
     match line.char_indices().nth(TAIL_LINE_CHARS) {
         Some((end, _)) => format!("{}…", &line[..end]),
-        None => line.to_owned(),
+        None => line,
     }
 }

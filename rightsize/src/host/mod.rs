@@ -9,12 +9,11 @@ pub(crate) mod runtime;
 mod settings;
 pub(crate) mod timings;
 
-use std::io::{self, Write};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 pub use rightsize_backends::host::scale_timeout;
 pub(crate) use rightsize_backends::host::{
-    Hashing, Lock, cache_dir, create_parent, scratch_file, sha256, write_atomically,
+    Hashing, Lock, Progress, cache_dir, create_parent, say, scratch_file, sha256, write_atomically,
 };
 
 pub(crate) use self::cache::{
@@ -49,11 +48,6 @@ pub(crate) fn settings() -> &'static Settings {
 
 pub(crate) fn timings() -> &'static Timings {
     &HOST.timings
-}
-
-/// Tells the user, past the test harness's capture, or a test that waits would look hung.
-pub(crate) fn say(message: &str) {
-    let _ = io::stderr().write_all(format!("rightsize: {message}\n").as_bytes());
 }
 
 /// Locks regardless of poison: one test's panic must not stop the cleanup after the others.

@@ -8,7 +8,7 @@ use rightsize_backends::{Failure, ImageInfo};
 
 use super::binary::Program;
 use crate::context::Connection;
-use crate::host::{self, json, runtime};
+use crate::host::{self, Progress, json, runtime};
 use crate::spec::{PullOptions, parse_reference};
 use crate::{Error, Result};
 
@@ -33,7 +33,8 @@ impl LocalImage {
     }
 
     pub(super) fn archive(path: &Path) -> Result<Self> {
-        let file = File::open(path).map_err(Error::io("read", path))?;
+        let file =
+            File::open(path).and_then(image_archive::unzipped).map_err(Error::io("read", path))?;
         let digest = image_archive::identify(&file).map_err(|failure| {
             let problem = format!("`{}`: {}", path.display(), failure.message);
             Error::invalid(problem, failure.hint.unwrap_or("write it with `docker save`".into()))
@@ -58,8 +59,10 @@ pub(super) async fn ensure(
     let source = path.canonicalize().map_err(Error::io("read", &path))?;
     let lock_path = super::lock_path(&json::digest(&(connection.name, source.as_os_str())));
     let _lock = host::lock_file(lock_path.clone()).await?;
+    let shown = path.display().to_string();
+    let progress = Progress::if_slow("loading", &shown, "reading it");
     let LocalImage { tag, architecture, archive } =
-        runtime::run_blocking(move || describe(&source)).await?;
+        progress.report_during(runtime::run_blocking(move || describe(&source))).await?;
     let reference = parse_reference(&tag)?;
     if let Some(info) = options.find(connection, &reference).await.map_err(failed)? {
         return Ok((tag, info));
@@ -72,8 +75,12 @@ pub(super) async fn ensure(
         return Err(failed(Failure::unsupported(feature).with_hint(hint)));
     }
     let new_tag = tag.clone();
-    let archive = runtime::run_blocking(move || archive(&new_tag)).await.map_err(failed)?;
-    backend.load_images(archive).await.map_err(failed)?;
+    progress.update("unpacking it");
+    let load = async {
+        backend.load_images(runtime::run_blocking(move || archive(&new_tag)).await?).await
+    };
+    progress.report_during(load).await.map_err(failed)?;
+    progress.end("loaded");
     remove_predecessor(connection, &lock_path.with_extension("tag"), &tag).await;
     let missing =
         options.platform.as_ref().map_or("the backend did not load it".to_owned(), |platform| {

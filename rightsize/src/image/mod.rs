@@ -5,7 +5,6 @@ mod checkpoint;
 mod dockerfile;
 mod libraries;
 mod local;
-mod progress;
 pub(crate) mod pull;
 
 use std::path::PathBuf;
@@ -102,7 +101,10 @@ impl PullOptions {
         connection: &Connection,
         image: &Reference,
     ) -> Result<Option<ImageInfo>, Failure> {
-        let found = connection.backend.find_image(image).await?;
+        let found = match &self.platform {
+            Some(platform) => connection.backend.find_image_for(image, platform).await?,
+            None => connection.backend.find_image(image).await?,
+        };
         let Some(info) = &found else { return Ok(None) };
         let suits = match (&self.platform, &info.platform) {
             (None, _) => !foreign_mark(connection, info).exists(),

@@ -5,10 +5,9 @@ use std::time::Duration;
 use rightsize_backends::{Failure, FailureKind, ImageInfo, Platform, PullPolicy, PullProgress};
 use serde::{Deserialize, Serialize};
 
-use super::progress::Progress;
 use crate::Result;
 use crate::context::{Connection, context};
-use crate::host::{self, json, settings};
+use crate::host::{self, Progress, json, settings};
 use crate::spec::{PullOptions, parse_reference};
 
 /// Between attempts.

@@ -105,7 +105,7 @@ impl Build {
                 "give the directory, and name a Dockerfile with `with_dockerfile`",
             ));
         }
-        self.added.iter().try_for_each(|(_, files)| files.check())?;
+        self.added.iter().try_for_each(|(_, files)| files.check_source())?;
         check_env(&self.arguments)
     }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use rightsize_backends::oci::file_archive::{Packer, mode_of};
 
+use super::{links, scripts};
 use crate::host::{self, Hashing};
 use crate::{Error, Result};
 
@@ -47,7 +48,10 @@ pub(crate) enum Content<'a> {
 type Visit<'a> = &'a mut dyn FnMut(Entry) -> io::Result<()>;
 
 impl Files {
-    /// A file or directory of this machine. Links within a directory are copied as links.
+    /// A file or directory of this machine.
+    ///
+    /// A link in a directory is copied as a link, unless it leads to a file that the container would
+    /// not find that way. Then that file is copied in its place.
     pub fn from_path(path: impl AsRef<Path>) -> Self {
         Self { source: Source::Path(path.as_ref().to_owned()), mode: None, writable: false }
     }
@@ -70,10 +74,40 @@ impl Files {
     }
 
     /// Fails if the source is not there.
-    pub(crate) fn check(&self) -> Result<()> {
+    pub(super) fn check_source(&self) -> Result<()> {
         match &self.source {
             Source::Path(path) => path.metadata().map(drop).map_err(Error::io("copy", path)),
             Source::Bytes(_) => Ok(()),
+        }
+    }
+
+    /// Fails if the source is not there, or would be of no use at `guest_path`.
+    pub(crate) fn check(&self, guest_path: &str) -> Result<()> {
+        self.check_source()?;
+        // A final `/` asks for a copy into a directory, which would become a file of that name.
+        if guest_path.ends_with('/') && !matches!(&self.source, Source::Path(it) if it.is_dir()) {
+            let problem = format!("`{guest_path}` names a directory, and the copy is one file");
+            return Err(Error::invalid(problem, "add the file's name"));
+        }
+        let mut refusal = None;
+        self.walk(&mut |entry| {
+            refusal = refusal.take().or(scripts::refusal(guest_path, &entry)?);
+            Ok(())
+        })?;
+        refusal.map_or(Ok(()), Err)
+    }
+
+    /// The file with this [suffix](Entry::suffix), if there is one.
+    pub(super) fn read(&self, suffix: &str) -> Result<Option<Vec<u8>>> {
+        match &self.source {
+            Source::Bytes(bytes) => Ok(suffix.is_empty().then(|| bytes.to_vec())),
+            Source::Path(root) => {
+                let path: PathBuf =
+                    root.join(suffix.trim_start_matches('/')).components().collect();
+                path.is_file()
+                    .then(|| fs::read(&path).map_err(Error::io("read", &path)))
+                    .transpose()
+            }
         }
     }
 
@@ -83,15 +117,6 @@ impl Files {
             Source::Path(path) => std::path::absolute(path).unwrap_or_default().into(),
             Source::Bytes(bytes) => host::sha256(&**bytes).into(),
         }
-    }
-
-    /// A final `/` asks for a copy into a directory, which would become a file of that name.
-    pub(crate) fn check_target(&self, guest_path: &str) -> Result<()> {
-        if guest_path.ends_with('/') && !matches!(&self.source, Source::Path(it) if it.is_dir()) {
-            let problem = format!("`{guest_path}` names a directory, and the copy is one file");
-            return Err(Error::invalid(problem, "add the file's name"));
-        }
-        Ok(())
     }
 
     /// An archive for [`copy_in`](rightsize_backends::Backend::copy_in).
@@ -140,7 +165,8 @@ impl Files {
     pub(crate) fn walk(&self, visit: Visit) -> Result<()> {
         match &self.source {
             Source::Path(path) => {
-                self.walk_from(&path.canonicalize().map_err(Error::io("copy", path))?, "", visit)
+                let root = path.canonicalize().map_err(Error::io("copy", path))?;
+                self.walk_from(&root, "", &[&root], visit)
             }
             Source::Bytes(bytes) => {
                 let mode = self.mode.unwrap_or(self.open_to_all(0o644));
@@ -150,9 +176,13 @@ impl Files {
         }
     }
 
-    fn walk_from(&self, path: &Path, suffix: &str, visit: Visit) -> Result<()> {
+    /// `roots` are the tree's own, and then where each link that has been followed leads.
+    fn walk_from(&self, path: &Path, suffix: &str, roots: &[&Path], visit: Visit) -> Result<()> {
+        if let Some(target) = links::target_to_copy(path, roots).map_err(Error::io("copy", path))? {
+            return self.walk_from(&target, suffix, &[roots, &[&target]].concat(), visit);
+        }
         for name in self.visit_one(path, suffix, visit).map_err(Error::io("copy", path))? {
-            self.walk_from(&path.join(&name), &format!("{suffix}/{name}"), visit)?;
+            self.walk_from(&path.join(&name), &format!("{suffix}/{name}"), roots, visit)?;
         }
         Ok(())
     }

@@ -23,6 +23,11 @@ pub(crate) fn is_within(path: &str, directory: &str) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+/// An engine's copies go to the directories under these mounts, which the guest never sees.
+pub(crate) fn is_in_the_kernel(path: &str) -> bool {
+    ["/dev", "/proc", "/sys"].iter().any(|mount| is_within(path, mount))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -10,7 +10,9 @@ mod files;
 mod guest_path;
 mod image;
 mod key;
+mod links;
 mod merge;
+mod scripts;
 mod seed_key;
 mod validate;
 
@@ -24,13 +26,14 @@ pub(crate) use self::dockerfile::{Build, Dockerfile};
 pub(crate) use self::engine_options::setter_of;
 pub(crate) use self::files::Content;
 pub use self::files::Files;
-pub(crate) use self::guest_path::{guest_path, is_within};
+pub(crate) use self::guest_path::{guest_path, is_in_the_kernel, is_within};
 pub use self::image::Image;
 pub(crate) use self::image::{
     CheckpointImage, ImageChoice, PullOptions, Source, misused, parse_reference,
 };
 pub(crate) use self::seed_key::SeedKey;
 pub(crate) use self::validate::{check_env, check_words};
+use crate::Result;
 
 /// One container's settings.
 #[derive(Clone, Default)]
@@ -127,6 +130,20 @@ impl Storage {
         let mounts = self.mounts.iter().map(|mount| &mount.guest_path);
         let tmpfs = self.tmpfs.iter().map(|tmpfs| &tmpfs.guest_path);
         mounts.chain(tmpfs).any(|mount_point| is_within(path, mount_point))
+    }
+
+    /// Of the file that the innermost copy or mount has at `path`.
+    pub(crate) fn file_content(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let copies = self.copies.iter().map(|it| (&it.guest_path, it.files.clone()));
+        let mounts = self.mounts.iter().map(|it| (&it.guest_path, Files::from_path(&it.host_path)));
+        let path = guest_path(path)?;
+        let around = copies.chain(mounts).filter_map(|(target, files)| {
+            Some((guest_path(target).ok().filter(|it| is_within(&path, it))?, files))
+        });
+        match around.max_by_key(|(target, _)| target.len()) {
+            Some((target, files)) => files.read(&path[target.len()..]),
+            None => Ok(None),
+        }
     }
 }
 

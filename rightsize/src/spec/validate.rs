@@ -7,12 +7,14 @@ use rightsize_backends::EngineOption;
 
 use super::{
     FileCopy, Limits, Networking, Ports, SeedKey, Spec, Storage, Workload, engine_options,
-    guest_path, is_within,
+    guest_path, is_in_the_kernel, is_within,
 };
 use crate::{Error, Result};
 
 /// A pebibyte. More would overflow a count of bytes on its way to the kernel.
 const MAX_MB: u64 = 1 << 30;
+
+const MADE_AT_START: [&str; 3] = ["/etc/hostname", "/etc/hosts", "/etc/resolv.conf"];
 
 impl Spec {
     pub(crate) fn validated(mut self) -> Result<Self> {
@@ -90,8 +92,7 @@ impl Networking {
 impl Storage {
     fn normalise(&mut self) -> Result<()> {
         for FileCopy { guest_path, files } in &mut self.copies {
-            files.check()?;
-            files.check_target(guest_path)?;
+            files.check(guest_path)?;
             normalise_target(guest_path)?;
         }
         for tmpfs in &mut self.tmpfs {
@@ -137,6 +138,8 @@ impl Storage {
             ("would land in a mount of this machine", "put the file there yourself")
         } else if files.writable && self.is_mounted_over(path) {
             ("would be hidden by a tmpfs", "copy it after the start, with `copy_to`")
+        } else if files.writable && (is_in_the_kernel(path) || MADE_AT_START.contains(&&**path)) {
+            ("would be replaced when the container starts", "write it after the start, with `exec`")
         } else if files.writable && self.copies.iter().any(is_read_only_around) {
             ("is writable, within a read-only copy", "make both writable")
         } else {

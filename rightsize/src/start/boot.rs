@@ -83,7 +83,11 @@ impl Drop for Starting {
 pub(super) async fn boot(plan: &Plan, naming: &Naming, preload: Preload<'_>) -> Result<Starting> {
     let mut attempt = 1;
     loop {
-        let ports = MappedPorts::choose(plan.connection.backend.host(), &plan.request.spec.ports)?;
+        let ports =
+            match MappedPorts::choose(plan.connection.backend.host(), &plan.request.spec.ports) {
+                Ok(ports) => ports,
+                Err(error) => return Err(reuse::explain_taken_port(plan, error).await),
+            };
         let new = plan.describe(naming, ports, Owner::Handles)?;
         let instance = Arc::clone(&new.instance);
         let error = match boot_once(new, naming, preload).await {
@@ -92,6 +96,9 @@ pub(super) async fn boot(plan: &Plan, naming: &Naming, preload: Preload<'_>) -> 
         };
         let Error::Backend { failure, .. } = &error else { return Err(error) };
         match failure.kind {
+            FailureKind::PortInUse if attempt == ATTEMPTS => {
+                return Err(reuse::explain_taken_port(plan, error).await);
+            }
             _ if attempt == ATTEMPTS => return Err(error),
             FailureKind::PortInUse => {}
             FailureKind::AlreadyExists if matches!(naming, Naming::Run) => {}

@@ -149,7 +149,9 @@ impl Gate<'_> {
     }
 
     fn engine_options(&mut self, options: &[EngineOption]) -> Result<()> {
-        if let Some(first) = options.first() {
+        let has_of_its_own =
+            |it: &EngineOption| matches!(it, EngineOption::ShmSize(_)) && self.can.shm_size;
+        if let Some(first) = options.iter().find(|option| !has_of_its_own(option)) {
             self.connection.require(self.can.engine_options, setter_of(first))?;
         }
         self.admitted.driver_spec.engine_options = options.to_vec();

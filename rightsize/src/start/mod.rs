@@ -16,7 +16,7 @@ use std::time::Instant;
 use self::boot::{Naming, Preload, Starting};
 pub(crate) use self::hooks::{Hook, Located, ModuleHooks, Rehearsal};
 pub use self::ports::MappedPorts;
-pub(crate) use self::request::Request;
+pub(crate) use self::request::{Adjustment, Request};
 use self::set_up::{SetUp, run_hooks};
 pub use self::warm::Twins;
 use self::warm::{Fitness, WarmStart};
@@ -57,6 +57,7 @@ pub(crate) async fn start(
     };
     let image = image::resolve(connection, &request.spec.image);
     let image = timings().measure(&timings_row, Phase::Pull, image).await?;
+    let request = request.adjusted_to_image(&image.info.env)?;
     wait::check_image(&request.waits, &image.info)?;
 
     let fixture_path = Scope::current_fixture_path();

@@ -33,6 +33,9 @@ pub(crate) struct Request {
     pub(crate) keyed_seeds: usize,
     pub(crate) port_hooks: Vec<PortHook>,
     pub(crate) adjustments: Vec<Adjustment>,
+    pub(crate) image_adjustments: Vec<Adjustment>,
+    /// The image's variables, each as `NAME=value`, once the image has been found.
+    pub(crate) image_env: Vec<String>,
     pub(crate) warm_checks: Vec<Located<Hook<String>>>,
     pub(crate) warm_rehearsals: Vec<Located<Rehearsal>>,
     pub(crate) warm_exclusions: Vec<Located<Exclusion>>,
@@ -51,12 +54,15 @@ impl Request {
                 hook(request, ports).with_waits_on(modules_port, earlier_waits)
             })
         });
-        let modules_adjustments = defaults.adjustments.into_iter().map(|adjust| -> Adjustment {
+        let as_modules = |adjust: Adjustment| -> Adjustment {
             Arc::new(move |request| {
                 let earlier_waits = request.waits.len();
                 Ok(adjust(request)?.with_waits_on(modules_port, earlier_waits))
             })
-        });
+        };
+        let over = |users: Vec<Adjustment>, modules: Vec<Adjustment>| {
+            modules.into_iter().map(as_modules).chain(users).collect()
+        };
         defaults.default_passwords.retain(|name| !self.spec.workload.env.contains_key(name));
         Self {
             spec: self.spec.over(defaults.spec),
@@ -67,7 +73,9 @@ impl Request {
             seeds: [defaults.seeds, self.seeds].concat(),
             keyed_seeds: defaults.keyed_seeds + users_keyed_seeds,
             port_hooks: modules_port_hooks.chain(self.port_hooks).collect(),
-            adjustments: modules_adjustments.chain(self.adjustments).collect(),
+            adjustments: over(self.adjustments, defaults.adjustments),
+            image_adjustments: over(self.image_adjustments, defaults.image_adjustments),
+            image_env: Vec::new(),
             warm_checks: [defaults.warm_checks, self.warm_checks].concat(),
             warm_rehearsals: [defaults.warm_rehearsals, self.warm_rehearsals].concat(),
             warm_exclusions: [defaults.warm_exclusions, self.warm_exclusions].concat(),
@@ -105,6 +113,28 @@ impl Request {
         Ok(self)
     }
 
+    /// Runs the adjustments that have waited for the image.
+    pub(super) fn adjusted_to_image(mut self, image_env: &[String]) -> Result<Self> {
+        if self.image_adjustments.is_empty() {
+            return Ok(self);
+        }
+        let settled = |it: &Self| {
+            (it.spec.image.clone(), it.spec.caching.reuse, it.default_passwords.clone())
+        };
+        let before = settled(&self);
+        self.image_env = image_env.to_vec();
+        while !self.image_adjustments.is_empty() {
+            self.adjustments = std::mem::take(&mut self.image_adjustments);
+            self = self.adjusted()?;
+        }
+        if settled(&self) != before {
+            let problem =
+                "the image, reuse and default passwords are settled before the image is found";
+            return Err(Error::invalid(problem, "set them outside `with_image_adjustment`"));
+        }
+        self.validated()
+    }
+
     /// It may read large files.
     pub(crate) fn reuse_hash(&self) -> Result<String> {
         let image = image::identity(self.spec.image.get()?)?;
@@ -122,10 +152,13 @@ impl Request {
             // They follow from the backend, which the run has in common, and from the waits.
             default_passwords: _,
             may_await_set_up_output: _,
+            // The image stands for it.
+            image_env: _,
             // A closure cannot be hashed. The place where its fixture is written stands for it.
             keyed_seeds: _,
             port_hooks: _,
             adjustments: _,
+            image_adjustments: _,
             warm_checks: _,
             warm_rehearsals: _,
             warm_exclusions: _,
@@ -150,6 +183,8 @@ impl Request {
             warm_rehearsals: _,
             // The spec has their result.
             adjustments: _,
+            image_adjustments: _,
+            image_env: _,
             default_passwords: _,
             // A container that has one is never cached.
             port_hooks: _,
@@ -215,6 +250,7 @@ impl Request {
             self.seeds.len(),
             self.port_hooks.len(),
             self.adjustments.len(),
+            self.image_adjustments.len(),
             self.warm_checks.len(),
             self.warm_rehearsals.len(),
             self.warm_exclusions.len(),

@@ -12,6 +12,8 @@ use std::fs::File;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bollard::models::SystemInfo;
+use tokio::sync::OnceCell;
 
 pub(crate) use self::engine::connect;
 use self::engine::{Locality, Transport};
@@ -32,6 +34,7 @@ pub(crate) struct Docker {
     locality: Locality,
     details: Vec<String>,
     relays: Relays,
+    info: OnceCell<SystemInfo>,
 }
 
 #[async_trait]
@@ -52,6 +55,7 @@ impl Backend for Docker {
             // Its bridges always lead outside, or take no published ports.
             network_disabled: !self.is_podman,
             image_builds: true,
+            shm_size: true,
             engine_options: true,
             ..Capabilities::default()
         }
@@ -74,12 +78,20 @@ impl Backend for Docker {
     }
 
     async fn architecture(&self) -> Result<String> {
-        let architecture = self.api.info().await?.architecture.unwrap_or_default();
+        let architecture = self.info().await?.architecture.as_deref().unwrap_or_default();
         Ok(architecture.replace("amd64", "x86_64").replace("arm64", "aarch64"))
     }
 
     async fn find_image(&self, image: &Reference) -> Result<Option<ImageInfo>> {
         self.image_info(&image.to_string()).await
+    }
+
+    async fn find_image_for(
+        &self,
+        image: &Reference,
+        platform: &Platform,
+    ) -> Result<Option<ImageInfo>> {
+        self.image_info_for(image, platform).await
     }
 
     async fn pull_image(

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
-use super::cgroup;
 use super::ids::Ids;
+use super::{apparmor, cgroup};
 use crate::{Failure, Result};
 
 /// The first with overlay mounts in user namespaces.
@@ -21,6 +21,8 @@ pub(super) struct Machine {
     pub(super) pasta: Result<PathBuf, String>,
     /// Where memory limits can be set.
     pub(super) cgroups: Option<cgroup::Parent>,
+    /// The paths to which one of its AppArmor profiles would attach.
+    pub(super) confined_programs: Vec<PathBuf>,
 }
 
 impl Machine {
@@ -33,7 +35,12 @@ impl Machine {
             return Err(Failure::other(format!("Linux {release} is older than {major}.{minor}"))
                 .with_hint("use a newer kernel, or `RIGHTSIZE_BACKEND=docker`"));
         }
-        Ok(Self { ids: Ids::detect(), pasta: find_pasta(), cgroups: cgroup::Parent::detect() })
+        Ok(Self {
+            ids: Ids::detect(),
+            pasta: find_pasta(),
+            cgroups: cgroup::Parent::detect(),
+            confined_programs: apparmor::confined_programs(),
+        })
     }
 }
 

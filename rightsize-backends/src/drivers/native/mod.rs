@@ -4,12 +4,14 @@
 //! [`store`], and calls a [`supervisor`] for each container and a [switch](net::switch) for each
 //! network. Those are [`helper`] processes, found by name through sockets in the store.
 
+mod apparmor;
 mod cgroup;
 mod client;
 mod helper;
 mod ids;
 mod machine;
 mod net;
+mod obstacles;
 mod pull;
 mod store;
 mod supervisor;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tokio::sync::watch;
 
 use super::context::Context;
-use super::store::{Image, Origin, Store, decompress, digest_hex};
+use super::store::{Image, Origin, Store, digest_hex};
 use super::tree::Slice;
 use crate::api::platform::oci_architecture;
 use crate::oci::registry::{Access, Session};
@@ -51,7 +51,8 @@ pub(super) fn pull(
     }
     let config = manifest.config.filter(|config| config.size <= LARGEST_DOCUMENT);
     let config = config.ok_or_else(|| Failure::other(format!("`{name}` is not an OCI image")))?;
-    let configuration = download(&session, &config, Vec::new(), |_| {})?;
+    let mut configuration = Vec::new();
+    download(&session, &config, |_| {})?.read_to_end(&mut configuration)?;
     let image = Image::parse(&configuration, manifest.layers.len(), Origin::Registry)?.named(name);
 
     let lease = store.lease()?;
@@ -60,10 +61,9 @@ pub(super) fn pull(
     let total = missing.iter().fold(0, |total, (_, layer)| layer.size.saturating_add(total));
     progress.send_replace(PullProgress { done: 0, total });
     in_parallel(missing, |(id, layer)| {
-        store.ensure_layer(id, &lease, || {
+        store.ensure_layer(id, Origin::Registry, &lease, || {
             let advance = |bytes| progress.send_modify(|progress| progress.done += bytes);
-            let blob = download(&session, layer, host::scratch_file()?, advance)?;
-            decompress(Slice::whole(blob)?, Some(id))
+            download(&session, layer, advance)
         })
     })?;
     store.tag(&image, &lease)
@@ -94,23 +94,22 @@ fn for_this_platform<'a>(name: &Reference, index: &'a [Descriptor]) -> Result<&'
     })
 }
 
-fn download<W: Write>(
-    session: &Session,
-    blob: &Descriptor,
-    to: W,
-    advance: impl Fn(u64),
-) -> Result<W> {
+fn download(session: &Session, blob: &Descriptor, advance: impl Fn(u64)) -> Result<Slice> {
     let expected = digest_hex(&blob.digest)?;
     let mut body = session.get(&format!("blobs/{}", blob.digest), blob.size)?.take(blob.size);
-    let (mut to, mut buffer) = (host::Hashing::new(to), vec![0; 1 << 18]);
+    let (mut to, mut buffer) = (host::scratch_file()?, vec![0; 1 << 18]);
     while let read @ 1.. = body.read(&mut buffer).map_err(interrupted)? {
         to.write_all(&buffer[..read]).cannot("store a download")?;
         advance(read as u64);
     }
-    match to.finish() {
-        _ if body.limit() > 0 => Err(interrupted("it ended early")),
-        (to, digest) if digest == expected => Ok(to),
-        _ => Err(mismatch(&blob.digest)),
+    if body.limit() > 0 {
+        return Err(interrupted("it ended early"));
+    }
+    let content = Slice::whole(to)?;
+    if host::bulk::sha256(content.clone())? == expected {
+        Ok(content)
+    } else {
+        Err(mismatch(&blob.digest))
     }
 }
 

@@ -5,14 +5,13 @@ use std::collections::HashMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use docker_credential::DockerCredential;
 use serde::Deserialize;
-use ureq::Agent;
 use ureq::http::header;
 
-use super::Access;
 use super::session::{accepted, denied, unreachable};
+use super::{Access, Session};
 use crate::host::http::is_loopback;
 use crate::oci::docker_config::Login;
-use crate::{Failure, Reference, Result};
+use crate::{Failure, Result};
 
 #[derive(Deserialize)]
 struct Grant {
@@ -21,34 +20,27 @@ struct Grant {
 }
 
 /// The value of the `Authorization` header that `challenge` asks for.
-pub(super) fn answer(
-    agent: &Agent,
-    name: &Reference,
-    access: Access,
-    challenge: &str,
-) -> Result<String> {
-    let login = Login::find(name.registry());
+pub(super) fn answer(session: &Session, challenge: &str) -> Result<String> {
+    let login = Login::find(session.name.registry());
     let (scheme, parameters) = parse(challenge);
     match (scheme.as_str(), &login.credential) {
-        ("bearer", credential) => {
-            fetch_token(agent, name, access, &parameters, credential.as_ref())
-        }
+        ("bearer", credential) => fetch_token(session, &parameters, credential.as_ref()),
         ("basic", Some(DockerCredential::UsernamePassword(user, password))) => {
             Ok(basic(user, password))
         }
-        _ => Err(denied(name)),
+        _ => Err(denied(&session.name)),
     }
 }
 
 fn fetch_token(
-    agent: &Agent,
-    name: &Reference,
-    access: Access,
+    Session { agent, name, access, is_insecure, .. }: &Session,
     parameters: &HashMap<String, String>,
     login: Option<&DockerCredential>,
 ) -> Result<String> {
     let is_local = is_loopback(&format!("http://{}/", name.registry()));
-    let is_safe = |realm: &&String| realm.starts_with("https://") || is_local && is_loopback(realm);
+    let is_safe = |realm: &&String| {
+        realm.starts_with("https://") || *is_insecure || is_local && is_loopback(realm)
+    };
     let realm = parameters.get("realm").filter(is_safe).ok_or_else(|| {
         Failure::other(format!("`{}` names no token service with TLS", name.registry()))
     })?;

@@ -1,9 +1,10 @@
 //! A client of the OCI distribution protocol, with the user's Docker logins. All of it blocks.
 
 mod auth;
-#[cfg(feature = "kubernetes")]
+#[cfg(feature = "kubernetes-any-version")]
 mod push;
 mod session;
+mod trust;
 
 pub(crate) use self::session::Session;
 
@@ -12,6 +13,6 @@ pub(crate) use self::session::Session;
 pub(crate) enum Access {
     #[cfg_attr(not(feature = "native"), expect(dead_code))]
     Pull,
-    #[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
+    #[cfg_attr(not(feature = "kubernetes-any-version"), expect(dead_code))]
     Push,
 }

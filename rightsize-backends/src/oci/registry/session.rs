@@ -7,8 +7,8 @@ use std::time::Duration;
 use ureq::http::{Response, StatusCode, Uri, header};
 use ureq::{Agent, Body, RequestBuilder, ResponseExt};
 
-use super::{Access, auth};
-use crate::host::http::{RESPONSE_TIMEOUT, agent, is_loopback};
+use super::{Access, auth, trust};
+use crate::host::http::{agent, is_loopback};
 use crate::host::scale_timeout;
 use crate::oci::docker_config::Login;
 use crate::{Failure, FailureKind, Reference, Result};
@@ -20,13 +20,16 @@ const ACCEPTED: &str = "application/vnd.oci.image.index.v1+json, \
 
 /// A body that comes slower than this, in bytes a second, has stalled.
 const SLOWEST_RATE: u64 = 50_000;
+const LEAST_PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) struct Session {
     pub(super) agent: Agent,
     pub(super) name: Reference,
     /// Ends with `/v2/`.
     pub(super) base: String,
-    access: Access,
+    pub(super) access: Access,
+    /// Whether the user has listed it among the `insecure-registries`.
+    pub(super) is_insecure: bool,
     authorization: Mutex<Option<String>>,
 }
 
@@ -36,23 +39,30 @@ impl Session {
             "docker.io" => "registry-1.docker.io",
             host => host,
         };
-        let plain = format!("http://{host}/v2/");
-        let is_local = is_loopback(&plain);
-        let agent = agent(is_local);
-        // As for Docker, only a registry on this machine may go without TLS. One that has it
-        // answers plain HTTP with a 400, or with nothing that parses.
-        let is_plain = is_local
-            && agent
-                .get(&plain)
-                .call()
-                .is_ok_and(|reply| reply.status() != StatusCode::BAD_REQUEST);
-        let base = if is_plain { plain } else { format!("https://{host}/v2/") };
-        Ok(Self { agent, name: name.clone(), base, access, authorization: Mutex::default() })
+        let trust = trust::of(name.registry())?;
+        let [plain, secure] = ["http", "https"].map(|scheme| format!("{scheme}://{host}/v2/"));
+        // As for Docker, a registry may go without TLS only on this machine, or if the user says so.
+        // One that has it answers plain HTTP with a 400, a redirect, or nothing that parses.
+        let may_be_plain = is_loopback(&plain) || trust.is_blind;
+        let is_plain = may_be_plain
+            && (agent(&plain, &trust)?.get(&plain).call()).is_ok_and(|reply| {
+                reply.status() != StatusCode::BAD_REQUEST
+                    && reply.get_uri().scheme_str() == Some("http")
+            });
+        let base = if is_plain { plain } else { secure };
+        Ok(Self {
+            agent: agent(&base, &trust)?,
+            name: name.clone(),
+            base,
+            access,
+            is_insecure: trust.is_blind,
+            authorization: Mutex::default(),
+        })
     }
 
     /// Fetches a path of the repository that has about `size` bytes.
     pub(crate) fn get(&self, path: &str, size: u64) -> Result<impl Read + use<>> {
-        let patience = scale_timeout(RESPONSE_TIMEOUT + Duration::from_secs(size / SLOWEST_RATE));
+        let patience = scale_timeout(LEAST_PATIENCE + Duration::from_secs(size / SLOWEST_RATE));
         let response = self.call(|| {
             let request = self.authorized(self.agent.get(self.url(path)));
             let request = request.header(header::ACCEPT, ACCEPTED);
@@ -78,7 +88,7 @@ impl Session {
         }
         let challenge = response.headers().get(header::WWW_AUTHENTICATE);
         let challenge = challenge.and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let answer = auth::answer(&self.agent, &self.name, self.access, challenge)?;
+        let answer = auth::answer(self, challenge)?;
         *self.authorization.lock().unwrap_or_else(PoisonError::into_inner) = Some(answer);
         send()
     }
@@ -129,6 +139,14 @@ pub(super) fn unreachable(name: &Reference, error: &ureq::Error) -> Failure {
         ureq::Error::Timeout(_) => (FailureKind::Transient, error.to_string()),
         _ => (FailureKind::Other, error.to_string()),
     };
-    Failure::new(kind, format!("cannot reach `{}`: {reason}", name.registry()))
-        .with_hint("without a registry, add the image from an archive with `rightsize load FILE`")
+    let registry = name.registry();
+    let hint = if reason.contains("certificate") || reason.contains("corrupt message") {
+        format!(
+            "put its authority's certificate at `~/.docker/certs.d/{registry}/ca.crt`, or list it under \
+             `insecure-registries` in `~/.docker/daemon.json`"
+        )
+    } else {
+        "without a registry, add the image from an archive with `rightsize load FILE`".to_owned()
+    };
+    Failure::new(kind, format!("cannot reach `{registry}`: {reason}")).with_hint(hint)
 }

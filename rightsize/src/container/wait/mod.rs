@@ -1,5 +1,6 @@
 //! Conditions for a container to count as ready.
 
+mod hints;
 mod http;
 mod log;
 mod port;
@@ -10,10 +11,12 @@ use std::fmt::{self, Debug, Display};
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 
+use self::http::Http;
 pub(crate) use self::readiness::{Readiness, check_image};
 pub(crate) use self::watch::until_ready;
 use crate::container::run_user_code;
@@ -31,15 +34,16 @@ use crate::{BoxError, Container, Error, Exec, Result};
 pub struct Wait {
     kind: Kind,
     port: Option<u16>,
-    status: Option<u16>,
     times: Option<usize>,
     timeout: Option<Duration>,
+    /// A modifier of HTTP waits that this one, of another kind, has been given.
+    misused: Option<&'static str>,
 }
 
 #[derive(Clone, Serialize)]
 enum Kind {
     Port,
-    Http(String),
+    Http(Http),
     Log(String),
     Command(Vec<String>),
     Healthcheck,
@@ -59,7 +63,7 @@ struct Condition {
 
 impl Wait {
     fn new(kind: Kind) -> Self {
-        Self { kind, port: None, status: None, times: None, timeout: None }
+        Self { kind, port: None, times: None, timeout: None, misused: None }
     }
 
     /// The server itself listens on every exposed TCP port, or on [one](Self::for_port).
@@ -72,10 +76,12 @@ impl Wait {
     /// On a module, a port that you expose comes before the module's own.
     #[doc(alias = "HttpWaitStrategy")]
     pub fn for_http(path: impl AsRef<str>) -> Self {
-        Self::new(Kind::Http(path.as_ref().to_owned()))
+        Self::new(Kind::Http(Http::get(path.as_ref())))
     }
 
     /// A line of either stream matches this regular expression, in the syntax of `regex-lite`.
+    ///
+    /// The line has no line break, and matches with its colour codes or without them.
     #[doc(alias = "message_on_stdout", alias = "message_on_stderr")]
     pub fn for_log_message(pattern: impl AsRef<str>) -> Self {
         Self::new(Kind::Log(pattern.as_ref().to_owned()))
@@ -128,8 +134,47 @@ impl Wait {
 
     /// For an HTTP wait: the status to expect.
     #[doc(alias = "with_expected_status_code")]
-    pub fn for_status(mut self, status: u16) -> Self {
-        self.status = Some(status);
+    pub fn for_status(self, status: u16) -> Self {
+        self.modify_http("for_status", |http| http.status = status)
+    }
+
+    /// For an HTTP wait: text that the answer's body must contain, within its first 8 MiB.
+    #[doc(alias = "with_response_matcher")]
+    pub fn for_body(self, text: impl AsRef<str>) -> Self {
+        self.modify_http("for_body", |http| http.body.push(text.as_ref().to_owned()))
+    }
+
+    /// For an HTTP wait: the method, in place of `GET`.
+    pub fn with_method(self, method: impl AsRef<str>) -> Self {
+        self.modify_http("with_method", |http| http.method = method.as_ref().trim().to_uppercase())
+    }
+
+    /// For an HTTP wait: a header to send. No error shows its value.
+    pub fn with_header(self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        let header = (name.as_ref().trim().to_owned(), value.as_ref().trim().to_owned());
+        self.modify_http("with_header", |http| http.headers.push(header))
+    }
+
+    /// For an HTTP wait: a user and a password to send, which no error shows.
+    pub fn with_basic_auth(self, user: impl AsRef<str>, password: impl AsRef<str>) -> Self {
+        let login = BASE64_STANDARD.encode(format!("{}:{}", user.as_ref(), password.as_ref()));
+        self.modify_http("with_basic_auth", |http| {
+            http.headers.retain(|(name, _)| !name.eq_ignore_ascii_case("authorization"));
+            http.headers.push(("Authorization".to_owned(), format!("Basic {login}")));
+        })
+    }
+
+    /// For an HTTP wait: speaks TLS, and accepts any certificate, such as a self-signed one.
+    #[doc(alias = "https", alias = "with_insecure")]
+    pub fn with_tls(self) -> Self {
+        self.modify_http("with_tls", |http| http.is_secure = true)
+    }
+
+    fn modify_http(mut self, modifier: &'static str, modify: impl FnOnce(&mut Http)) -> Self {
+        match &mut self.kind {
+            Kind::Http(http) => modify(http),
+            _ => self.misused = Some(modifier),
+        }
         self
     }
 
@@ -148,8 +193,8 @@ impl Wait {
 
     /// What stands for it in a key. A condition is known by its description.
     pub(crate) fn key(&self) -> impl Serialize {
-        let Self { kind, port, status, times, timeout } = self;
-        (kind, port, status, times, timeout)
+        let Self { kind, port, times, timeout, misused } = self;
+        (kind, port, times, timeout, misused)
     }
 
     /// Ties an HTTP wait that names no port to this one.
@@ -173,7 +218,7 @@ impl Wait {
                 "for_port",
                 "port and HTTP",
             ),
-            (self.status.is_some(), is_http, "for_status", "HTTP"),
+            (self.misused.is_some(), false, self.misused.unwrap_or_default(), "HTTP"),
             (self.times.is_some(), matches!(self.kind, Kind::Log(_)), "times", "log"),
         ] {
             if set && !fits {
@@ -186,7 +231,7 @@ impl Wait {
             return Err(Error::invalid(problem, "add it with `with_exposed_port`"));
         }
         match &self.kind {
-            Kind::Http(path) => http::check(path, self.status),
+            Kind::Http(http) => http.check(),
             Kind::Log(pattern) => log::Pattern::new(pattern).map(drop),
             Kind::Command(command) => Exec::new(command).validated().map(drop),
             _ => Ok(()),
@@ -200,12 +245,7 @@ impl Display for Wait {
         match (&self.kind, self.port, self.times.unwrap_or(1)) {
             (Kind::Port, Some(port), _) => write!(formatter, "port {port} to listen"),
             (Kind::Port, None, _) => write!(formatter, "the exposed ports to listen"),
-            (Kind::Http(path), port, _) => {
-                let (path, query) = path.split_once('?').map_or((&**path, ""), |it| (it.0, "?…"));
-                write!(formatter, "`GET {}{query}`", path.escape_debug())?;
-                port.iter().try_for_each(|port| write!(formatter, " on port {port}"))?;
-                write!(formatter, " to answer {}", self.status.unwrap_or(http::OK))
-            }
+            (Kind::Http(http), port, _) => formatter.write_str(&http.describe(port)),
             (Kind::Log(pattern), _, 1) => write!(formatter, "a line that matches `{pattern}`"),
             (Kind::Log(pattern), _, times) => {
                 write!(formatter, "{times} lines that match `{pattern}`")

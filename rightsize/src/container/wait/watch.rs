@@ -8,8 +8,9 @@ use rightsize_backends::{Exit, Protocol};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::readiness::healthcheck_command;
-use super::{Kind, Verdict, Wait, http, log, port};
+use super::{Kind, Verdict, Wait, hints, log, port};
 use crate::container::Instance;
+use crate::container::lines::without_colours;
 use crate::host::{lock, runtime, scale_timeout};
 use crate::{Container, Error, Exec, Result};
 
@@ -129,7 +130,7 @@ impl Watch {
         let port = wait.port.unwrap_or_default();
         Ok(match &wait.kind {
             Kind::Port => port::probe(container, port).await,
-            Kind::Http(path) => http::probe(container, port, path, wait.status).await,
+            Kind::Http(http) => http.probe(container, port).await,
             Kind::Command(command) => succeeds(container, command).await,
             Kind::Healthcheck => {
                 succeeds(container, &healthcheck_command(&self.instance().readiness.healthcheck)?)
@@ -153,19 +154,18 @@ impl Watch {
 
     async fn exited(&self, exit: Exit) -> Error {
         let instance = self.instance();
-        let hint = if exit.out_of_memory {
-            Some("it ran out of memory; raise `with_memory_limit_mb`".to_owned())
-        } else {
-            instance.backend().readiness_hint(&instance.spec)
-        };
-        let post_mortem = instance.backend().post_mortem(&instance.spec.name).await;
-        let hint = hint.into_iter().chain(post_mortem).reduce(|hint, more| hint + "\n" + &more);
+        let logs = instance.tail().await.unwrap_or_default();
+        let memory = exit
+            .out_of_memory
+            .then(|| "it ran out of memory; raise `with_memory_limit_mb`".to_owned());
+        let hints = memory.into_iter().chain(hints::of(instance, &logs).await);
+        let hint = hints.reduce(|hint, more| hint + "\n" + &more);
         Error::Exited {
             container: instance.label(),
             image: instance.image.as_str().into(),
             exit_code: exit.code,
             condition: self.wait.to_string().into(),
-            logs: instance.tail().await.unwrap_or_default().into(),
+            logs: logs.into(),
             hint,
         }
     }
@@ -177,8 +177,10 @@ impl Watch {
             Kind::Log(_) => "there is none so far",
             _ => "the first attempt has not ended",
         };
-        let hint = (port::hint(instance, self.wait.port).await)
-            .or_else(|| instance.backend().readiness_hint(&instance.spec))
+        let logs = instance.tail().await.unwrap_or_default();
+        let hint = (port::hint(instance, self.wait.port).await.into_iter())
+            .chain(hints::of(instance, &logs).await)
+            .reduce(|hint, more| hint + "\n" + &more)
             .unwrap_or_else(|| {
                 "if it is only slow, raise `with_startup_timeout` or `RIGHTSIZE_TIMEOUT_SCALE`"
                     .into()
@@ -189,7 +191,7 @@ impl Watch {
             condition: self.wait.to_string().into(),
             timeout,
             reason: reason.as_deref().unwrap_or(unanswered).into(),
-            logs: instance.tail().await.unwrap_or_default().into(),
+            logs: logs.into(),
             hint: hint.into(),
         }
     }
@@ -202,6 +204,8 @@ async fn succeeds(container: &Container, command: &[String]) -> Verdict {
         return Ok(());
     }
     let last_line = output.stdout().lines().chain(output.stderr().lines()).last();
-    let said = last_line.map(|line| format!(" and said `{line:.200}`")).unwrap_or_default();
+    let said = last_line
+        .map(|line| format!(" and said `{:.200}`", without_colours(line)))
+        .unwrap_or_default();
     Err(format!("it exited with code {}{said}", output.exit_code()))
 }

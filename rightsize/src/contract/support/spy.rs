@@ -156,6 +156,14 @@ impl Backend for Spy {
         self.enter("pull_image")?.pull_image(image, progress).await
     }
 
+    async fn find_image_for(
+        &self,
+        image: &Reference,
+        platform: &Platform,
+    ) -> Result<Option<ImageInfo>> {
+        self.enter("find_image_for")?.find_image_for(image, platform).await
+    }
+
     async fn pull_image_for(
         &self,
         image: &Reference,

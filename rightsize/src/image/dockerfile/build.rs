@@ -1,20 +1,25 @@
 //! Building an image, and getting it to the backend that is to run it.
 
+use std::fs::File;
+use std::io::Seek;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rightsize_backends::oci::image_archive;
-use rightsize_backends::{BuildSpec, Driver, Failure, ImageInfo, Platform, Reference};
+use rightsize_backends::{BuildSpec, Driver, Failure, FailureKind, ImageInfo, Platform, Reference};
 
 use super::context::BuildContext;
 use super::stages::Plan;
 use crate::Result;
 use crate::context::{Connection, context};
 use crate::error::indented;
-use crate::host::{self, json, runtime};
+use crate::host::{self, Progress, json, runtime};
 use crate::image::local::remove_predecessor;
-use crate::image::progress::Progress;
 use crate::image::{lock_path, pull};
 use crate::spec::{Build, PullOptions, parse_reference};
+
+const ATTEMPTS: u32 = 5;
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
 
 pub(in crate::image) async fn ensure(
     connection: &'static Connection,
@@ -28,13 +33,19 @@ pub(in crate::image) async fn ensure(
     let platform = options.platform.as_ref().unwrap_or(&own);
     let plan = Plan::of(&text, &build.arguments, build.target.as_deref(), [&own, platform])?;
     let (sent, base_ids) = provide_bases(&builder, &text, &plan, &options).await?;
+    // The builder takes either line end, but would keep a CR in the script of a here-document.
+    let sent = if plan.has_heredoc { sent.replace("\r\n", "\n") } else { sent };
 
     let lineage = build.lineage(platform);
     let record = |of: &Connection| lock_path(&lineage).with_extension(format!("{}.tag", of.name));
     let _lock = host::lock_file(lock_path(&lineage)).await?;
     let mut spec = BuildSpec::default();
     (spec.arguments, spec.target) = (build.arguments.clone(), build.target.clone());
-    (spec.no_cache, spec.needs_buildkit) = (build.no_cache, plan.needs_buildkit);
+    // The classic builder confuses platforms where one name holds several.
+    let has_foreign_base =
+        plan.bases.iter().flat_map(|it| &it.platform).any(|it| !it.accepts(&own));
+    (spec.no_cache, spec.needs_buildkit) =
+        (build.no_cache, plan.needs_buildkit || has_foreign_base);
     spec.platform = options.platform.clone();
     let is_unchanged = sent == text;
     let (files, digest) = runtime::run_blocking(move || {
@@ -54,8 +65,7 @@ pub(in crate::image) async fn ensure(
         let archive;
         (archive, spec.dockerfile) =
             runtime::run_blocking(move || files.pack(&sent, is_unchanged)).await?;
-        let update = |step: &str| progress.update(step);
-        let built = progress.report_during(builder.backend.build_image(&spec, archive, &update));
+        let built = progress.report_during(run_build(&builder, &spec, &archive, &progress));
         built.await.map_err(failed)?;
         progress.end("built");
         remove_predecessor(&builder, &record(&builder), &spec.tag).await;
@@ -66,6 +76,26 @@ pub(in crate::image) async fn ensure(
     }
     let info = connection.backend.find_image(&image).await.map_err(failed)?;
     Ok((spec.tag, info.ok_or_else(|| failed(Failure::other("the build ended without the image")))?))
+}
+
+async fn run_build(
+    builder: &Connection,
+    spec: &BuildSpec,
+    mut context: &File,
+    progress: &Progress<'_>,
+) -> Result<(), Failure> {
+    let mut attempt = 1;
+    loop {
+        context.rewind()?;
+        let update = |step: &str| progress.update(step);
+        match builder.backend.build_image(spec, context.try_clone()?, &update).await {
+            Err(failure) if failure.kind == FailureKind::Transient && attempt < ATTEMPTS => {
+                tokio::time::sleep(FIRST_PAUSE * attempt).await;
+            }
+            outcome => return outcome,
+        }
+        attempt += 1;
+    }
 }
 
 /// The backend in use if it can build, and otherwise the first that can.

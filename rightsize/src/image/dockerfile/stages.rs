@@ -13,6 +13,7 @@ pub(super) struct Plan {
     /// In the order of the text.
     pub(super) bases: Vec<Base>,
     pub(super) needs_buildkit: bool,
+    pub(super) has_heredoc: bool,
 }
 
 /// An image that is named in a Dockerfile, or else a stage.
@@ -71,7 +72,8 @@ impl Plan {
         }));
         bases.retain(|base| base.name != "scratch" && base.name.parse::<Reference>().is_ok());
         bases.sort_by_key(|base| base.span.start);
-        Ok(Self { bases, needs_buildkit })
+        let has_heredoc = instructions.iter().any(|instruction| instruction.has_heredoc);
+        Ok(Self { bases, needs_buildkit, has_heredoc })
     }
 }
 

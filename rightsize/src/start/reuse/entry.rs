@@ -99,7 +99,6 @@ fn paths(connection: &Connection, hash: &str) -> [PathBuf; 2] {
     names.map(|name| host::cache_dir().join("reuse").join(name))
 }
 
-#[cfg(feature = "cli")]
 impl Entry {
     /// Each entry with its path, by hash. One that names a container not its own is left out.
     pub(crate) fn all() -> Vec<(PathBuf, Self)> {

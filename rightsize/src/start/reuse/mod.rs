@@ -46,6 +46,30 @@ pub(super) fn is_active(request: &Request) -> Result<bool> {
     Ok(!request.has_unkeyed_seed())
 }
 
+/// Names the reused container that has one of the plan's fixed ports, if that is why it has failed.
+pub(super) async fn explain_taken_port(plan: &Plan, error: Error) -> Error {
+    let (connection, fixed) = (plan.connection, &plan.request.spec.ports.fixed);
+    for (_, entry) in entry::Entry::all().into_iter().filter(|(_, it)| it.is_on(connection)) {
+        let Some(port) = entry.ports.values().find(|port| fixed.values().any(|it| it == *port))
+        else {
+            continue;
+        };
+        let name = entry.name.clone();
+        let state = runtime::run_cancellable(async move { connection.backend.state(&name).await });
+        if matches!(state.await, Ok(Some(State::Running | State::Paused))) {
+            return Error::invalid(
+                format!(
+                    "host port {port} is taken by `{}` ({}), which an earlier run has left for reuse \
+                     under another definition",
+                    entry.name, entry.image
+                ),
+                "remove it with `rightsize prune --reused`, or choose another port",
+            );
+        }
+    }
+    error
+}
+
 /// The hash is that of the request before it was normalised, which the other libraries see too.
 pub(super) async fn adopt_or_start(plan: &Plan, as_written: Request) -> Result<Container> {
     let hash = runtime::run_blocking(move || as_written.reuse_hash()).await?;

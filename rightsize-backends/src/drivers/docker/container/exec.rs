@@ -55,7 +55,7 @@ impl Docker {
 
     async fn run_to_end(&self, name: &str, spec: &ExecSpec, out: &mut Captured) -> Result<i32> {
         let config = ExecConfig {
-            cmd: Some(spec.command.clone()),
+            cmd: Some(command_of(spec, self.transport.can_half_close())),
             env: Some(assignments(&spec.env)),
             user: spec.user.clone(),
             working_dir: spec.workdir.clone(),
@@ -135,5 +135,38 @@ impl Docker {
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_millis(100));
         }
+    }
+}
+
+/// A Windows named pipe cannot end a command's input, so there the guest ends it by its length.
+fn command_of(spec: &ExecSpec, can_half_close: bool) -> Vec<String> {
+    if can_half_close || spec.stdin.is_empty() {
+        return spec.command.clone();
+    }
+    let launcher = ["sh", "-c", r#"head -c "$0" | "$@""#, &spec.stdin.len().to_string()];
+    [&launcher.map(String::from)[..], &spec.command].concat()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::io::Write;
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn input_ends_on_a_connection_that_stays_open() {
+        let command = ["sh", "-c", "cat; exit 3"].map(String::from).into();
+        let spec = ExecSpec { command, stdin: b"a\0b".to_vec(), ..ExecSpec::default() };
+        assert_eq!(command_of(&spec, true), spec.command);
+
+        let words = command_of(&spec, false);
+        let mut guest = Command::new(&words[0]);
+        guest.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut guest = guest.spawn().unwrap();
+        let mut still_open = guest.stdin.take().unwrap();
+        still_open.write_all(&spec.stdin).unwrap();
+        let output = guest.wait_with_output().unwrap();
+        assert_eq!((output.status.code(), output.stdout), (Some(3), spec.stdin));
     }
 }

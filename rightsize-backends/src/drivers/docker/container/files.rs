@@ -50,10 +50,18 @@ impl Docker {
 pub(crate) fn bind(source: String, guest_path: &str, read_only: bool) -> Mount {
     Mount {
         typ: Some(MountType::BIND),
-        source: Some(source),
+        source: Some(without_verbatim_prefix(source)),
         target: Some(guest_path.to_owned()),
         read_only: Some(read_only),
         ..Default::default()
+    }
+}
+
+/// Windows begins a canonical path with `\\?\`, which the engine refuses.
+fn without_verbatim_prefix(path: String) -> String {
+    match path.strip_prefix(r"\\?\") {
+        Some(rest) => rest.strip_prefix(r"UNC\").map_or(rest.to_owned(), |it| format!(r"\\{it}")),
+        None => path,
     }
 }
 
@@ -70,4 +78,20 @@ pub(crate) async fn receive(body: impl Stream<Item = Result<Bytes, Error>>) -> R
     file.flush().await?;
     file.rewind().await?;
     Ok(file.into_inner().into_std().await)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_canonical_path_of_windows_is_given_as_people_write_it() {
+        for (canonical, given) in [
+            (r"\\?\C:\Users\a b\data", r"C:\Users\a b\data"),
+            (r"\\?\UNC\wsl$\Ubuntu\data", r"\\wsl$\Ubuntu\data"),
+            ("/srv/data", "/srv/data"),
+        ] {
+            assert_eq!(bind(canonical.to_owned(), "/data", false).source.unwrap(), given);
+        }
+    }
 }

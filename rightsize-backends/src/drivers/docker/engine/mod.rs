@@ -11,7 +11,8 @@ mod version;
 
 use std::time::Duration;
 
-use bollard::models::SystemVersion;
+use bollard::models::{SystemInfo, SystemVersion};
+use tokio::sync::OnceCell;
 
 use self::discovery::Candidate;
 pub(super) use self::locality::Locality;
@@ -87,7 +88,33 @@ async fn open(
     details.push(format!("{product} answers at {candidate} with API {version}"));
     details.push(format!("published ports answer at {}", locality.host));
     let (endpoint, relays) = (candidate.address.to_string(), Default::default());
-    Ok(Docker { api, transport, endpoint, is_podman, locality, details, relays })
+    Ok(Docker {
+        api,
+        transport,
+        endpoint,
+        is_podman,
+        locality,
+        details,
+        relays,
+        info: OnceCell::new(),
+    })
+}
+
+impl Docker {
+    /// Asking is slow, and what we read of the answer never changes.
+    pub(super) async fn info(&self) -> Result<&SystemInfo> {
+        Ok(self.info.get_or_try_init(|| self.api.info()).await?)
+    }
+
+    /// Whether its storage driver reports this.
+    pub(super) async fn has_storage_trait(&self, name: &str, value: &str) -> Result<bool> {
+        Ok(self.info().await?.driver_status.iter().flatten().any(|pair| *pair == [name, value]))
+    }
+
+    /// Docker Desktop and Docker 29 do by default. One name may then hold several platforms.
+    pub(super) async fn stores_in_containerd(&self) -> Result<bool> {
+        self.has_storage_trait("driver-type", "io.containerd.snapshotter.v1").await
+    }
 }
 
 fn oldest_of(engine: &SystemVersion) -> Option<Version> {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
+use tokio_rustls::rustls::RootCertStore;
 use tokio_rustls::rustls::client::Resumption;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
+use crate::host::tls;
 use crate::{Failure, Result};
 
 #[derive(Clone)]
@@ -18,9 +19,6 @@ pub(super) struct Tls(TlsConnector);
 
 impl Tls {
     /// Trusts `ca.pem`, or else the system's roots, and shows `cert.pem` if there is one.
-    ///
-    /// The provider is this connector's alone. The process's default is the application's to
-    /// choose.
     pub(super) fn load(directory: &Path) -> Result<Self> {
         let [authority, chain, key] =
             ["ca.pem", "cert.pem", "key.pem"].map(|it| directory.join(it));
@@ -30,16 +28,12 @@ impl Tls {
         } else {
             rustls_native_certs::load_native_certs().certs
         });
-        let config =
-            ClientConfig::builder_with_provider(Arc::new(rustls_graviola::default_provider()))
-                .with_safe_default_protocol_versions()
-                .expect("the provider has the default versions")
-                .with_root_certificates(roots);
+        let config = tls::client()?.with_root_certificates(roots);
         let mut config = if chain.exists() {
             // The parser's own message may quote the key.
             let secret = PrivateKeyDer::from_pem_file(&key)
                 .map_err(|_| unusable(&key, "it is missing, or no unencrypted key in PEM"))?;
-            let config = config.with_client_auth_cert(certificates(&chain)?, secret);
+            let config = tls::showing(config, certificates(&chain)?, secret);
             config.map_err(|error| unusable(&key, error))?
         } else {
             config.with_no_client_auth()

@@ -78,6 +78,11 @@ impl Transport {
         Ok(sender.send_request(request).await?)
     }
 
+    /// Whether the engine can be told that our side has nothing more to send.
+    pub(crate) fn can_half_close(&self) -> bool {
+        !matches!(self.address, Address::Pipe(_))
+    }
+
     fn host_header(&self) -> io::Result<HeaderValue> {
         header(self.address.to_string().strip_prefix("tcp://").unwrap_or("localhost"))
     }

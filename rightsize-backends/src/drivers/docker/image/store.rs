@@ -1,6 +1,9 @@
 use std::fs::File;
 
-use bollard::query_parameters::{ImportImageOptions, ListImagesOptions, RemoveImageOptionsBuilder};
+use bollard::models::ContainerCreateBody;
+use bollard::query_parameters::{
+    CreateContainerOptionsBuilder, ImportImageOptions, ListImagesOptions, RemoveImageOptionsBuilder,
+};
 use futures_util::TryStreamExt;
 
 use super::checkpoints;
@@ -15,13 +18,65 @@ impl Docker {
         let name = reference.parse().map_or(reference.to_owned(), |it: Reference| it.familiar());
         let name = if reference.starts_with("sha256:") { reference } else { &name };
         let Some(image) = found(self.api.inspect_image(name).await)? else { return Ok(None) };
+        // The containerd store keeps a name even if it has none of its platforms.
+        if image.os.as_deref() == Some("") && image.architecture.as_deref() == Some("") {
+            return Ok(None);
+        }
         let id = image.id.unwrap_or_default();
-        let healthcheck = match image.config.and_then(|config| config.healthcheck?.test) {
+        let config = image.config.unwrap_or_default();
+        let healthcheck = match config.healthcheck.and_then(|check| check.test) {
             None if self.is_podman => self.podman_healthcheck(&id).await?,
             test => test.unwrap_or_default(),
         };
         let platform = image.architecture.map(|it| Platform::new(&it, image.variant.as_deref()));
-        Ok(Some(ImageInfo { id, healthcheck, platform }))
+        Ok(Some(ImageInfo { id, healthcheck, platform, env: config.env.unwrap_or_default() }))
+    }
+
+    pub(crate) async fn image_info_for(
+        &self,
+        image: &Reference,
+        platform: &Platform,
+    ) -> Result<Option<ImageInfo>> {
+        let Some(mut info) = self.image_info(&image.to_string()).await? else { return Ok(None) };
+        let is_another = info.platform.as_ref().is_some_and(|it| !platform.accepts(it));
+        if is_another && self.stores_in_containerd().await? && self.holds(image, platform).await {
+            info.platform = Some(platform.clone());
+        }
+        Ok(Some(info))
+    }
+
+    /// Before API 1.49 no call says. But a container with no command is refused for that only once
+    /// its image has been found.
+    async fn holds(&self, image: &Reference, platform: &Platform) -> bool {
+        let options = CreateContainerOptionsBuilder::new().platform(&platform.to_string()).build();
+        let (image, entrypoint) = (Some(image.to_string()), Some(vec![String::new()]));
+        let body = ContainerCreateBody { image, entrypoint, ..Default::default() };
+        match self.api.create_container(Some(options), body).await {
+            Ok(container) => self.remove_container(&container.id).await.is_ok(),
+            Err(refusal) => refusal.to_string().to_lowercase().contains("no command specified"),
+        }
+    }
+
+    /// The configuration of an image, and the directories of its layers, lowest first, if they are
+    /// on this machine and hold just what its archives do.
+    #[cfg(all(feature = "native", target_os = "linux"))]
+    pub(crate) async fn unpacked_image(
+        &self,
+        id: &str,
+    ) -> Option<(Vec<u8>, Vec<std::path::PathBuf>)> {
+        let is_plain = self.has_storage_trait("Native Overlay Diff", "true").await.ok()?;
+        let image = self.api.inspect_image(id).await.ok()?;
+        let mut driver = image.graph_driver.filter(|_| is_plain && self.locality.shares_files)?;
+        let lower = driver.data.remove("LowerDir").unwrap_or_default();
+        let layers = lower.rsplit(':').chain([&**driver.data.get("UpperDir")?]);
+        let configuration = serde_json::json!({
+            "os": image.os,
+            "architecture": image.architecture,
+            "config": image.config,
+            "rootfs": { "diff_ids": image.root_fs?.layers },
+        });
+        let layers = layers.filter(|path| !path.is_empty()).map(std::path::PathBuf::from).collect();
+        Some((configuration.to_string().into_bytes(), layers))
     }
 
     pub(crate) async fn load(&self, archive: File) -> Result<()> {

@@ -2,7 +2,6 @@
 //! application's to choose.
 
 use std::fs;
-use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -13,8 +12,9 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 use secrecy::ExposeSecret;
+use tokio_rustls::rustls;
 
-use crate::host::scale_timeout;
+use crate::host::{self, scale_timeout};
 use crate::{Failure, Result};
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
@@ -28,6 +28,7 @@ pub(crate) fn connector(config: &Config) -> Result<HttpsConnector<HttpConnector>
         return Err(Failure::other("`insecure-skip-tls-verify` is not supported")
             .with_hint("give the kubeconfig a `certificate-authority`"));
     }
+    host::tls::check_processor()?;
     build(config).map_err(|error| {
         Failure::other(format!("cannot use the kubeconfig's certificates: {error}"))
     })
@@ -53,9 +54,7 @@ fn tls(config: &Config) -> Outcome<ClientConfig> {
         Some(roots) => roots.into_iter().map(CertificateDer::from).collect(),
         None => rustls_native_certs::load_native_certs().certs,
     });
-    let tls = ClientConfig::builder_with_provider(Arc::new(rustls_graviola::default_provider()))
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots);
+    let tls = host::tls::client()?.with_root_certificates(roots);
     let user = &config.auth_info;
     let chain = pem(user.client_certificate_data.as_deref(), user.client_certificate.as_deref())?;
     let key = user.client_key_data.as_ref().map(ExposeSecret::expose_secret);
@@ -65,7 +64,7 @@ fn tls(config: &Config) -> Outcome<ClientConfig> {
     let chain = CertificateDer::pem_slice_iter(&chain).collect::<Result<_, _>>()?;
     // The parser's own message may quote the key.
     let key = PrivateKeyDer::from_pem_slice(&key).map_err(|_| "the client key is not PEM")?;
-    Ok(tls.with_client_auth_cert(chain, key)?)
+    Ok(host::tls::showing(tls, chain, key)?)
 }
 
 /// A kubeconfig holds the text in Base64, or names its file.

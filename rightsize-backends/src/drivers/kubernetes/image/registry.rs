@@ -76,11 +76,13 @@ fn describe(image: &Reference) -> Result<ImageInfo> {
     };
     let manifest = fetch(format!("manifests/{}", image.version()))?;
     let id = manifest["config"]["digest"].as_str().unwrap_or_default().to_owned();
-    let test = fetch(format!("blobs/{id}"))?["config"]["Healthcheck"]["Test"].clone();
+    let config = fetch(format!("blobs/{id}"))?["config"].take();
+    let list = |value: &Value| serde_json::from_value(value.clone()).unwrap_or_default();
     Ok(ImageInfo {
         id,
-        healthcheck: serde_json::from_value(test).unwrap_or_default(),
+        healthcheck: list(&config["Healthcheck"]["Test"]),
         platform: None,
+        env: list(&config["Env"]),
     })
 }
 

@@ -35,6 +35,7 @@ impl Microsandbox {
             id: format!("sha256:{}", image.id),
             healthcheck: image.config.healthcheck(),
             platform: None,
+            env: image.config.env,
         }))
     }
 

@@ -2,7 +2,7 @@
 
 use std::env::{self, consts::ARCH};
 use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -11,13 +11,27 @@ use ureq::{Agent, Body};
 
 use crate::host::scale_timeout;
 use crate::host::supervised::context::Context;
-use crate::host::{self, Hashing, Lock, http};
+use crate::host::{self, Lock, bulk, http};
 use crate::{Failure, Result};
 
 pub(super) const VERSION: &str = "0.7.11";
 const RELEASES: &str = "https://github.com/superradcompany/microsandbox/releases/download";
 const LIBRARY: &str = "lib/libkrunfw.so.5.6.1";
 const PROGRAM: &str = "bin/msb";
+
+/// The SHA-256 of the library and of the program. A list from where they are downloaded would prove
+/// nothing, so these are of the same files in the makers' Python package.
+const CHECKSUMS: [&str; 2] = if cfg!(target_arch = "x86_64") {
+    [
+        "3854efcd3fe625528fa00207d97586d9790db8c436bb6881a43986604336d18e",
+        "02230b0d0ccab4da487c96282ef06bc366a603f0b95201e999cf9e13df31767e",
+    ]
+} else {
+    [
+        "2cec662bc03134d426f312aa9d72bfbd19d876f6f39d36395cb4d34862194d4e",
+        "ce6b85d71d73165d982745d3b85c425603157b8522f53f287b206a4f502de2d1",
+    ]
+};
 
 const LARGEST_ASSET: u64 = 1 << 30;
 const LONGEST_DOWNLOAD: Duration = Duration::from_secs(30 * 60);
@@ -53,15 +67,13 @@ fn install(releases: &str, directory: &Path) -> Result<PathBuf> {
         return Ok(program);
     }
     let url = format!("{releases}/v{VERSION}");
-    let release = Release { agent: http::agent(http::is_loopback(&url)), url };
-    let checksums = release.get("checksums.sha256")?.read_to_string();
-    let checksums = checksums.cannot("download `checksums.sha256`")?;
+    let release = Release { agent: http::agent(&url, &http::Trust::default())?, url };
+    let [library, program] = CHECKSUMS;
     // The program comes last, so that whoever finds it finds the whole.
-    for (asset, path) in
-        [(format!("libkrunfw-linux-{ARCH}.so"), LIBRARY), (format!("msb-linux-{ARCH}"), PROGRAM)]
-    {
-        let unlisted = || Failure::other(format!("`checksums.sha256` does not list `{asset}`"));
-        let checksum = checksum_of(&asset, &checksums).ok_or_else(unlisted)?;
+    for (asset, checksum, path) in [
+        (format!("libkrunfw-linux-{ARCH}.so"), library, LIBRARY),
+        (format!("msb-linux-{ARCH}"), program, PROGRAM),
+    ] {
         // Under a fixed name, so that what a kill leaves is overwritten.
         let (unfinished, path) = (directory.join("download.part"), directory.join(path));
         release.download(&asset, checksum, &unfinished).inspect_err(|_| {
@@ -71,14 +83,6 @@ fn install(releases: &str, directory: &Path) -> Result<PathBuf> {
         fs::rename(unfinished, path)?;
     }
     Ok(directory.join(PROGRAM))
-}
-
-/// Reads what `sha256sum` writes.
-fn checksum_of<'a>(asset: &str, checksums: &'a str) -> Option<&'a str> {
-    checksums.trim_start_matches('\u{feff}').lines().find_map(|line| {
-        let (checksum, name) = line.trim().split_once(char::is_whitespace)?;
-        (name.trim_start().trim_start_matches('*') == asset).then_some(checksum)
-    })
 }
 
 struct Release {
@@ -104,15 +108,15 @@ impl Release {
         let body = self.get(asset)?;
         let total = body.content_length();
         let mut progress = Progress::begin(asset, total, body.into_reader().take(LARGEST_ASSET));
-        let mut file = Hashing::new(io::BufWriter::with_capacity(1 << 18, File::create(path)?));
+        let mut file = io::BufWriter::with_capacity(1 << 18, File::create(path)?);
         io::copy(&mut progress, &mut file).cannot(format_args!("download all of `{asset}`"))?;
-        let (file, actual) = file.finish();
-        if !actual.eq_ignore_ascii_case(checksum) {
+        let file = file.into_inner().map_err(io::Error::from)?;
+        let actual = bulk::sha256(File::open(path)?)?;
+        if actual != checksum {
             return Err(Failure::other(format!(
-                "the download of `{asset}` has the checksum {actual}, and not {checksum:.64}"
+                "the download of `{asset}` has the checksum {actual}, and not {checksum}"
             )));
         }
-        let file = file.into_inner().map_err(io::Error::from)?;
         file.set_permissions(Permissions::from_mode(0o755))?;
         progress.report();
         Ok(file.sync_all()?)
@@ -139,9 +143,7 @@ impl<'a, R> Progress<'a, R> {
         let megabytes = |bytes: u64| format!("{:.1}", bytes as f64 / 1e6);
         let total = self.total.map(|total| format!(" of {}", megabytes(total))).unwrap_or_default();
         let (asset, done) = (self.asset, megabytes(self.done));
-        // Past the test harness's capture, or a long download would look like a hung test.
-        let line = format!("rightsize: downloading {asset}: {done}{total} MB\n");
-        let _ = io::stderr().write_all(line.as_bytes());
+        host::say(&format!("downloading {asset}: {done}{total} MB"));
         self.reported = Instant::now();
     }
 }
@@ -154,17 +156,5 @@ impl<R: Read> Read for Progress<'_, R> {
             self.report();
         }
         Ok(read)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_checksums_however_they_were_saved() {
-        let checksums = "\u{feff}AA  msb-linux\r\n\r\nbb *msb\r\ncc\tlib.so";
-        let found = ["msb-linux", "msb", "lib.so", "lib"].map(|it| checksum_of(it, checksums));
-        assert_eq!(found, [Some("AA"), Some("bb"), Some("cc"), None]);
     }
 }

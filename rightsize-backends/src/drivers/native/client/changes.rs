@@ -5,6 +5,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use super::Native;
+use crate::drivers::native::store::Image;
 use crate::drivers::native::supervisor::Request;
 use crate::drivers::native::tree::{OPAQUE_ENTRY, WHITEOUT};
 use crate::host::supervised::calls::missing;
@@ -23,7 +24,10 @@ impl Native {
             packer.renamed(&layer, |path| {
                 let Some(hidden) = hidden_by(path) else { return Some(path.to_owned()) };
                 // The kernel marks some new directories opaque, though they hide nothing.
-                if may_be_in(&layers, &hidden) {
+                // Those in volumes are whole copies, in which a missing file shows by itself.
+                let is_copied = path.ends_with(OPAQUE_ENTRY)
+                    && hidden.parent().is_some_and(|parent| is_in_volume(&image, parent));
+                if !is_copied && may_be_in(&layers, &hidden) {
                     deleted.push(format!("/{}", hidden.display()));
                 }
                 None
@@ -32,6 +36,10 @@ impl Native {
         })
         .await
     }
+}
+
+fn is_in_volume(image: &Image, path: &Path) -> bool {
+    image.config.volumes.keys().any(|volume| path.starts_with(volume.trim_start_matches('/')))
 }
 
 /// The path of the lower layers that this entry hides, if it is a whiteout.

@@ -17,8 +17,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::helper::{self, Task};
-use super::ids::Ids;
 use super::machine::Machine;
 use super::store::Store;
 use super::supervisor::Request;
@@ -38,11 +36,10 @@ struct Native {
 pub(crate) async fn connect() -> Result<Arc<dyn Backend>> {
     let native = host::blocking(|| {
         let machine = Machine::detect()?;
-        if !matches!(machine.ids, Ids::Root) {
-            helper::run::<()>(&machine.ids, &Task::Probe, &[])?;
-        }
+        let store = Store::open(&machine.ids)?;
+        store.probe()?;
         Result::<_>::Ok(Native {
-            store: Store::open(&machine.ids)?,
+            store,
             machine,
             #[cfg(feature = "docker")]
             engine: engine::Engine::default(),
@@ -76,6 +73,7 @@ impl Backend for Native {
             network_isolation: true,
             memory_limit: self.machine.cgroups.is_some(),
             network_disabled: true,
+            shm_size: true,
             ..Capabilities::default()
         }
     }
@@ -136,16 +134,8 @@ impl Backend for Native {
         self.call(name, Request::Socket { port: guest_port }, &[]).await
     }
 
-    fn readiness_hint(&self, spec: &ContainerSpec) -> Option<String> {
-        let outbound = self.machine.pasta.as_ref().err().filter(|_| !spec.network_disabled);
-        let outbound = outbound
-            .map(|reason| format!("the container cannot make outgoing connections: {reason}"));
-        let ids = matches!(self.machine.ids, Ids::Single).then(|| {
-            "the container cannot switch users: install `newuidmap` (package `uidmap`) and give \
-             this user subordinate ids, or pick its user with `with_user`"
-                .to_owned()
-        });
-        outbound.into_iter().chain(ids).reduce(|one, other| format!("{one}; {other}"))
+    async fn post_mortem(&self, name: &str) -> Option<String> {
+        self.call(name, Request::Obstacles, &[]).await.ok()?
     }
 
     async fn signal(&self, name: &str, signal: Signal) -> Result<()> {

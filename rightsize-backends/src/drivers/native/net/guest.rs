@@ -12,8 +12,11 @@ use super::outbound::Outbound;
 use super::relay::{self, Route};
 use super::resolver::{self, Resolver};
 use super::worker::Worker;
-use super::{GUEST_INTERFACE, Listeners, PREFIX, enter_new_namespace, nth_address, switch, tune};
+use super::{
+    DeadEnd, GUEST_INTERFACE, Listeners, PREFIX, enter_new_namespace, nth_address, switch, tune,
+};
 use crate::drivers::native::context::Context;
+use crate::drivers::native::obstacles::Obstacles;
 use crate::drivers::native::supervisor::Plan;
 use crate::drivers::native::wire::Call;
 use crate::{ContainerSpec, Failure, FailureKind, HOST_ALIAS, Port, Protocol, Result};
@@ -49,21 +52,24 @@ impl GuestNetwork {
     pub(crate) fn enter(
         plan: &Plan,
         previous: Option<Ipv4Addr>,
-    ) -> Result<(Self, Option<Listeners>)> {
+        obstacles: &Obstacles,
+    ) -> Result<(Self, Option<Listeners>, Option<DeadEnd>)> {
         let inside = thread::scope(|scope| scope.spawn(|| build(plan, previous)).join());
         let inside = inside.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         let published = plan.spec.ports.iter().map(|port| publish(port, inside.address));
         let published = published.collect::<Result<Vec<_>>>()?;
 
-        let mut workers = vec![inside.resolver.spawn()?];
-        workers.extend(inside.outbound.map(Outbound::spawn).transpose()?);
+        let no_way_out = plan.machine.pasta.as_ref().err().filter(|_| !plan.spec.network_disabled);
+        let mut workers = vec![inside.resolver.spawn(no_way_out.cloned(), obstacles.clone())?];
+        workers.extend(inside.outbound.map(|it| it.spawn(obstacles.clone())).transpose()?);
         workers.extend(relay::spawn(inside.host_access)?);
         move_into_link_name_space(inside.namespace.as_fd(), Some(LinkNameSpaceType::Network))
             .cannot("enter the container's network")?;
         workers.extend(relay::spawn(published)?);
         let network =
             Self { address: inside.address, _workers: workers, _membership: inside.membership };
-        Ok((network, Listeners::open().ok()))
+        let dead_end = no_way_out.and_then(|reason| DeadEnd::watch(reason, obstacles).ok());
+        Ok((network, Listeners::open().ok(), dead_end))
     }
 
     /// For a thread whose root is the guest's.

@@ -1,5 +1,6 @@
 //! Networking. Every interface is in a namespace of ours; the machine's own are never touched.
 
+mod dead_end;
 mod guest;
 mod listeners;
 mod netlink;
@@ -15,6 +16,7 @@ use std::net::Ipv4Addr;
 
 use rustix::thread::UnshareFlags;
 
+pub(super) use self::dead_end::DeadEnd;
 pub(super) use self::guest::GuestNetwork;
 pub(super) use self::listeners::Listeners;
 use super::sys;

@@ -19,12 +19,14 @@ use rustix::net::{
 use super::netlink::Netlink;
 use super::worker::{Stop, Worker};
 use super::{PREFIX, nth_address};
+use crate::drivers::native::obstacles::Obstacles;
 use crate::drivers::native::sys;
 use crate::host::scale_timeout;
 
 const TRIPWIRE: &str = "wake0";
 const UPLINK: &str = "out0";
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(10);
+const COMPLAINT_LIMIT: usize = 1024;
 
 pub(super) struct Outbound {
     pasta: PathBuf,
@@ -49,8 +51,12 @@ impl Outbound {
     }
 
     /// For a thread in the machine's namespace.
-    pub(super) fn spawn(self) -> io::Result<Worker> {
-        Worker::spawn(move |stop| self.serve(&stop))
+    pub(super) fn spawn(self, obstacles: Obstacles) -> io::Result<Worker> {
+        Worker::spawn(move |stop| {
+            let note =
+                |error: &io::Error| obstacles.note_no_way_out(&format!("`pasta` failed: {error}"));
+            self.serve(&stop).inspect_err(note)
+        })
     }
 
     /// If `pasta` fails, the route goes with the device, and the network is unreachable.
@@ -60,11 +66,24 @@ impl Outbound {
             return thread::Builder::new().spawn(move || drop(self)).map(drop);
         }
         let mut pasta = self.start_pasta()?;
+        let (mut stderr, mut said) = (pasta.stderr.take().expect("it is piped"), Vec::new());
         let served = self.connect(&mut pasta).and_then(|()| {
             drop(self);
-            stop.wait()
+            while stop.or_readable(&stderr)? {
+                let mut more = [0; COMPLAINT_LIMIT];
+                match stderr.read(&mut more)? {
+                    0 => return Err(io::Error::other("it has exited")),
+                    length => said = more[..length].to_vec(),
+                }
+            }
+            Ok(())
         });
-        pasta.kill().and_then(|()| pasta.wait()).and(served)
+        pasta.kill().and_then(|()| pasta.wait())?;
+        served.map_err(|error| {
+            let _ = stderr.take(COMPLAINT_LIMIT as u64).read_to_end(&mut said);
+            let said = String::from_utf8_lossy(&said).trim().replace('\n', "; ");
+            if said.is_empty() { error } else { io::Error::other(said) }
+        })
     }
 
     fn start_pasta(&self) -> io::Result<Child> {
@@ -76,7 +95,7 @@ impl Outbound {
         // No way in, and none to the machine's loopback.
         command.args(["--gateway", &nth_address(1).to_string(), "--no-map-gw"]);
         command.args(["-t", "none", "-u", "none", "-T", "none", "-U", "none"]);
-        sys::die_with_thread(command.stdin(self.namespace.try_clone()?).stderr(Stdio::null()))
+        sys::die_with_thread(command.stdin(self.namespace.try_clone()?).stderr(Stdio::piped()))
             .spawn()
     }
 

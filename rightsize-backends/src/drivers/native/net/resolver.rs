@@ -9,6 +9,7 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType, bind, socket_with, soc
 
 use super::switch;
 use super::worker::Worker;
+use crate::drivers::native::obstacles::Obstacles;
 use crate::host::supervised::name_server;
 
 pub(super) const ADDRESS: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(127, 0, 0, 11), 53);
@@ -31,19 +32,31 @@ impl Resolver {
         Ok(Self { socket: Arc::new(socket.into()), network, forwards })
     }
 
-    /// For a thread in the machine's namespace.
-    pub(super) fn spawn(self) -> io::Result<Worker> {
+    /// For a thread in the machine's namespace. `no_way_out` is why this machine has none.
+    pub(super) fn spawn(
+        self,
+        no_way_out: Option<String>,
+        obstacles: Obstacles,
+    ) -> io::Result<Worker> {
+        let on_outside_name =
+            move || no_way_out.iter().for_each(|it| obstacles.note_no_way_out(it));
         Worker::spawn(move |stop| {
             while stop.or_readable(&self.socket)? {
                 // A client asks again if it gets no answer.
-                let _ = self.answer_one();
+                let _ = self.answer_one(&on_outside_name);
             }
             Ok(())
         })
     }
 
-    fn answer_one(&self) -> io::Result<()> {
-        let member = |name: &str| switch::resolve(self.network.as_ref()?, name);
+    fn answer_one(&self, on_outside_name: impl Fn()) -> io::Result<()> {
+        let member = |name: &str| {
+            let address = self.network.as_ref().and_then(|network| switch::resolve(network, name));
+            if address.is_none() && name.contains('.') {
+                on_outside_name();
+            }
+            address
+        };
         let upstream = self.forwards.then_some(name_server::of_this_machine);
         name_server::answer_one(&self.socket, member, upstream)
     }

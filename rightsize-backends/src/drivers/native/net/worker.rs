@@ -40,10 +40,6 @@ impl Stop {
         retry_on_intr(|| poll(&mut events, None))?;
         Ok(events[0].revents().is_empty())
     }
-
-    pub(super) fn wait(&self) -> io::Result<()> {
-        self.or_readable(self).map(drop)
-    }
 }
 
 impl AsFd for Stop {

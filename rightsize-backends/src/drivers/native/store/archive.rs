@@ -15,14 +15,14 @@ use crate::{Failure, Reference, Result};
 impl Store {
     /// Adds every image of an archive under its tags.
     pub(crate) fn load(&self, archive: File) -> Result<()> {
-        let archive = decompress(Slice::whole(archive)?, None)?;
+        let archive = decompress(Slice::whole(archive)?)?;
         let (lease, mut images) = (self.lease()?, Vec::new());
         for (manifest, configuration) in image_archive::images(&archive.file)? {
             let tags = manifest.repo_tags.iter().flatten().map(|tag| tag.parse());
             let names: Vec<Reference> = tags.collect::<Result<_>>()?;
             if !names.is_empty() {
                 let image = Image::parse(&configuration, manifest.layers.len(), Origin::Archive)?;
-                self.add_layers(&image, &archive, &manifest.layers, &lease)?;
+                self.add_layers(&image, &Members::of(&archive)?, &manifest.layers, &lease)?;
                 images.extend(names.iter().map(|name| image.clone().named(name)));
             }
         }
@@ -34,29 +34,29 @@ impl Store {
     }
 
     /// Adds the layers of the one image that the Docker engine has saved, and describes it.
+    ///
+    /// `None` if the archive lacks a part of it, as those of the containerd store may.
     #[cfg(feature = "docker")]
-    pub(crate) fn add_saved(&self, archive: File, lease: &Lease) -> Result<Image> {
-        let saved = image_archive::images(&archive)?.pop();
-        let (manifest, configuration) =
-            saved.ok_or_else(|| Failure::other("the engine saved no image"))?;
+    pub(crate) fn add_saved(&self, archive: File, lease: &Lease) -> Result<Option<Image>> {
+        let saved = image_archive::images(&archive).ok().and_then(|mut images| images.pop());
+        let members = Members::of(&Slice::whole(archive)?)?;
+        let whole = saved.filter(|(it, _)| it.layers.iter().all(|path| members.get(path).is_ok()));
+        let Some((manifest, configuration)) = whole else { return Ok(None) };
         let image = Image::parse(&configuration, manifest.layers.len(), Origin::Engine)?;
-        self.add_layers(&image, &Slice::whole(archive)?, &manifest.layers, lease).map(|()| image)
+        self.add_layers(&image, &members, &manifest.layers, lease).map(|()| Some(image))
     }
 
     fn add_layers(
         &self,
         image: &Image,
-        archive: &Slice,
+        members: &Members,
         paths: &[String],
         lease: &Lease,
     ) -> Result<()> {
-        let members = Members::of(archive)?;
-        for (id, path) in image.layers.iter().zip(paths) {
-            // The engine has checked its own, and hashing is slow in a debug build.
-            let expected = (image.origin != Origin::Engine).then_some(id.as_str());
-            self.ensure_layer(id, lease, || decompress(members.get(path)?, expected))?;
-        }
-        Ok(())
+        let mut layers = image.layers.iter().zip(paths);
+        layers.try_for_each(|(id, path)| {
+            self.ensure_layer(id, image.origin, lease, || members.get(path))
+        })
     }
 }
 

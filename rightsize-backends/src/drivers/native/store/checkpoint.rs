@@ -5,7 +5,6 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::os::fd::AsFd;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -13,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use super::archive::Members;
 use super::{Image, Lease, Origin, Store, digest_hex, random_id};
 use crate::drivers::native::context::Context;
-use crate::drivers::native::helper::{self, Task};
 use crate::drivers::native::tree::{Dialect, Packer, Slice};
 use crate::{Failure, Result, host};
 
@@ -45,13 +43,7 @@ impl Store {
         let mut artifact = host::scratch_file()?;
         let mut packer = Packer::new(artifact.try_clone()?, Dialect::Files);
         for id in &image.layers {
-            let layer = host::scratch_file()?;
-            helper::run::<()>(
-                &self.ids,
-                &Task::Pack { directory: self.layer(id) },
-                &[layer.as_fd()],
-            )?;
-            packer.add_slice(Path::new(&format!("{id}.tar")), &Slice::whole(layer)?)?;
+            packer.add_slice(Path::new(&format!("{id}.tar")), &self.pack(self.layer(id))?)?;
         }
         let manifest =
             Manifest { format: FORMAT, architecture: std::env::consts::ARCH.into(), image };
@@ -89,6 +81,6 @@ impl Store {
 
     fn add_unhashed(&self, tar: &Slice) -> Result<String> {
         let id = format!("local-{}", random_id());
-        self.unpack(&id, tar).map(|()| id)
+        self.unpack(&id, tar, || Ok(())).map(|()| id)
     }
 }

@@ -1,50 +1,37 @@
 //! Recognises compression by content, since archives carry no media types.
 
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
 
 use ruzstd::decoding::StreamingDecoder;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 
+use crate::Result;
 use crate::drivers::native::context::Context;
 use crate::drivers::native::tree::Slice;
-use crate::{Failure, Result, host};
+use crate::host::bulk;
 
 const BUFFER: usize = 1 << 18;
 
-/// Gives a gzip, zstd or plain file as a plain one, which must have the SHA-256 `expected`.
-pub(crate) fn decompress(source: Slice, expected: Option<&str>) -> Result<Slice> {
-    let mut reader = BufReader::with_capacity(BUFFER, source.clone());
-    let plain = match reader.fill_buf()? {
-        [0x1f, 0x8b, ..] => spool(|to| copy(flate2::bufread::MultiGzDecoder::new(reader), to))?,
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            spool(|to| unzstd(reader, to))?
+/// Gives a gzip, zstd or plain file as a plain one.
+pub(crate) fn decompress(source: Slice) -> Result<Slice> {
+    let mut start = Vec::new();
+    source.clone().take(4).read_to_end(&mut start)?;
+    let plain = match start[..] {
+        [0x1f, 0x8b, ..] => bulk::gunzip(source),
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            bulk::unpack("zstd", source, unzstd)
         }
-        _ => source,
+        _ => return Ok(source),
     };
-    if let Some(expected) = expected {
-        let mut hashing = host::Hashing::new(io::sink());
-        copy(plain.clone(), &mut hashing)?;
-        if hashing.finish().1 != expected {
-            return Err(Failure::other(format!(
-                "layer `sha256:{expected}` does not match its digest"
-            ))
-            .with_hint("the image is damaged; save or push it again"));
-        }
-    }
-    Ok(plain)
-}
-
-fn spool(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Slice> {
-    let mut file = host::scratch_file()?;
-    fill(&mut file).cannot("decompress the image")?;
-    Ok(Slice::whole(file)?)
+    plain.and_then(Slice::whole).cannot("decompress the image")
 }
 
 /// A stream may have many frames, and `zstd:chunked` puts its index in skippable ones.
-fn unzstd(mut from: BufReader<Slice>, to: &mut dyn Write) -> io::Result<()> {
+fn unzstd(mut from: BufReader<Slice>, to: &mut File) -> io::Result<()> {
     while !from.fill_buf()?.is_empty() {
         match StreamingDecoder::new(&mut from) {
-            Ok(frame) => copy(frame, to)?,
+            Ok(frame) => _ = io::copy(&mut BufReader::with_capacity(BUFFER, frame), to)?,
             Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
                 length,
                 ..
@@ -53,8 +40,4 @@ fn unzstd(mut from: BufReader<Slice>, to: &mut dyn Write) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-fn copy(from: impl Read, to: &mut dyn Write) -> io::Result<()> {
-    io::copy(&mut BufReader::with_capacity(BUFFER, from), to).map(drop)
 }

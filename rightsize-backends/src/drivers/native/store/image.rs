@@ -85,7 +85,8 @@ impl Image {
     }
 
     pub(crate) fn info(self) -> ImageInfo {
-        ImageInfo { id: self.id, healthcheck: self.config.healthcheck(), platform: None }
+        let healthcheck = self.config.healthcheck();
+        ImageInfo { id: self.id, healthcheck, platform: None, env: self.config.env }
     }
 }
 

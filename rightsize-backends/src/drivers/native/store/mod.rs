@@ -23,8 +23,9 @@ use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::thread;
 
-pub(super) use self::compression::decompress;
+use self::compression::decompress;
 pub(super) use self::image::{Image, Origin, digest_hex};
 use super::context::Context;
 use super::helper::{self, Task};
@@ -130,20 +131,50 @@ impl Store {
     pub(super) fn ensure_layer(
         &self,
         id: &str,
+        origin: Origin,
         lease: &Lease,
         fetch: impl FnOnce() -> Result<Slice>,
     ) -> Result<()> {
         let _alone = self.lock(id, lease)?;
-        if self.layer(id).exists() { Ok(()) } else { self.unpack(id, &fetch()?) }
+        if self.layer(id).exists() {
+            return Ok(());
+        }
+        let tar = decompress(fetch()?)?;
+        // The engine has checked its own.
+        self.unpack(id, &tar, || if origin == Origin::Engine { Ok(()) } else { verify(&tar, id) })
     }
 
-    fn unpack(&self, id: &str, tar: &Slice) -> Result<()> {
+    /// The layer is kept only if `check`, which runs meanwhile, passes.
+    fn unpack(
+        &self,
+        id: &str,
+        tar: &Slice,
+        check: impl FnOnce() -> Result<()> + Send,
+    ) -> Result<()> {
         let directory = self.staging();
         let task =
             Task::Unpack { directory: directory.clone(), start: tar.start, length: tar.length };
-        helper::run(&self.ids, &task, &[tar.file.as_fd()])
+        let unpacked = thread::scope(|scope| {
+            let checked = scope.spawn(check);
+            let unpacked = helper::run(&self.ids, &task, &[tar.file.as_fd()]);
+            checked.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(unpacked)
+        });
+        unpacked
             .and_then(|()| fs::rename(&directory, self.layer(id)).cannot("store a layer"))
             .inspect_err(|_| _ = self.delete(&directory))
+    }
+
+    /// A tar file of an unpacked layer.
+    pub(super) fn pack(&self, directory: PathBuf) -> Result<Slice> {
+        let layer = host::scratch_file()?;
+        helper::run::<()>(&self.ids, &Task::Pack { directory }, &[layer.as_fd()])?;
+        Ok(Slice::whole(layer)?)
+    }
+
+    /// Fails unless a container's root can be mounted here.
+    pub(super) fn probe(&self) -> Result<()> {
+        let _lease = self.lease()?;
+        helper::run(&self.ids, &Task::Probe { directory: self.staging() }, &[])
     }
 
     /// Deletes a tree with files of any owner, and gives their size.
@@ -174,6 +205,14 @@ impl Store {
     fn staging(&self) -> PathBuf {
         self.root.join("staging").join(random_id())
     }
+}
+
+fn verify(tar: &Slice, id: &str) -> Result<()> {
+    if host::bulk::sha256(tar.clone())? != id {
+        return Err(Failure::other(format!("layer `sha256:{id}` does not match its digest"))
+            .with_hint("the image is damaged; save or push it again"));
+    }
+    Ok(())
 }
 
 /// Names come from records and command lines too, and must not lead elsewhere.

@@ -1,5 +1,6 @@
 //! One run of the workload, from its namespaces to its exit, all on the thread that was asked.
 
+use std::fs::File;
 use std::io::{self, PipeWriter};
 use std::process::Child;
 use std::thread;
@@ -10,14 +11,14 @@ use rustix::thread::UnshareFlags;
 use super::init::Init;
 use super::life::{Now, Run};
 use super::process::{self, Confinement};
-use super::single_id::StepDown;
+use super::single_id::{StepDown, Wish};
 use super::{Supervisor, system_mounts};
 use crate::drivers::native::cgroup::Cgroup;
 use crate::drivers::native::context::Context;
 use crate::drivers::native::ids::Ids;
 use crate::drivers::native::net::GuestNetwork;
 use crate::drivers::native::wire::Caller;
-use crate::drivers::native::{journal, sys};
+use crate::drivers::native::{apparmor, journal, sys};
 use crate::oci::user::User;
 use crate::{Exit, Failure, Result, State};
 
@@ -61,30 +62,34 @@ impl Supervisor {
 
     fn boot(&self, now: &mut Now, output: [PipeWriter; 2]) -> Result<Booted> {
         let plan = &self.plan;
-        let (network, listeners) = GuestNetwork::enter(plan, now.address)?;
+        let (network, listeners, dead_end) =
+            GuestNetwork::enter(plan, now.address, &self.obstacles)?;
         now.address = Some(network.address);
         let namespaces = UnshareFlags::NEWNS | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS;
         sys::unshare(namespaces | UnshareFlags::NEWPID)
             .cannot("make the container's namespaces")?;
         rustix::system::sethostname(plan.spec.name.as_bytes()).cannot("set the host name")?;
 
+        let processes = File::open("/proc")?;
         self.rootfs.enter()?;
         network.write_files(&plan.spec).cannot("write the container's `/etc/hosts`")?;
-        system_mounts::mount_devices(&plan.machine.ids, self.cgroup.as_ref())?;
+        system_mounts::mount_devices(plan, self.cgroup.as_ref())?;
         self.mounts.apply()?;
+        apparmor::sidestep(&plan.machine.confined_programs)?;
         let user = User::find(&plan.image.config.user)?;
         output.iter().try_for_each(process::share)?;
         // Outside the cgroup, so that it is never the one killed for lack of memory.
         let init = Init::start(&self.rootfs, &Confinement::new(plan, &user, None)?, &output)?;
         system_mounts::protect_kernel()?;
 
-        let may_step_down = matches!(plan.machine.ids, Ids::Single)
-            && (user.uid, user.gid) == (0, 0)
-            && !plan.image.config.entrypoint.is_empty();
-        let step_down = may_step_down.then(StepDown::watch).transpose();
+        let may_step_down =
+            matches!(plan.machine.ids, Ids::Single) && (user.uid, user.gid) == (0, 0);
+        let step_down =
+            may_step_down.then(|| StepDown::watch(&plan.image.config.entrypoint, processes));
+        let step_down = step_down.transpose();
         let step_down = step_down.cannot("watch for a change of user")?;
         let workload = self.spawn_workload(&init, &user, &output, may_step_down)?;
-        now.run = Some(Run { init, workload: workload.id() as i32, listeners });
+        now.run = Some(Run { init, workload: workload.id() as i32, listeners, dead_end });
         now.status.state = State::Running;
         Ok(Booted { workload, output, step_down, _network: network })
     }
@@ -102,6 +107,8 @@ impl Supervisor {
             confinement.keep_inherited_filter();
         }
         let mut command = self.command(&words, user, confinement)?;
+        // It would warn in each log that it is not PID 1.
+        command.envs(words[0].contains("tini").then_some(("TINI_SUBREAPER", "1")));
         init.forward_signals_to(&mut command)?;
         command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn().map_err(|error| {
             Failure::other(format!("cannot run `{}`: {error}", words[0]))
@@ -112,10 +119,10 @@ impl Supervisor {
     /// Waits for the workload, ends what it has left behind, and gives its exit code.
     fn outlive(&self, mut booted: Booted) -> i32 {
         if let Some(step_down) = booted.step_down.take()
-            && let Ok(Some(uid)) = step_down.wait(&booted.workload)
+            && let Ok(Some(wish)) = step_down.wait(&booted.workload, &self.obstacles)
         {
             // If this fails, the container is seen to have been killed.
-            let _ = self.start_again_as(uid, &mut booted);
+            let _ = self.start_again_as(&wish, &mut booted);
         }
         // It stays unreaped while others may still signal its id.
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
@@ -124,10 +131,12 @@ impl Supervisor {
         process::exit_code(&mut booted.workload)
     }
 
-    fn start_again_as(&self, uid: u32, booted: &mut Booted) -> Result<()> {
+    fn start_again_as(&self, wish: &Wish, booted: &mut Booted) -> Result<()> {
         let mut now = self.life.lock();
         booted.workload.kill()?;
-        let user = User::find(&uid.to_string())?;
+        // It waits for our answer, so its id is still its own.
+        let _ = sys::kill(wish.caller, libc::SIGKILL);
+        let user = User::find(&wish.uid.to_string())?;
         let successor = self.spawn_workload(&now.run()?.init, &user, &booted.output, false)?;
         now.run.iter_mut().for_each(|run| run.workload = successor.id() as i32);
         process::exit_code(&mut std::mem::replace(&mut booted.workload, successor));

@@ -10,17 +10,18 @@ use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::thread;
 
-use rustix::mount::{MountFlags, mount};
 use rustix::net::{RecvFlags, recv};
 use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Signal};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stdin};
 use rustix::thread::{ThreadNameSpaceType as Space, UnshareFlags, move_into_thread_name_spaces};
 
 use super::process::Confinement;
-use super::rootfs::Rootfs;
+use super::rootfs::{Rootfs, on_host};
+use super::system_mounts::KernelMount;
 use crate::Result;
 use crate::drivers::native::context::Context;
 use crate::drivers::native::sys;
@@ -45,9 +46,10 @@ impl Init {
         output: &[PipeWriter; 2],
     ) -> Result<Self> {
         let (channel, report) = UnixStream::pair()?;
+        let proc = KernelMount::proc(on_host(Path::new("/proc")));
         // SAFETY: the child only makes system calls.
         let Some(pid) = unsafe { sys::fork() }.cannot("start PID 1")? else {
-            let error = settle(rootfs, confinement, output).err();
+            let error = settle(proc, rootfs, confinement, output).err();
             let number = error.map_or(0, |error| error.raw_os_error().unwrap_or(libc::EIO));
             let kept = dup2_stdin(&report);
             // SAFETY: this branch never returns, and uses only the standard streams from here on.
@@ -117,12 +119,12 @@ impl Drop for Init {
 }
 
 fn settle(
+    proc: KernelMount,
     rootfs: &Rootfs,
     confinement: &Confinement,
     [stdout, stderr]: &[PipeWriter; 2],
 ) -> io::Result<()> {
-    let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
-    mount(c"proc", c"/proc", c"proc", flags, None)?;
+    proc.mount()?;
     rootfs.pivot()?;
     // Programs log to `/proc/1/fd/1`, so that must be the workload's output, and open to its user.
     dup2_stdout(stdout)?;

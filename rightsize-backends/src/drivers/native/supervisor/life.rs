@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::init::Init;
 use crate::drivers::native::context::Context;
-use crate::drivers::native::net::Listeners;
+use crate::drivers::native::net::{DeadEnd, Listeners};
 use crate::drivers::native::sys;
 use crate::drivers::native::wire::Caller;
 use crate::host::supervised::status::{Query, Status, Watchers};
@@ -17,6 +17,7 @@ pub(super) struct Run {
     pub(super) init: Init,
     pub(super) workload: i32,
     pub(super) listeners: Option<Listeners>,
+    pub(super) dead_end: Option<DeadEnd>,
 }
 
 pub(super) struct Life {

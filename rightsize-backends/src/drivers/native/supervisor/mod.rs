@@ -9,6 +9,8 @@ mod files;
 mod init;
 mod life;
 mod mounts;
+mod movable;
+mod probe;
 mod process;
 mod rootfs;
 mod single_id;
@@ -23,14 +25,16 @@ use serde::{Deserialize, Serialize};
 
 use self::life::Life;
 use self::mounts::Mounts;
+pub(super) use self::probe::probe;
 use self::rootfs::Rootfs;
 use self::volumes::Volume;
 use super::cgroup::{self, Cgroup};
 use super::context::Context;
 use super::machine::Machine;
+use super::obstacles::Obstacles;
 use super::store::Image;
 use super::wire::{self, Caller};
-use super::{helper, journal, sys, tree};
+use super::{apparmor, helper, journal, sys, tree};
 use crate::host::supervised::status::Query;
 use crate::{ContainerSpec, ExecSpec, Failure, Result};
 
@@ -69,6 +73,8 @@ pub(super) enum Request {
     },
     /// Comes with the file to fill with a layer.
     Capture,
+    /// Answers with the limits of this machine that the container has run into.
+    Obstacles,
     Remove,
     #[serde(untagged)]
     Query(Query),
@@ -82,6 +88,7 @@ struct Supervisor {
     cgroup: Option<Cgroup>,
     journal: File,
     life: Life,
+    obstacles: Obstacles,
 }
 
 /// Creates the container and answers calls. Returns only if it cannot be created.
@@ -96,9 +103,11 @@ pub(super) fn serve(plan: Plan, creator: &mut Caller) -> Result<()> {
 impl Supervisor {
     fn new(plan: Plan) -> Result<Self> {
         helper::own_mounts()?;
-        let rootfs = Rootfs::mount(&plan)?;
+        let rootfs = Rootfs::mount(&plan.directory, &plan.layers)?;
         let (volumes, mounts) = rootfs.visit(|| {
             rootfs::prepare(&plan)?;
+            movable::make_directories_movable(&plan)?;
+            apparmor::prepare(&plan.machine.confined_programs)?;
             Ok((volumes::mount_unsynced(&plan)?, Mounts::plan(&plan.spec)?))
         })?;
         let cgroup = plan.spec.memory_limit_mb.map(|megabytes| {
@@ -108,7 +117,16 @@ impl Supervisor {
         });
         let cgroup = cgroup.transpose()?;
         let journal = File::create_new(journal::path(&plan.directory))?;
-        Ok(Self { plan, rootfs, volumes, mounts, cgroup, journal, life: Life::new() })
+        Ok(Self {
+            plan,
+            rootfs,
+            volumes,
+            mounts,
+            cgroup,
+            journal,
+            life: Life::new(),
+            obstacles: Obstacles::default(),
+        })
     }
 
     fn answer(&self, request: Request, mut caller: Caller) {
@@ -136,6 +154,10 @@ impl Supervisor {
             Request::Capture => {
                 let done = caller.file().and_then(|layer| self.capture(layer));
                 caller.reply(done);
+            }
+            Request::Obstacles => {
+                self.life.lock().run.iter().flat_map(|run| &run.dead_end).for_each(|it| it.look());
+                caller.reply(Ok(self.obstacles.describe()));
             }
             Request::Remove => {
                 let _forever = self.life.end();

@@ -23,13 +23,13 @@ pub(super) struct Rootfs {
 }
 
 impl Rootfs {
-    pub(super) fn mount(plan: &Plan) -> Result<Self> {
-        let [root, changes, work] =
-            ["root", "changes", "work"].map(|name| plan.directory.join(name));
+    /// `layers` has the lowest first.
+    pub(super) fn mount(directory: &Path, layers: &[PathBuf]) -> Result<Self> {
+        let [root, changes, work] = ["root", "changes", "work"].map(|name| directory.join(name));
         [&root, &changes, &work].into_iter().try_for_each(fs::create_dir)?;
         // Topmost first. The kernel refuses a layer twice, and its upper place decides.
-        let mut layers: Vec<&PathBuf> = Vec::new();
-        for layer in plan.layers.iter().rev() {
+        let (given, mut layers) = (layers, Vec::<&PathBuf>::new());
+        for layer in given.iter().rev() {
             if !layers.contains(&layer) {
                 layers.push(layer);
             }

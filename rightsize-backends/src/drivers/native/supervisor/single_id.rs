@@ -5,6 +5,7 @@
 //! as another user: it would stay root. So that moment is caught, and the entrypoint is started
 //! anew as the user that it asked for.
 
+use std::fs::File;
 use std::io;
 use std::mem::offset_of;
 use std::os::fd::OwnedFd;
@@ -15,14 +16,22 @@ use libc::{
     SECCOMP_RET_USER_NOTIF, c_long, seccomp_data, sock_filter,
 };
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{Mode, OFlags, openat};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
+use crate::drivers::native::obstacles::Obstacles;
 use crate::drivers::native::sys;
 
 const AUDIT_ARCH: u32 = if cfg!(target_arch = "x86_64") { 0xc000_003e } else { 0xc000_00b7 };
 /// An error number of zero.
 const SUCCEED: u32 = SECCOMP_RET_ERRNO;
+
+/// Programs that run the rest of an entrypoint as their child.
+const INITS: [&str; 4] = ["tini", "dumb-init", "catatonit", "docker-init"];
+
+const NO_SWITCH: &str = "the container cannot switch users: install `newuidmap` (package `uidmap`) and \
+    give this user subordinate ids, or pick its user with `with_user`";
 
 const USER_CHANGES: &[c_long] = &[libc::SYS_setuid, libc::SYS_setreuid, libc::SYS_setresuid];
 const OTHER_CHANGES: &[c_long] = &[
@@ -44,31 +53,86 @@ pub(super) fn ignoring_filter() -> Vec<sock_filter> {
 }
 
 /// Hears of the changes of user that the calling thread's future children make.
-pub(super) struct StepDown(OwnedFd);
+pub(super) struct StepDown {
+    listener: OwnedFd,
+    entrypoint: Entrypoint,
+    /// The machine's `/proc`, which knows threads by the ids that the listener gives.
+    processes: File,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Entrypoint {
+    None,
+    Workload,
+    /// The workload is an init, whose one child does the entrypoint's work.
+    ChildOfWorkload,
+}
+
+/// The entrypoint's call to become another user, which has not been answered.
+pub(super) struct Wish {
+    pub(super) uid: u32,
+    /// The calling thread.
+    pub(super) caller: i32,
+}
 
 impl StepDown {
-    pub(super) fn watch() -> io::Result<Self> {
-        sys::filter_and_listen(&filter(SECCOMP_RET_USER_NOTIF)).map(Self)
+    pub(super) fn watch(entrypoint: &[String], processes: File) -> io::Result<Self> {
+        let program = entrypoint.first().and_then(|path| path.rsplit('/').next());
+        let entrypoint = match program {
+            None => Entrypoint::None,
+            Some(name) if INITS.iter().any(|it| name.starts_with(it)) => {
+                Entrypoint::ChildOfWorkload
+            }
+            Some(_) => Entrypoint::Workload,
+        };
+        Ok(Self {
+            listener: sys::filter_and_listen(&filter(SECCOMP_RET_USER_NOTIF))?,
+            entrypoint,
+            processes,
+        })
     }
 
-    /// Gives the user that the workload is waiting to become, or `None` once it has exited.
-    pub(super) fn wait(&self, workload: &Child) -> io::Result<Option<u32>> {
+    /// `None` once the workload has exited.
+    pub(super) fn wait(&self, workload: &Child, obstacles: &Obstacles) -> io::Result<Option<Wish>> {
         let pid = Pid::from_child(workload);
         let exit = pidfd_open(pid, PidfdFlags::empty())?;
         loop {
             let mut events =
-                [PollFd::new(&exit, PollFlags::IN), PollFd::new(&self.0, PollFlags::IN)];
+                [PollFd::new(&exit, PollFlags::IN), PollFd::new(&self.listener, PollFlags::IN)];
             retry_on_intr(|| poll(&mut events, None))?;
             if !events[0].revents().is_empty() {
                 return Ok(None);
             }
             // Either call fails if the caller has been killed or interrupted meanwhile.
-            let Ok(call) = sys::next_filtered_call(&self.0) else { continue };
+            let Ok(call) = sys::next_filtered_call(&self.listener) else { continue };
             let uid = call.data.args[0] as u32;
-            if uid != 0 && uid != u32::MAX && sys::has_thread(pid, call.pid) {
-                return Ok(Some(uid));
+            if uid != 0 && uid != u32::MAX {
+                if self.is_entrypoint(pid, call.pid) {
+                    return Ok(Some(Wish { uid, caller: call.pid as i32 }));
+                }
+                obstacles.note(NO_SWITCH.to_owned());
             }
-            let _ = sys::feign_success(&self.0, &call);
+            let _ = sys::feign_success(&self.listener, &call);
+        }
+    }
+
+    fn is_entrypoint(&self, workload: Pid, thread: u32) -> bool {
+        match self.entrypoint {
+            Entrypoint::None => false,
+            _ if sys::has_thread(workload, thread) => true,
+            Entrypoint::Workload => false,
+            Entrypoint::ChildOfWorkload => {
+                let parent = format!("\nPPid:\t{}\n", workload.as_raw_nonzero());
+                let status = openat(
+                    &self.processes,
+                    format!("{thread}/status"),
+                    OFlags::CLOEXEC,
+                    Mode::empty(),
+                );
+                status.is_ok_and(|it| {
+                    io::read_to_string(File::from(it)).is_ok_and(|it| it.contains(&parent))
+                })
+            }
         }
     }
 }

@@ -17,6 +17,8 @@ pub(super) const WHITEOUT: &str = ".wh.";
 /// An entry that hides all that the layers below have in its directory.
 pub(super) const OPAQUE_ENTRY: &str = ".wh..wh..opq";
 const OPAQUE_ATTRIBUTE: &str = "user.overlay.opaque";
+/// The same in the Docker engine's layers.
+const ENGINES_OPAQUE_ATTRIBUTE: &str = "trusted.overlay.opaque";
 const CAPABILITY_ATTRIBUTE: &str = "security.capability";
 const CAPABILITY_RECORD: &str = "SCHILY.xattr.security.capability";
 
@@ -32,6 +34,12 @@ fn attribute(path: &Path, name: &str) -> Option<Vec<u8>> {
     let mut value = [0; 32];
     let length = rustix::fs::lgetxattr(path, name, &mut value).ok()?;
     Some(value[..length].to_vec())
+}
+
+/// Whether a layer's directory hides what the layers below have in it.
+pub(super) fn is_opaque(directory: &Path) -> bool {
+    let is_set = |name| attribute(directory, name).is_some_and(|value| value == b"y");
+    is_set(OPAQUE_ATTRIBUTE) || is_set(ENGINES_OPAQUE_ATTRIBUTE)
 }
 
 /// The bytes in a tree's files, as far as they can be read.

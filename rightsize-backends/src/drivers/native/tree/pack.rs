@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use tar::{Builder, EntryType, Header};
 
 use super::{
-    CAPABILITY_ATTRIBUTE, CAPABILITY_RECORD, Dialect, OPAQUE_ATTRIBUTE, OPAQUE_ENTRY, Slice,
-    WHITEOUT, attribute,
+    CAPABILITY_ATTRIBUTE, CAPABILITY_RECORD, Dialect, OPAQUE_ENTRY, Slice, WHITEOUT, attribute,
+    is_opaque,
 };
 use crate::Result;
 use crate::drivers::native::context::Context;
@@ -85,9 +85,7 @@ impl Packer {
         if name != Path::new("") {
             self.empty(header(EntryType::Directory, of), name)?;
         }
-        if self.dialect == Dialect::Layer
-            && attribute(source, OPAQUE_ATTRIBUTE).is_some_and(|value| value == b"y")
-        {
+        if self.dialect == Dialect::Layer && is_opaque(source) {
             self.empty(header(EntryType::Regular, of), &name.join(OPAQUE_ENTRY))?;
         }
         let children = fs::read_dir(source)?.map(|child| Ok(child?.file_name()));

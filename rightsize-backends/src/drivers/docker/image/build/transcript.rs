@@ -6,10 +6,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::protobuf::{fields, text};
-use crate::{Failure, Result};
+use crate::{Failure, FailureKind, Result};
 
 const KEPT_BYTES: usize = 64 << 10;
 const SHOWN_LINES: usize = 100;
+
+/// The classic builder lists its cached steps and then reads each, which another build may have moved.
+const CACHE_RACE: &str = "unable to find image \"sha256:";
 
 #[derive(Default)]
 pub(super) struct Transcript {
@@ -76,7 +79,8 @@ impl Transcript {
                 message += &format!("\n  {line}");
             }
         }
-        Failure::other(message)
+        let is_race = complaint.starts_with(CACHE_RACE);
+        Failure::new(if is_race { FailureKind::Transient } else { FailureKind::Other }, message)
     }
 }
 

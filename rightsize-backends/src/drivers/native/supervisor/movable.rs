@@ -1,0 +1,70 @@
+//! Overlayfs cannot rename a directory of a lower layer, and a user namespace may not use its remedy,
+//! `redirect_dir`. So the directories that a server can rightly expect to move are made anew on top.
+//!
+//! All of this runs on a thread that has entered the root.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::Plan;
+use super::rootfs::on_host;
+use crate::Result;
+use crate::drivers::native::context::Context;
+use crate::drivers::native::tree::{self, Dialect, Packer, Slice};
+
+/// Those in volumes, as on Docker, and those that a checkpoint's own container could move.
+pub(super) fn make_directories_movable(plan: &Plan) -> Result<()> {
+    let (root, mut directories) = (Path::new("/"), BTreeSet::new());
+    for volume in plan.image.config.volumes.keys() {
+        directories.extend(subdirectories(&root.join(volume).canonicalize()?)?);
+    }
+    if let Some((top, below)) = plan.layers.split_last().filter(|_| plan.spec.restores) {
+        find_new(on_host(top), below, Path::new(""), &mut directories)?;
+    }
+    let is_outermost = |it: &&PathBuf| !it.ancestors().skip(1).any(|up| directories.contains(up));
+    for directory in directories.iter().filter(is_outermost) {
+        let renewed = renew(directory, &on_host(&plan.directory).join("moving.tar"));
+        renewed.cannot(format_args!("copy `{}`", directory.display()))?;
+    }
+    Ok(())
+}
+
+/// Finds the directories of `layer` that owe nothing to the layers below.
+fn find_new(
+    layer: &Path,
+    below: &[PathBuf],
+    parent: &Path,
+    found: &mut BTreeSet<PathBuf>,
+) -> io::Result<()> {
+    for directory in subdirectories(&layer.join(parent))? {
+        let path = parent.join(directory.file_name().unwrap_or_default());
+        let is_below = below.iter().any(|it| on_host(it).join(&path).symlink_metadata().is_ok());
+        if is_below && !tree::is_opaque(&directory) {
+            find_new(layer, below, &path, found)?;
+        } else {
+            found.insert(Path::new("/").join(path));
+        }
+    }
+    Ok(())
+}
+
+fn subdirectories(directory: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        found.extend(entry.file_type()?.is_dir().then(|| entry.path()));
+    }
+    Ok(found)
+}
+
+fn renew(directory: &Path, scratch: &Path) -> Result<()> {
+    let archive = File::create_new(scratch)?;
+    fs::remove_file(scratch)?;
+    let mut packer = Packer::new(archive.try_clone()?, Dialect::Layer);
+    packer.add(directory, directory.strip_prefix("/").unwrap_or(directory))?;
+    packer.finish()?;
+    tree::delete(directory)?;
+    tree::unpack(Slice::whole(archive)?, Dialect::Layer)
+}

@@ -1,0 +1,44 @@
+//! Scripts that an editor has saved in a way that Linux cannot run. A copy is never changed, so these
+//! are refused.
+
+use std::fs::File;
+use std::io::{self, Read};
+
+use super::files::{Content, Entry};
+use crate::Error;
+
+/// As much of the first line as the kernel reads.
+const FIRST_LINE_LIMIT: usize = 256;
+
+pub(super) fn refusal(guest_path: &str, entry: &Entry) -> io::Result<Option<Error>> {
+    let path = format!("{guest_path}{}", entry.suffix);
+    let mut start = Vec::new();
+    match entry.content {
+        _ if entry.mode & 0o111 == 0 && !path.ends_with(".sh") => {}
+        Content::Bytes(bytes) => start.extend(bytes.iter().take(FIRST_LINE_LIMIT)),
+        Content::Path(source, kind) if kind.is_file() => {
+            File::open(source)?.take(FIRST_LINE_LIMIT as u64).read_to_end(&mut start)?;
+        }
+        Content::Path(..) => {}
+    }
+    Ok(flaw(&String::from_utf8_lossy(&start)).map(|flaw| {
+        Error::invalid(
+            format!("the shell script that is copied to `{path}` {flaw}, so it cannot run"),
+            "save it with LF line ends and no byte-order mark; `*.sh text eol=lf` in \
+             `.gitattributes` keeps it so",
+        )
+    }))
+}
+
+fn flaw(start: &str) -> Option<&'static str> {
+    let unmarked = start.trim_start_matches('\u{feff}');
+    let line = unmarked.strip_prefix("#!")?.split('\n').next()?;
+    let is_shell = |word: &str| matches!(word, "sh" | "ash" | "bash" | "dash" | "ksh" | "zsh");
+    if !line.split(['/', ' ', '\r']).any(is_shell) {
+        None
+    } else if line.ends_with('\r') {
+        Some("has CRLF line ends")
+    } else {
+        (unmarked != start).then_some("begins with a byte-order mark")
+    }
+}
