@@ -2,10 +2,12 @@ use std::ops::Deref;
 
 use regex_lite::Regex;
 
-use super::support::{address, cache_if_seeded, variable};
+use super::support::{
+    address, cache_if_seeded, or_env, or_password, read_variable_files, variable,
+};
 use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Error, Module, Result, Wait};
 
-const IMAGE: &str = "quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z";
+const IMAGE: &str = "pgsty/silo:RELEASE.2026-10-26T00-00-00Z";
 const PORT: u16 = 9000;
 const DATA: &str = "/data";
 const COMMAND: [&str; 2] = ["server", DATA];
@@ -29,7 +31,7 @@ pub struct MinioModule {
 }
 
 impl Minio {
-    /// Describes a server of `quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z`.
+    /// Describes a server of `pgsty/silo:RELEASE.2026-10-26T00-00-00Z`, the maintained fork of MinIO.
     pub fn builder() -> MinioBuilder {
         MinioBuilder::default()
     }
@@ -92,13 +94,15 @@ impl Module for MinioModule {
         Container::builder(IMAGE)
             .with_command(COMMAND)
             .with_exposed_port(PORT)
-            .with_env(ACCESS_KEY, "minioadmin")
-            .with_default_password(SECRET_KEY, "minioadmin")
             // It would ask its maker for a newer release at each start.
             .with_env("MINIO_UPDATE", "off")
             // `live` and `ready` answer 200 while requests still fail.
             .waiting_for(Wait::for_http("/minio/health/cluster"))
-            .with_adjustment(|builder| Ok(cache_if_seeded(builder, &COMMAND, DATA)))
+            .with_adjustment(|builder| {
+                let builder = read_variable_files(builder, [ACCESS_KEY, SECRET_KEY])?;
+                let builder = or_env(builder, ACCESS_KEY, "minioadmin");
+                Ok(cache_if_seeded(or_password(builder, SECRET_KEY, "minioadmin"), &COMMAND, DATA))
+            })
     }
 
     fn handle(&self, container: Container) -> Minio {

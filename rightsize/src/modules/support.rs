@@ -10,7 +10,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::{Container, ContainerBuilder, Wait, scale_timeout};
+use crate::{Container, ContainerBuilder, Error, Result, Wait, scale_timeout};
 
 /// A server that is still starting may accept a connection and never answer.
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
@@ -29,14 +29,55 @@ pub(super) async fn connect(address: &str) -> io::Result<TcpStream> {
     Ok(stream)
 }
 
-/// It does not come from `fastrand`, which a test may have seeded.
 pub(super) fn new_fork_name() -> String {
-    format!("rz_fork_{:016x}", RandomState::new().hash_one(()))
+    format!("rz_fork_{}", random_hex())
+}
+
+/// It does not come from `fastrand`, which a test may have seeded.
+pub(super) fn random_hex() -> String {
+    format!("{:016x}", RandomState::new().hash_one(()))
 }
 
 /// A container's variables are the truth about its login, however they were set.
 pub(super) fn variable<'a>(container: &'a Container, name: &str) -> &'a str {
     container.env(name).unwrap_or_default()
+}
+
+/// Sets each of these variables from the file that its twin with `_FILE` names, as the images would.
+/// The module must know their values too.
+pub(super) fn read_variable_files(
+    mut builder: ContainerBuilder,
+    names: impl IntoIterator<Item: AsRef<str>>,
+) -> Result<ContainerBuilder> {
+    for name in names {
+        let (name, twin) = (name.as_ref(), format!("{}_FILE", name.as_ref()));
+        let Some(path) = builder.env(&twin).filter(|path| !path.is_empty()) else { continue };
+        if builder.env(name).is_some_and(|value| !value.is_empty()) {
+            return Err(Error::invalid(
+                format!("both `{name}` and `{twin}` are set"),
+                "remove one",
+            ));
+        }
+        let content = builder.file_content(path)?.and_then(|bytes| String::from_utf8(bytes).ok());
+        let content = content.ok_or_else(|| {
+            let problem =
+                format!("`{twin}` names `{path}`, where no copy or mount puts UTF-8 text");
+            Error::invalid(problem, format!("copy the file in, or set `{name}` in its place"))
+        })?;
+        let value = content.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+        builder = builder.without_env(twin).with_env(name, value);
+    }
+    Ok(builder)
+}
+
+/// Sets a variable that the user has not.
+pub(super) fn or_env(builder: ContainerBuilder, name: &str, value: &str) -> ContainerBuilder {
+    if builder.env(name).is_some() { builder } else { builder.with_env(name, value) }
+}
+
+/// Like [`or_env`], for a password.
+pub(super) fn or_password(builder: ContainerBuilder, name: &str, value: &str) -> ContainerBuilder {
+    if builder.env(name).is_some() { builder } else { builder.with_default_password(name, value) }
 }
 
 /// Text that stays one part of a URL.

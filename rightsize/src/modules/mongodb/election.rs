@@ -4,8 +4,8 @@ use std::io;
 
 use tokio::net::TcpStream;
 
-use super::PORT;
 use super::wire::{array, find, int, object, run, string};
+use super::{PORT, replica_set};
 use crate::Container;
 
 /// Succeeds if the server takes writes, and initiates its set if that is what it waits for.
@@ -17,7 +17,7 @@ pub(super) async fn ensure_primary(server: Container, mut stream: TcpStream) -> 
     // Only a server that belongs to no set yet says so.
     if affirms(&hello, "isreplicaset") {
         let command = server.command().unwrap_or_default();
-        let name = set_name(command)
+        let name = replica_set::name(command)
             .ok_or_else(|| io::Error::other("its command must name its set with `--replSet`"))?;
         // Under its host name, its data would be of no use to another container.
         let member = [int("_id", 0), string("host", &format!("localhost:{PORT}"))];
@@ -25,11 +25,6 @@ pub(super) async fn ensure_primary(server: Container, mut stream: TcpStream) -> 
         run(&mut stream, object("replSetInitiate", &config)).await?;
     }
     Err(io::Error::other("it is not the primary of its replica set"))
-}
-
-fn set_name(command: &[String]) -> Option<&str> {
-    let mut words = command.iter().flat_map(|word| word.splitn(2, '='));
-    words.find(|&word| word == "--replSet").and_then(|_| words.next())
 }
 
 fn affirms(answer: &[u8], name: &str) -> bool {

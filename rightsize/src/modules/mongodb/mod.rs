@@ -1,10 +1,11 @@
 mod election;
 mod memory;
+mod replica_set;
 mod wire;
 
 use std::ops::Deref;
 
-use super::support::{address, answering, cache_if_seeded};
+use super::support::{address, answering, cache_if_seeded, or_env};
 use crate::{Checkpoint, Container, ContainerBuilder, Module, Result};
 
 const IMAGE: &str = "mongo:8.0";
@@ -74,6 +75,11 @@ impl Module for MongoDbModule {
             .with_exposed_port(PORT)
             .waiting_for(answering("MongoDB to take writes", PORT, election::ensure_primary))
             .with_adjustment(|builder| Ok(cache_if_seeded(builder, &COMMAND, "/data/db")))
+            .with_image_adjustment(|builder| {
+                // With the image's own value, the server refuses to run on Linux 6.19 and later.
+                let builder = or_env(builder, "GLIBC_TUNABLES", "glibc.pthread.rseq=1");
+                Ok(replica_set::name_in_a_file(builder))
+            })
             .with_warm_start_check(memory::describe)
     }
 

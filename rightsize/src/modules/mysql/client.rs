@@ -47,7 +47,8 @@ impl Client {
 
     /// Like [`run`](Self::run), with a statement that starts each of its sessions.
     pub(super) async fn run_after(&self, prelude: &str, sql: &[u8]) -> io::Result<String> {
-        self.exec(self.session(&[], &[&format!("--init-command={prelude}")]).with_stdin(sql)).await
+        let options = ["--local-infile=1", &format!("--init-command={prelude}")];
+        self.exec(self.session(&[], &options).with_stdin(sql)).await
     }
 
     /// Runs a script in the database up to its first error, and gives its rows, a line for each.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::client::{Client, SYSTEM_DATABASES, as_user};
+use super::init;
 use super::server::Flavor;
 use crate::modules::scripts::{Script, Scripts, entrypoint, without_comments, words};
 use crate::{BoxError, Container, Exec, Twins};
@@ -79,7 +80,7 @@ async fn result_at<Server: Flavor>(
     for (script, seed) in scripts.iter().zip(1..) {
         let prelude =
             format!("set timestamp = {time:.6}, rand_seed1 = {seed}7654321, rand_seed2 = 1234567");
-        client.run_after(&prelude, &script.sql).await?;
+        init::run(&client, script, &prelude).await?;
     }
     dump::<Server>(&client, &format!("--result-file={DUMP}")).await?;
     Ok(client.exec(Exec::new(["sh", "-c", DIGEST, DUMP])).await?)

@@ -3,6 +3,7 @@
 mod client;
 mod clock;
 mod forks;
+mod init;
 #[cfg(feature = "mariadb")]
 pub(super) mod mariadb;
 mod memory;
@@ -16,7 +17,7 @@ use std::path::Path;
 
 use self::client::Client;
 use self::server::{DATABASE, Flavor, PASSWORD, PORT, USER};
-use super::scripts::Scripts;
+use super::scripts::{Dialect, Scripts};
 use super::support::{address, escaped};
 use super::{Fork, Forkable};
 use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
@@ -78,8 +79,9 @@ where
 
     /// Like [`with_init_sql`](Self::with_init_sql), for a file or a folder of migrations.
     ///
-    /// A folder's `.sql` files run in the order of their paths, with numbers compared by value.
-    /// `down.sql` and `*.down.sql` are left out.
+    /// Diesel's, sqlx's and Flyway's folders run as under those tools. Any other's `.sql` and `.sql.gz`
+    /// files run in the order of their paths, with numbers compared by value. The way down is left out,
+    /// and the files that a script includes or takes rows from go with it.
     pub fn with_init_path(mut self, path: impl AsRef<Path>) -> Self {
         self.module_mut().scripts.add_path(path.as_ref());
         self
@@ -136,11 +138,7 @@ impl<Server: Flavor> Module for MySqlModule<Server> {
         settings::check_files::<Server>(server).await?;
         let client = Client::of::<Server>(server);
         client.empower_user().await?;
-        for script in self.scripts.read()? {
-            let ran = client.run(&*script.sql).await;
-            ran.map_err(|error| format!("{} failed: {error}", script.origin))?;
-        }
-        Ok(())
+        init::run_all(&client, &self.scripts).await
     }
 
     async fn finish(&self, server: &Server) -> Result<(), BoxError> {
@@ -179,7 +177,7 @@ impl Deref for MySql {
 
 impl<Server> Default for MySqlModule<Server> {
     fn default() -> Self {
-        Self { scripts: Scripts::default(), server: PhantomData }
+        Self { scripts: Scripts::new(Dialect::MySql), server: PhantomData }
     }
 }
 

@@ -8,8 +8,8 @@ use tokio::net::TcpStream;
 
 use super::client::Client;
 use super::{MySql, clock, memory, settings};
-use crate::modules::scripts::Scripts;
-use crate::modules::support::answering;
+use crate::modules::scripts::{Scripts, outcome};
+use crate::modules::support::{answering, or_env, or_password, read_variable_files};
 use crate::{Container, ContainerBuilder, Error, Result};
 
 pub(super) const PORT: u16 = 3306;
@@ -32,11 +32,11 @@ pub(super) trait Flavor: Deref<Target = Container> + Clone + Send + Sync + 'stat
 pub(super) fn defaults<Server: Flavor>(scripts: &Scripts) -> ContainerBuilder {
     let builder = Container::builder(Server::IMAGE)
         .with_exposed_port(PORT)
-        .with_env(USER, "test")
-        .with_default_password(PASSWORD, "test")
-        .with_env(DATABASE, "test")
         .waiting_for(answering("the server's greeting", PORT, probe::<Server>))
-        .with_adjustment(adjust::<Server>)
+        .with_adjustment({
+            let scripts = scripts.clone();
+            move |builder| adjust::<Server>(builder, &scripts)
+        })
         .with_warm_start_check(async |server| {
             clock::examine_entrypoint(&server).await?;
             memory::describe(&Client::of::<Server>(&server)).await
@@ -50,26 +50,32 @@ pub(super) fn defaults<Server: Flavor>(scripts: &Scripts) -> ContainerBuilder {
     })
 }
 
-fn adjust<Server: Flavor>(builder: ContainerBuilder) -> Result<ContainerBuilder> {
-    let builder = normalise_login(builder);
+fn adjust<Server: Flavor>(
+    builder: ContainerBuilder,
+    scripts: &Scripts,
+) -> Result<ContainerBuilder> {
+    let builder = normalise_login(builder)?;
     check_login(&builder)?;
+    outcome::check_database(&scripts.read()?, builder.env(DATABASE).unwrap_or_default())?;
     Ok(settings::tune(builder, Server::SETTINGS))
 }
 
 /// Leaves the login in the variables that both images read.
-fn normalise_login(mut builder: ContainerBuilder) -> ContainerBuilder {
+fn normalise_login(mut builder: ContainerBuilder) -> Result<ContainerBuilder> {
     for name in [USER, PASSWORD, ROOT_PASSWORD, DATABASE] {
         let mariadb_name = name.replace("MYSQL", "MARIADB");
+        builder = read_variable_files(builder, [name, &mariadb_name])?;
         if let Some(value) = builder.env(&mariadb_name).map(str::to_owned) {
             builder = builder.without_env(mariadb_name).with_env(name, value);
         }
     }
-    if builder.env(ROOT_PASSWORD).is_none() {
-        let password = builder.env(PASSWORD).unwrap_or_default().to_owned();
-        builder = builder.with_env(ROOT_PASSWORD, password);
-    }
+    builder = match builder.env(PASSWORD).map(str::to_owned) {
+        Some(password) => or_env(builder, ROOT_PASSWORD, &password),
+        None => or_password(builder, ROOT_PASSWORD, "test").with_default_password(PASSWORD, "test"),
+    };
+    builder = or_env(or_env(builder, USER, "test"), DATABASE, "test");
     // The images make `root` anyway, and fail if they are asked to.
-    if builder.env(USER) == Some("root") { builder.with_env(USER, "") } else { builder }
+    Ok(if builder.env(USER) == Some("root") { builder.with_env(USER, "") } else { builder })
 }
 
 /// MySQL's image puts these into SQL as they are.

@@ -47,6 +47,10 @@ pub(super) async fn check_files<Server: Flavor>(server: &Container) -> Result<()
     let command = || server.command().unwrap_or_default().iter().map(String::as_str);
     let print = [Server::SERVER].into_iter().chain(command().filter(|word| chooses_files(word)));
     let printed = server.exec(print.chain(["--print-defaults"])).await?;
+    if let Some(warning) = printed.stderr().lines().find(|line| line.contains("World-writable")) {
+        let problem = format!("the server passes an option file over: {warning}");
+        return Err(Error::invalid(problem, "copy it in read-only, with `with_copy_file`").into());
+    }
     let lost = overridden(printed.stdout(), &command().collect::<Vec<_>>(), Server::SETTINGS);
     if lost.is_empty() {
         return Ok(());

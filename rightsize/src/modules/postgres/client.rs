@@ -7,13 +7,14 @@ use std::io;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-use super::{DATABASE, PASSWORD, PORT, USER};
+use super::{DATABASE, PASSWORD, PORT, USER, scram};
 use crate::Container;
-use crate::modules::support::{address, connect, variable};
+use crate::modules::support::{address, connect, random_hex, variable};
 
 const PROTOCOL_3_0: u32 = 3 << 16;
 const AUTHENTICATED: [u8; 4] = 0u32.to_be_bytes();
 const SEND_PASSWORD: [u8; 4] = 3u32.to_be_bytes();
+const BEGIN_SASL: [u8; 4] = 10u32.to_be_bytes();
 const CANNOT_CONNECT_NOW: &str = "57P03";
 
 /// Our queries have small answers. More means that the peer is not PostgreSQL.
@@ -58,6 +59,9 @@ impl Client {
                 (b'R', request) if request == AUTHENTICATED => {}
                 (b'R', request) if request == SEND_PASSWORD => {
                     client.send(b"p", &[&login.password]).await?
+                }
+                (b'R', request) if request.starts_with(&BEGIN_SASL) => {
+                    client.prove(&login.password).await?
                 }
                 (b'R', _) => {
                     return Err(io::Error::other(format!(
@@ -105,6 +109,25 @@ impl Client {
         }
     }
 
+    async fn prove(&mut self, password: &str) -> io::Result<()> {
+        let introduction = scram::introduction(&random_hex());
+        let first = format!("n,,{introduction}");
+        let length = (first.len() as u32).to_be_bytes();
+        let mechanism = terminated(&[scram::MECHANISM]);
+        self.write(b"p", &[&mechanism[..], &length, first.as_bytes()].concat()).await?;
+        let proof = scram::proof(password, &introduction, &self.next_challenge().await?);
+        self.write(b"p", proof.ok_or(io::ErrorKind::InvalidData)?.as_bytes()).await?;
+        // The server's own proof, which we have no need of.
+        self.next_challenge().await.map(drop)
+    }
+
+    async fn next_challenge(&mut self) -> io::Result<String> {
+        match self.receive().await? {
+            (b'R', body) => Ok(String::from_utf8_lossy(body.get(4..).unwrap_or_default()).into()),
+            (_, fields) => Err(io::Error::other(field(&fields, b'M'))),
+        }
+    }
+
     async fn greet(stream: TcpStream, login: &Login, database: &str) -> io::Result<Self> {
         let mut client = Self { stream: BufReader::new(stream), major_version: 0 };
         let mut body = PROTOCOL_3_0.to_be_bytes().to_vec();
@@ -117,7 +140,7 @@ impl Client {
             "UTF8",
             // Whatever init scripts have set for the role must not get in our way.
             "options",
-            "-c statement_timeout=0 -c lock_timeout=0 -c default_transaction_read_only=off",
+            "-c role=none -c statement_timeout=0 -c lock_timeout=0 -c default_transaction_read_only=off",
             "default_transaction_isolation",
             "read committed",
             "",

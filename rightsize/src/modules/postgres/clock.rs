@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::client::Login;
 use super::outside::outside_source;
-use super::psql;
+use super::{init, psql};
 use crate::modules::scripts::{Script, Scripts, entrypoint, pieces, words};
 use crate::{BoxError, Container, Twins};
 
@@ -62,9 +62,15 @@ pub(super) async fn rehearse(
         }
     }
     let declares_clock = async |server: &Container| {
-        let declarations = psql::run(server, &database, DECLARATIONS.as_bytes()).await?.check()?;
+        let declarations = psql::query(server, &database, DECLARATIONS).await?;
         Ok::<_, BoxError>(mentions_clock(declarations.as_bytes()))
     };
+    // A row of a date or time may say `now`, and has no tripwire.
+    if let Some(script) =
+        scripts.iter().find(|script| script.rows().iter().any(|it| has_literal(it)))
+    {
+        return Err(format!("the rows of {} may read the clock", script.origin).into());
+    }
     if !scripts.iter().any(|script| mentions_clock(&script.sql)) && !declares_clock(&server).await?
     {
         return Ok(());
@@ -76,10 +82,10 @@ pub(super) async fn rehearse(
     }
     // New databases are copies of the second.
     for database in [&database, "template1"] {
-        psql::run(&twin, database, tripwires().as_bytes()).await?.check()?;
+        psql::query(&twin, database, &tripwires()).await?;
     }
     for script in &scripts {
-        let output = psql::run(&twin, &database, &with_tripwires(&script.sql)).await?;
+        let output = init::run(&twin, &database, script, &with_tripwires(&script.sql)).await?;
         if output.stderr().contains(READS_THE_CLOCK) {
             return Err(format!("{} {READS_THE_CLOCK}", script.origin).into());
         }
@@ -105,6 +111,12 @@ fn may_catch_a_literal(scripts: &[Arc<Script>], sql: &[u8]) -> bool {
     };
     LITERALS.iter().any(|literal| text.contains(&format!("'{literal}'")))
         && scripts.iter().any(has_handler)
+}
+
+fn has_literal(rows: &[u8]) -> bool {
+    let is_separator = |byte: &u8| b",;|\t\r\n\"".contains(byte);
+    let mut first_words = rows.split(is_separator).filter_map(|field| words(field).next());
+    first_words.any(|word| LITERALS.contains(&&*word))
 }
 
 fn mentions_clock(sql: &[u8]) -> bool {

@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, Semaphore, watch};
 use super::client::{Client, Login};
 use super::server::control_database;
 use super::{removal, template};
-use crate::ExitDelay;
+use crate::{BoxError, Error, ExitDelay};
 
 /// How many forks are claimed at once, and how many background jobs run beside them.
 const CONNECTIONS: usize = 8;
@@ -52,7 +52,7 @@ impl Forks {
     }
 
     /// Gives the name of a fork that is now ours, and has a spare made for the next test.
-    pub(super) async fn claim(self: &Arc<Self>) -> io::Result<String> {
+    pub(super) async fn claim(self: &Arc<Self>) -> Result<String, BoxError> {
         let _permit = self.claims.acquire().await;
         let _ = self.backlog.subscribe().wait_for(|&unsent| unsent <= BACKLOG_LIMIT).await;
         let name = loop {
@@ -61,6 +61,13 @@ impl Forks {
             }
             self.run(template::create_spare, None).await?;
         };
+        if name == template::CRASHED {
+            let problem = "the server has crashed, and its recovery has emptied the unlogged tables \
+                           that forks copy";
+            let hint =
+                "give a test that kills the server or one of its processes a server of its own";
+            return Err(Error::invalid(problem, hint).into());
+        }
         if let Ok(spare_permit) = Arc::clone(&self.spares).try_acquire_owned() {
             self.spawn(move |forks, unsent| async move {
                 // The next claim makes one itself, and reports what is wrong.

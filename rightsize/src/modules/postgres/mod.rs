@@ -3,9 +3,11 @@
 mod client;
 mod clock;
 mod forks;
+mod init;
 mod outside;
 mod psql;
 mod removal;
+mod scram;
 mod server;
 mod settings;
 mod template;
@@ -17,7 +19,7 @@ use std::sync::Arc;
 
 use self::client::Login;
 use self::forks::Forks;
-use super::scripts::Scripts;
+use super::scripts::{Dialect, Scripts};
 use super::support::escaped;
 use super::{Fork, Forkable};
 use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
@@ -40,7 +42,7 @@ pub struct Postgres {
 pub type PostgresBuilder = ContainerBuilder<PostgresModule>;
 
 /// The [`Module`] behind [`PostgresBuilder`].
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct PostgresModule {
     scripts: Scripts,
 }
@@ -93,7 +95,7 @@ impl Forkable for Postgres {
     }
 
     async fn create_fork(&self) -> Result<String, BoxError> {
-        Ok(self.forks.claim().await?)
+        self.forks.claim().await
     }
 
     async fn remove_fork(&self, name: &str) -> Result<(), BoxError> {
@@ -111,8 +113,9 @@ impl PostgresBuilder {
 
     /// Like [`with_init_sql`](Self::with_init_sql), for a file or a folder of migrations.
     ///
-    /// A folder's `.sql` files run in the order of their paths, with numbers compared by value.
-    /// `down.sql` and `*.down.sql` are left out.
+    /// Diesel's, sqlx's and Flyway's folders run as under those tools. Any other's `.sql` and `.sql.gz`
+    /// files run in the order of their paths, with numbers compared by value. The way down is left out,
+    /// and the files that a script includes or takes rows from go with it.
     pub fn with_init_path(mut self, path: impl AsRef<Path>) -> Self {
         self.module_mut().scripts.add_path(path.as_ref());
         self
@@ -156,13 +159,7 @@ impl Module for PostgresModule {
 
     async fn initialize(&self, postgres: &Postgres) -> Result<(), BoxError> {
         server::prepare(postgres).await?;
-        for script in self.scripts.read()? {
-            let output = psql::run(postgres, &postgres.login().database, &script.sql).await?;
-            if output.exit_code() != 0 {
-                let reason = output.stderr().trim().replace("psql:<stdin>:", "line ");
-                return Err(format!("{} failed: {reason}", script.origin).into());
-            }
-        }
+        init::run_all(postgres, &self.scripts).await?;
         settings::apply(postgres).await
     }
 
@@ -180,6 +177,12 @@ impl Deref for Postgres {
 
     fn deref(&self) -> &Container {
         &self.container
+    }
+}
+
+impl Default for PostgresModule {
+    fn default() -> Self {
+        Self { scripts: Scripts::new(Dialect::Postgres) }
     }
 }
 

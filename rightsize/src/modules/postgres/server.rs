@@ -5,12 +5,13 @@ use std::path::Path;
 
 use super::client::{Client, Login, identifier, literal};
 use super::{DATABASE, PASSWORD, PORT, Postgres, USER, clock, settings};
-use crate::modules::scripts::Scripts;
-use crate::modules::support::answering;
+use crate::modules::scripts::{Scripts, outcome};
+use crate::modules::support::{answering, or_env, or_password, read_variable_files};
 use crate::{Container, ContainerBuilder, Result};
 
 const IMAGE: &str = "postgres:15-alpine";
 const DATA_DIRECTORY: &str = "PGDATA";
+const USUAL_DATA: &str = "/var/lib/postgresql/data";
 const AUTH_METHOD: &str = "POSTGRES_HOST_AUTH_METHOD";
 const INITDB_ARGS: &str = "POSTGRES_INITDB_ARGS";
 const HBA_FILE: &str = "/etc/rightsize/pg_hba.conf";
@@ -22,12 +23,6 @@ pub(super) fn defaults(scripts: &Scripts) -> ContainerBuilder {
     let scripts = scripts.clone();
     Container::builder(IMAGE)
         .with_exposed_port(PORT)
-        .with_env(USER, "test")
-        .with_default_password(PASSWORD, "test")
-        .with_env(DATABASE, "test")
-        .with_env(DATA_DIRECTORY, "/var/lib/postgresql/data")
-        // Small log segments keep the cached state small.
-        .with_env(INITDB_ARGS, "--no-sync --wal-segsize=1")
         // SCRAM costs a client that is built for debugging some 60 ms for each connection.
         .with_env(AUTH_METHOD, "password")
         // `initdb` would try every zone that there is, which takes seconds on a FUSE root.
@@ -51,12 +46,13 @@ fn is_map_of_a_catalog(path: &Path) -> bool {
     file_number.and_then(|number| number.parse().ok()).is_some_and(|oid: u32| oid < FIRST_USER_OID)
 }
 
-fn adjust(mut builder: ContainerBuilder, scripts: &Scripts) -> Result<ContainerBuilder> {
-    let [data, method, initdb_args, database] =
-        [DATA_DIRECTORY, AUTH_METHOD, INITDB_ARGS, DATABASE]
-            .map(|name| builder.env(name).unwrap_or_default().to_owned());
-    builder = builder.with_warm_start(data);
-    let mut settings = settings::ours(&builder, scripts)?;
+fn adjust(builder: ContainerBuilder, scripts: &Scripts) -> Result<ContainerBuilder> {
+    let mut builder = with_data_directory(with_login(builder)?);
+    let [method, initdb_args, database] = [AUTH_METHOD, INITDB_ARGS, DATABASE]
+        .map(|name| builder.env(name).unwrap_or_default().to_owned());
+    outcome::check_database(&scripts.read()?, &database)?;
+    let (mut settings, unhashed) = settings::ours(&builder, scripts)?;
+    builder = builder.with_image_adjustment(move |it| Ok(with_settings(it, unhashed.clone())));
     if !scripts.is_empty() {
         let scripts = scripts.clone();
         let rehearse = move |server, twins| clock::rehearse(scripts.clone(), server, twins);
@@ -69,7 +65,7 @@ fn adjust(mut builder: ContainerBuilder, scripts: &Scripts) -> Result<ContainerB
         "password" => {
             builder = builder.with_env(INITDB_ARGS, initdb_args + " --auth-host=password")
         }
-        // Our client knows no other method, so it gets a rule of its own.
+        // Our client may not know the method, so it gets a rule of its own.
         _ => {
             let control = control_database(&database);
             let rules = format!(
@@ -82,6 +78,30 @@ fn adjust(mut builder: ContainerBuilder, scripts: &Scripts) -> Result<ContainerB
     }
     builder = with_settings(builder, settings);
     Ok(if never_syncs(&builder) { builder.with_unsynced_volumes() } else { builder })
+}
+
+fn with_login(builder: ContainerBuilder) -> Result<ContainerBuilder> {
+    let builder = read_variable_files(builder, [USER, PASSWORD, DATABASE, INITDB_ARGS])?;
+    let builder = or_password(or_env(builder, USER, "test"), PASSWORD, "test");
+    // Small log segments keep the cached state small.
+    Ok(or_env(or_env(builder, DATABASE, "test"), INITDB_ARGS, "--no-sync --wal-segsize=1"))
+}
+
+/// The user's, or else the image's: it has moved in version 18, and an image may bring data there.
+fn with_data_directory(builder: ContainerBuilder) -> ContainerBuilder {
+    if let Some(directory) = builder.env(DATA_DIRECTORY).map(str::to_owned) {
+        return builder.with_warm_start(directory);
+    }
+    // The hash of a reused server is taken before the image is known, and has the usual place.
+    builder.with_env(DATA_DIRECTORY, USUAL_DATA).with_image_adjustment(|builder| {
+        let adjusted = builder.env(DATA_DIRECTORY).filter(|&it| it != USUAL_DATA);
+        Ok(match adjusted.or(builder.image_env(DATA_DIRECTORY)).map(str::to_owned) {
+            Some(directory) => {
+                builder.with_env(DATA_DIRECTORY, &directory).with_warm_start(directory)
+            }
+            None => builder.without_env(DATA_DIRECTORY),
+        })
+    })
 }
 
 /// The user's settings may turn syncing on again, for the server or for `initdb`.
@@ -129,6 +149,9 @@ pub(super) async fn prepare(postgres: &Postgres) -> io::Result<()> {
     {
         let (user, password) = (identifier(&login.user), literal(&login.password));
         client.query("set log_statement = none; set log_min_error_statement = panic").await?;
+        if client.major_version >= 18 {
+            client.query("set md5_password_warnings = off").await?;
+        }
         client
             .query(&format!("set password_encryption = md5; alter role {user} password {password}"))
             .await?;

@@ -17,16 +17,27 @@ const OURS: [&str; 5] = [
     "max_connections=500",
 ];
 
+/// Parallel queries would keep their work in `/dev/shm`, which has 64 MB in a container.
+const SHARED_MEMORY: &str = "dynamic_shared_memory_type=sysv";
+
 /// The command line wins over every file, so it has only those that the user leaves to us.
-pub(super) fn ours(builder: &ContainerBuilder, scripts: &Scripts) -> Result<Vec<String>> {
+///
+/// The second list changes no data, and stays out of a reused server's hash.
+pub(super) fn ours(
+    builder: &ContainerBuilder,
+    scripts: &Scripts,
+) -> Result<(Vec<String>, Vec<String>)> {
     let names_file = |word: &String| word.replace('-', "_").contains("config_file=");
     if builder.command().unwrap_or_default().iter().any(names_file) {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     }
     let altered: Vec<_> = scripts.read()?.iter().flat_map(|it| altered_in(&it.sql)).collect();
     let is_altered =
         |setting: &str| altered.iter().any(|it| setting.starts_with(&format!("{it}=")));
-    Ok(OURS.into_iter().filter(|setting| !is_altered(setting)).map(String::from).collect())
+    let left = |settings: &[&str]| {
+        settings.iter().filter(|setting| !is_altered(setting)).map(|&it| it.to_owned()).collect()
+    };
+    Ok((left(&OURS), left(&[SHARED_MEMORY])))
 }
 
 fn altered_in(sql: &[u8]) -> Vec<String> {
@@ -43,7 +54,7 @@ pub(super) async fn apply(server: &Container) -> Result<(), BoxError> {
     let mut client = connect(server).await?;
     let altered = "pg_file_settings file where file.sourcefile like '%postgresql.auto.conf'";
     let needs = client.query(&format!("select error is not null from {altered}")).await?;
-    let ours = OURS.map(literal).join(", ");
+    let ours = OURS.map(literal).join(", ") + ", " + &literal(SHARED_MEMORY);
     let overridden = format!(
         "select file.name || '=' || file.setting from pg_settings used, {altered}
          and used.name = lower(file.name) and used.source = 'command line'

@@ -13,18 +13,27 @@ use crate::modules::support::new_fork_name;
 pub(super) const FORMAT: u32 = 1;
 
 const TEMPLATE: &str = "rightsize_template";
+/// The recovery from a crash empties every unlogged table, in the template too. Where that would lose
+/// rows, this one holds a row, so that the loss can be told.
+const CRASH_WITNESS: &str = "public.rightsize_crash_witness";
+pub(super) const CRASHED: &str = "crashed";
+
 const SPARES: &str = r"datname like 'rz\_fork\_%' and not datallowconn and datconnlimit = -1";
 
 /// Copies the database as it is now. A restored server has an earlier copy, which goes.
 pub(super) async fn freeze(login: &Login) -> io::Result<()> {
-    // A database's first session writes a cache of its catalog, which a server discards when it
-    // starts. With one in the template, each fork's first session takes half as long. The user's
-    // authentication method may keep us out, which only costs that time.
-    let (client, _) =
-        tokio::join!(Client::connect(login, control_database(&login.database)), async {
-            Client::connect(login, &login.database).await.map(drop)
-        });
+    let (client, has_unlogged) = tokio::join!(
+        Client::connect(login, control_database(&login.database)),
+        has_unlogged_rows(login)
+    );
     let mut client = client?;
+    // The user's authentication method may have kept us out.
+    let witness = if has_unlogged.unwrap_or(true) {
+        format!("create unlogged table {CRASH_WITNESS} as select")
+    } else {
+        String::new()
+    };
+    client.query(&format!("drop table if exists {CRASH_WITNESS}; {witness}")).await?;
     let outdated =
         format!("select datname from pg_database where datname = '{TEMPLATE}' or {SPARES}");
     for name in client.query(&outdated).await? {
@@ -41,28 +50,38 @@ pub(super) async fn freeze(login: &Login) -> io::Result<()> {
     }
     client.query(&copy(&client, &login.database, TEMPLATE)).await?;
     client.query(&format!("alter database {source} allow_connections true")).await?;
-    let (rights, settings) = (rights_of(&login.database), copy_settings(&login.database));
+    let (columns, belongings) = (columns_of(&login.database), belongings_of(&login.database));
     let inherit = format!(
-        "with copy as (update pg_database set {rights} where datname = '{TEMPLATE}' returning oid)
-         {settings}"
+        "with copy as (update pg_database set {columns} where datname = '{TEMPLATE}' returning oid),
+         {belongings} select"
     );
     client.query(&inherit).await.map(drop)
+}
+
+/// It is also the database's first session, which writes a cache of its catalog. With that in the
+/// template, each fork's first session takes half as long.
+async fn has_unlogged_rows(login: &Login) -> io::Result<bool> {
+    let filled = "select 1 from pg_class
+                  where relpersistence = 'u' and relkind = 'r' and pg_relation_size(oid) > 0";
+    Ok(!Client::connect(login, &login.database).await?.query(filled).await?.is_empty())
 }
 
 pub(super) fn create_spare(client: &Client) -> String {
     copy(client, TEMPLATE, &new_fork_name())
 }
 
-/// Gives the name of a spare that is now ours, if there was one.
+/// Gives the name of a spare that is now ours, if there was one, or else [`CRASHED`].
 pub(super) fn claim_spare() -> String {
-    let (rights, settings) = (rights_of(TEMPLATE), copy_settings(TEMPLATE));
+    let (columns, belongings) = (columns_of(TEMPLATE), belongings_of(TEMPLATE));
     format!(
-        "with copy as (
-             update pg_database set datallowconn = true, {rights}
+        "with crash as (select where pg_relation_size(to_regclass('{CRASH_WITNESS}')) = 0),
+         copy as (
+             update pg_database set datallowconn = true, {columns}
              where oid = (select oid from pg_database where {SPARES} limit 1 for update skip locked)
+             and not exists (table crash)
              returning oid, datname
-         ), settings as ({settings})
-         select datname from copy"
+         ), {belongings}
+         select datname from copy union all select '{CRASHED}' from crash"
     )
 }
 
@@ -80,18 +99,32 @@ fn copy(client: &Client, source: &str, name: &str) -> String {
     )
 }
 
-/// `create database` leaves out the source's owner and grants.
-fn rights_of(source: &str) -> String {
-    let source = literal(source);
-    format!("(datdba, datacl) = (select datdba, datacl from pg_database where datname = {source})")
+/// `create database` leaves out the source's owner, grants and limit of connections.
+fn columns_of(source: &str) -> String {
+    let columns = "datdba, datacl, datconnlimit";
+    format!("({columns}) = (select {columns} from pg_database where datname = {})", literal(source))
 }
 
-/// It also leaves out what `alter database … set` has set, such as a search path.
-fn copy_settings(source: &str) -> String {
+/// It also leaves out the source's rows in the shared catalogs: what `alter database … set` has set,
+/// its comment, its labels, and the roles that it depends on. These clauses give them to `copy`.
+fn belongings_of(source: &str) -> String {
+    let (source, class) = (literal(source), "'pg_database'::regclass");
     format!(
-        "insert into pg_db_role_setting select copy.oid, setrole, setconfig
-         from copy, pg_db_role_setting join pg_database source on source.oid = setdatabase
-         where source.datname = {}",
-        literal(source)
+        "source as (select oid from pg_database where datname = {source}),
+         settings as (
+             insert into pg_db_role_setting select copy.oid, setrole, setconfig
+             from copy, source, pg_db_role_setting where setdatabase = source.oid
+         ), comment as (
+             insert into pg_shdescription select copy.oid, classoid, description
+             from copy, source, pg_shdescription where (objoid, classoid) = (source.oid, {class})
+         ), labels as (
+             insert into pg_shseclabel select copy.oid, classoid, provider, label
+             from copy, source, pg_shseclabel where (objoid, classoid) = (source.oid, {class})
+         ), creator as (
+             delete from pg_shdepend using copy where (dbid, classid, objid) = (0, {class}, copy.oid)
+         ), roles as (
+             insert into pg_shdepend select dbid, classid, copy.oid, objsubid, refclassid, refobjid, deptype
+             from copy, source, pg_shdepend where (dbid, classid, objid) = (0, {class}, source.oid)
+         )"
     )
 }

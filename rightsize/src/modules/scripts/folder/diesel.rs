@@ -1,0 +1,63 @@
+//! Diesel's layout: a folder for each migration, with an `up.sql` in it.
+
+use std::fs;
+
+use super::listing::File;
+use super::{Plan, Step};
+use crate::{Error, Result};
+
+/// Shorter versions are counters that someone has typed, and no dates.
+const DATE_DIGITS: usize = 8;
+
+pub(super) fn is_its_folder(files: &[&File]) -> bool {
+    files.iter().any(|file| is_migration(file))
+}
+
+pub(super) fn plan<'a>(files: &[&'a File]) -> Result<Plan<'a>> {
+    let is_beside_one = |file: &File| {
+        files.iter().any(|other| is_migration(other) && other.names[0] == file.names[0])
+    };
+    let mut plan = Plan::default();
+    for &file in files {
+        if is_migration(file) {
+            plan.steps.push(Step::alone(file, runs_in_transaction(file)?));
+        } else if is_beside_one(file) {
+            plan.strays.push(file);
+        } else if file.depth() == 1 && !file.name().starts_with(char::is_numeric) {
+            plan.ignored.push(file);
+        } else {
+            plan.steps.push(Step::alone(file, file.depth() == 1));
+        }
+    }
+    // As text, 10 would come before 9, which is not the order in which they were written.
+    let is_dated =
+        |file: &File| version(file).bytes().filter(u8::is_ascii_digit).count() >= DATE_DIGITS;
+    if plan.steps.iter().any(|step| is_dated(step.file) && !is_initial_setup(step.file)) {
+        plan.steps.sort_by_cached_key(|step| version(step.file));
+    }
+    Ok(plan)
+}
+
+fn is_migration(file: &File) -> bool {
+    file.depth() == 2 && file.stem() == "up"
+}
+
+/// `diesel setup` writes it, with fourteen zeroes.
+fn is_initial_setup(file: &File) -> bool {
+    version(file).bytes().all(|digit| digit == b'0')
+}
+
+fn version(file: &File) -> String {
+    file.names[0].split('_').next().unwrap_or_default().replace('-', "")
+}
+
+/// A `metadata.toml` that lacks the key means no, as it does to Diesel.
+fn runs_in_transaction(up: &File) -> Result<bool> {
+    let path = up.path.with_file_name("metadata.toml");
+    if !path.exists() {
+        return Ok(true);
+    }
+    let text = fs::read_to_string(&path).map_err(Error::io("read", &path))?;
+    let setting = |line: &str| line.replace([' ', '\t', '\u{feff}'], "");
+    Ok(text.lines().any(|line| setting(line).starts_with("run_in_transaction=true")))
+}

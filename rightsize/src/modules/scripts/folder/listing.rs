@@ -1,0 +1,107 @@
+//! The files of a folder, and what their names say of them.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::order::natural_order;
+use crate::{Error, Result};
+
+/// Far deeper than any layout of migrations, so only a loop of links gets there.
+const DEPTH_LIMIT: usize = 16;
+
+/// Endings of files that are set-up whatever the rest of their name is.
+const SET_UP: &str = "backup bash bat bz2 cmd ddl dml dmp dump gz mysql pgdump pgsql plpgsql ps1 psql \
+    sh tar tgz xz zip zst";
+
+/// Endings of files that are set-up if they are numbered as a migration is.
+const PROGRAMS: &str =
+    "clj cs ex exs go groovy java js kt mjs php pl py rb rs scala ts xml yaml yml";
+
+/// Endings that switch a script off, or mark what only accompanies one.
+const SET_ASIDE: &str = "bak conf disabled example md off old orig rej sample skip swp";
+
+pub(super) struct File {
+    pub(super) path: PathBuf,
+    pub(super) kind: Kind,
+    /// The names from the folder down to the file, in lower case.
+    pub(super) names: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Sql,
+    /// A shell script, an archive, or a migration in another language.
+    OtherSetUp,
+    /// The way down, a README, rows, or a tool's own settings.
+    NoSetUp,
+}
+
+impl File {
+    /// In lower case.
+    pub(super) fn name(&self) -> &str {
+        self.names.last().expect("a file has a name")
+    }
+
+    /// In lower case, and without `.sql` or `.sql.gz`.
+    pub(super) fn stem(&self) -> &str {
+        self.name().trim_end_matches(".gz").trim_end_matches(".sql")
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        self.names.len()
+    }
+
+    pub(super) fn has_version_of(&self, other: &Self) -> bool {
+        let version = |file: &Self| {
+            let name = file.name().trim_start_matches('v');
+            let end = name.find(|it: char| it.is_alphabetic()).unwrap_or(name.len());
+            name[..end].trim_end_matches(['_', '-', '.']).to_owned()
+        };
+        !version(self).is_empty() && version(self) == version(other)
+    }
+}
+
+/// All but the hidden ones, in the order of their paths, with numbers compared by value.
+pub(super) fn files(folder: &Path) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    collect(folder, &[], &mut files).map_err(Error::io("read", folder))?;
+    Ok(files)
+}
+
+fn collect(directory: &Path, parents: &[String], files: &mut Vec<File>) -> io::Result<()> {
+    if parents.len() == DEPTH_LIMIT {
+        return Err(io::Error::other(format!("it is over {DEPTH_LIMIT} folders deep")));
+    }
+    let mut paths =
+        fs::read_dir(directory)?.map(|it| Ok(it?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| !name_of(path).starts_with('.'));
+    paths.sort_by_cached_key(|path| (natural_order(&name_of(path)), path.clone()));
+    for path in paths {
+        let names = [parents, &[name_of(&path)]].concat();
+        if path.is_dir() {
+            collect(&path, &names, files)?;
+        } else {
+            files.push(File { kind: kind_of(&path), path, names });
+        }
+    }
+    Ok(())
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+pub(super) fn kind_of(path: &Path) -> Kind {
+    let name = name_of(path);
+    if let Some(stem) = name.strip_suffix(".sql").or(name.strip_suffix(".sql.gz")) {
+        // As Diesel and sqlx name the way down.
+        return if stem == "down" || stem.ends_with(".down") { Kind::NoSetUp } else { Kind::Sql };
+    }
+    let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
+    let ends_as = |endings: &str| endings.split(' ').any(|it| it == ending);
+    let is_numbered = name.strip_prefix(['v', 'm']).unwrap_or(&name).starts_with(char::is_numeric);
+    let is_set_up = ends_as(SET_UP)
+        || ends_as(PROGRAMS) && is_numbered
+        || name.contains(".sql.") && !ends_as(SET_ASIDE) && !name.ends_with('~');
+    if is_set_up { Kind::OtherSetUp } else { Kind::NoSetUp }
+}

@@ -1,0 +1,65 @@
+//! Scripts can succeed and still leave the tests with an empty database. That is made an error.
+
+use std::sync::Arc;
+
+use super::Script;
+use crate::{BoxError, Error, Result};
+
+const WAY_DOWN_HINT: &str =
+    "leave the way down out or, if your tool needs it there, run that tool in a seed";
+
+/// Refuses a file whose work is all in other databases than the one that forks copy.
+pub(in crate::modules) fn check_database(scripts: &[Arc<Script>], database: &str) -> Result<()> {
+    let mut files = scripts.iter().filter(|script| script.is_file);
+    files.find_map(|script| misplaced(script, database)).map_or(Ok(()), Err)
+}
+
+/// Awaits `run`, and fails if the scripts have then left none of the tables that they made.
+///
+/// `tables` gives the names of those in the database.
+pub(in crate::modules) async fn check_tables(
+    scripts: &[Arc<Script>],
+    database: &str,
+    tables: impl AsyncFn() -> Result<String, BoxError>,
+    run: impl Future<Output = Result<(), BoxError>>,
+) -> Result<(), BoxError> {
+    let makers = || scripts.iter().filter(|script| !script.outline.tables_made.is_empty());
+    let elsewhere = makers().find_map(|script| misplaced(script, database));
+    let undoer = scripts.iter().rfind(|script| script.outline.undoes);
+    let undone = undoer.filter(|_| makers().next().is_some()).map(|script| {
+        let problem = "the init scripts leave none of the tables that they made";
+        Error::invalid(format!("{problem}: {} undoes their work", script.origin), WAY_DOWN_HINT)
+    });
+    let Some(error) = elsewhere.or(undone) else { return run.await };
+
+    let before = tables().await?;
+    run.await?;
+    let is_theirs = |table: &str| {
+        !before.lines().any(|it| it == table)
+            || makers().any(|script| script.outline.tables_made.contains(&table.to_lowercase()))
+    };
+    if tables().await?.lines().any(is_theirs) { Ok(()) } else { Err(error.into()) }
+}
+
+/// For two files of one version, of which the second drops all that the first has made.
+pub(super) fn check_pair(first: &Script, second: &Script) -> Result<()> {
+    let (made, later) = (&first.outline.tables_made, &second.outline);
+    if !made.is_empty() && made.is_subset(&later.tables_dropped) && later.tables_made.is_empty() {
+        let problem = format!("{} drops all the tables of {}", second.origin, first.origin);
+        return Err(Error::invalid(problem, WAY_DOWN_HINT));
+    }
+    Ok(())
+}
+
+fn misplaced(script: &Script, database: &str) -> Option<Error> {
+    let filled =
+        || script.outline.databases_filled.iter().map(|it| it.as_deref().unwrap_or(database));
+    let other = filled().next().filter(|_| filled().all(|it| it != database))?;
+    Some(Error::invalid(
+        format!(
+            "{} does its work in database `{other}`, but the tests and their forks get `{database}`",
+            script.origin
+        ),
+        format!("use `with_database({other:?})`, or fill a second database in a seed"),
+    ))
+}
