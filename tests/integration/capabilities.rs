@@ -21,6 +21,7 @@ const TABLE: &str = "
     disk_limit         .       .       .       .       .     x             .
     tmpfs_root         .       .       .       .       .     x             .
     network_disabled   x       x       .       x       x     x             .
+    shm_size           x       x       x       x       x     .             .
     engine_options     x       x       x       .       .     .             .
     image_builds       x       x       x       .       .     .             .
 ";

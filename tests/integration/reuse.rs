@@ -1,7 +1,7 @@
 //! Whose a reused container is. Each test has a cache of its own, and runs [`one_run`] as its runs.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
 use std::{env, fs};
 
 use rightsize::modules::Postgres;
@@ -9,7 +9,7 @@ use rightsize::{BoxError, Container, ContainerBuilder};
 use tempfile::TempDir;
 
 use crate::modules::sql;
-use crate::support::{backend, not_applicable, shell, unique};
+use crate::support::{assert_mentions, backend, not_applicable, shell, unique};
 
 pub(crate) fn web(id: &str) -> ContainerBuilder {
     shell("httpd -f -h /www").with_env("ID", id).with_exposed_port(80).with_reuse()
@@ -30,6 +30,9 @@ async fn one_run() -> Result<(), BoxError> {
         let mut builder = web(&id);
         if let Ok(folder) = env::var("COPY") {
             builder = builder.with_copy_file(folder, "/seed");
+        }
+        if let Ok(port) = env::var("PORT") {
+            builder = builder.with_fixed_port(port.parse()?, 80);
         }
         if let Ok(value) = env::var("LATE") {
             builder = builder.with_mapped_ports(move |it, _| it.with_env("LATE", &value));
@@ -71,12 +74,16 @@ impl Cache {
         self.directory.path()
     }
 
-    pub(crate) fn run(&self, variables: &[(&str, &str)]) -> Reused {
+    fn output(&self, variables: &[(&str, &str)]) -> Output {
         let mut run = Command::new(env::current_exe().unwrap());
         run.args(["reuse::one_run", "--exact", "--ignored", "--nocapture"]);
         run.env("RIGHTSIZE_CACHE_DIR", self.path()).env("RIGHTSIZE_RUN", "process");
         run.env("RIGHTSIZE_REUSE", "true").env("ID", &self.id).envs(variables.iter().copied());
-        let output = run.output().unwrap();
+        run.output().unwrap()
+    }
+
+    pub(crate) fn run(&self, variables: &[(&str, &str)]) -> Reused {
+        let output = self.output(variables);
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let stdout = String::from_utf8(output.stdout).unwrap();
         let line = stdout.lines().find_map(|line| line.strip_prefix("reused: ")).unwrap();
@@ -149,4 +156,19 @@ fn a_container_is_replaced_when_what_it_got_with_its_ports_has_changed() {
     let cache = Cache::new();
     let [first, same, changed] = ["a", "a", "b"].map(|value| cache.run(&[("LATE", value)]));
     assert_eq!((&first, &*changed.found), (&same, "b"));
+}
+
+#[test]
+fn a_fixed_port_that_an_earlier_definition_holds_is_traced_to_its_container() {
+    // Below the ports that rightsize, the kernel and the other tests take.
+    let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    let (cache, port) = (Cache::new(), (8_500..9_000).find(is_free).unwrap().to_string());
+    let (old, changed) = (cache.run(&[("PORT", &port)]), [("PORT", &*port), ("ID", "changed")]);
+    let complaint = String::from_utf8(cache.output(&changed).stderr).unwrap();
+    assert_mentions(complaint, [&*old.name, "`rightsize prune --reused`"]);
+
+    assert!(
+        cache.rightsize(&["prune", "--reused", "--keep-images"]).output().unwrap().status.success()
+    );
+    assert_eq!(cache.run(&changed).port, old.port);
 }

@@ -90,7 +90,9 @@ fn each_module_keeps_its_hash() {
         "655b092f54502768206c548d4738914cc01671783c9eccc650801c8706112544",
     );
     assert_hash(
-        Minio::builder().with_bucket("abc"),
+        Minio::builder()
+            .with_image("quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z")
+            .with_bucket("abc"),
         "4b13d14f14d3f5fcf4c6a32671e94345e21f2f24ff3423f0aa1819813a0d68c3",
     );
     assert_hash(

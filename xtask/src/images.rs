@@ -26,8 +26,10 @@ pub(crate) const SERVICES: Set = Set {
         "mongo:8.0",
         "mysql:8.4",
         "nats:2.10-alpine",
-        "quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z",
+        "pgsty/silo:RELEASE.2026-10-26T00-00-00Z",
+        "postgres:18-alpine",
         "rabbitmq:4.2-management-alpine",
+        "redis:8-alpine",
         "valkey/valkey:9.0-alpine",
     ],
 };
@@ -71,7 +73,8 @@ fn missing_from(workspace: &Workspace, backend: &str, set: &Set) -> Result<Vec<&
 }
 
 fn archive(dir: &Path, image: &str) -> PathBuf {
-    dir.join(image.rsplit(['/', ':']).nth(1).expect("each image has a tag")).with_extension("tar")
+    let name = image.rsplit('/').next().unwrap_or(image);
+    dir.join(name.replace(':', "-") + ".tar")
 }
 
 /// The directory of the stand-ins' archives, which are built if one of this set is missing.

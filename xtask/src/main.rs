@@ -25,7 +25,7 @@ usage: cargo xtask test [--all] [--pass NAME]... [--official] [FILTER...]
 
   test      runs every pass that this machine can; a filter keeps the tests whose names hold it
   bench     measures rightsize beside testcontainers and bare bollard; the sections are
-            cycle, exec, port, crowd, overlap, suite, scale, build and pods
+            cycle, exec, port, crowd, overlap, suite, scale, import, build and pods
   parity    scores rightsize against the published rightsize and testcontainers
   images    only gives the backends the images that they lack
 
@@ -84,18 +84,20 @@ fn run() -> Result<()> {
             bail!("`test` takes `--pass`, not `--backend`")
         }
         Some(("test", filters)) => test::run(&options.test, filters, options.source),
-        Some(("bench", sections)) => bench::run(&with_images(&options)?, sections, &options.bench),
-        Some(("images", [])) => with_images(&options).map(drop),
+        Some(("bench", sections)) => {
+            let workspace = Workspace::build()?;
+            bench::run(&workspace, &with_images(&workspace, &options)?, sections, &options.bench)
+        }
+        Some(("images", [])) => with_images(&Workspace::build()?, &options).map(drop),
         _ => bail!("expected a command\n\n{USAGE}"),
     }
 }
 
 /// The usable backends, each of which has been given the images that it lacked.
-fn with_images(options: &Options) -> Result<Backends> {
-    let workspace = Workspace::build()?;
-    let backends = backends::survey(&workspace, options.backend.as_deref())?;
+fn with_images(workspace: &Workspace, options: &Options) -> Result<Backends> {
+    let backends = backends::survey(workspace, options.backend.as_deref())?;
     for backend in &backends.usable {
-        images::provide(&workspace, backend, &images::CORE, options.source)?;
+        images::provide(workspace, backend, &images::CORE, options.source)?;
     }
     Ok(backends)
 }

@@ -55,18 +55,37 @@ enter_with() {
   install "$here/$1-entrypoint.sh" "$root/usr/local/bin/docker-entrypoint.sh"
 }
 
-# Adds user $1 with id $2, whose home $3 is to be the volume, and the entrypoint that becomes it.
+# Adds user $1 with id $2, whose home $3 is to hold the data, and the entrypoint that becomes it:
+# $4's, or else $1's.
 serve_as() {
   echo "$1:x:$2:$2::$3:/bin/sh" >>"$root/etc/passwd"
   echo "$1:x:$2:" >>"$root/etc/group"
   install -d -o "$2" -g "$2" "$root$3"
-  enter_with "$1"
-  install "$debian/usr/sbin/gosu" "$root/usr/local/bin/"
+  enter_with "${4:-$1}"
+  if grep -q setpriv "$root/usr/local/bin/docker-entrypoint.sh"; then
+    # BusyBox's own cannot change the user.
+    take /usr/bin/setpriv
+  else
+    install "$debian/usr/sbin/gosu" "$root/usr/local/bin/"
+  fi
+}
+
+# Adds what each version of PostgreSQL has beside its programs. $1 is its sample of settings.
+serve_postgres() {
+  # Without it, `initdb` reads every zone to find the machine's.
+  ln -s /usr/share/zoneinfo/UTC "$root/etc/localtime"
+  take /bin/bash /usr/bin/locale /usr/lib/locale/C.utf8
+  serve_as postgres 70 /var/lib/postgresql
+  chmod 1777 "$root/var/lib/postgresql"
+  install -d -o 70 -g 70 -m 3777 "$root/run/postgresql"
+  mkdir "$root/docker-entrypoint-initdb.d"
+  echo "listen_addresses = '*'" >>"$root$1"
 }
 
 # Packs $root under the name $1, with the image configuration $2.
 finish() {
-  local name=${root##*/} pack=$root.pack layer config
+  local name=${1##*/} pack=$root.pack layer config
+  name=${name/:/-}
   mkdir "$pack"
   tar -C "$root" --numeric-owner --sort=name -cf "$pack/layer.tar" .
   layer=$(sha256sum <"$pack/layer.tar" | cut -c-64)

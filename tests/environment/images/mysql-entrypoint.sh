@@ -5,6 +5,10 @@ if command -v mariadbd >/dev/null; then client=mariadb; else client=mysql; fi
 case $1 in -*) set -- "${client}d" "$@" ;; esac
 [ "$1" = "${client}d" ] || exec "$@"
 
+if [ "$MYSQL_PASSWORD" ] && [ "$MYSQL_PASSWORD_FILE" ]; then
+  echo "Error: MYSQL_PASSWORD and MYSQL_PASSWORD_FILE exclude each other" >&2
+  exit 1
+fi
 if [ "$(id -u)" = 0 ]; then
   chown -hR mysql /var/lib/mysql
   exec gosu mysql "$0" "$@"

@@ -3,6 +3,14 @@ set -eo pipefail
 [[ $1 == -* ]] && set -- postgres "$@"
 [[ $1 == postgres ]] || exec "$@"
 
+for name in POSTGRES_{USER,PASSWORD,DB,INITDB_ARGS}; do
+  file=${name}_FILE
+  [[ ${!file} ]] || continue
+  [[ -z ${!name} ]] || { echo "Error: $name and $file exclude each other" >&2; exit 1; }
+  export "$name=$(cat "${!file}")"
+  unset "$file"
+done
+
 mkdir -p "$PGDATA"
 chmod 700 "$PGDATA" || true
 if [[ $(id -u) == 0 ]]; then
@@ -17,6 +25,11 @@ if [[ ! -s $PGDATA/PG_VERSION ]]; then
   auth=${POSTGRES_HOST_AUTH_METHOD:-scram-sha-256}
   if [[ -z $POSTGRES_PASSWORD && $auth != trust ]]; then
     echo "Error: set POSTGRES_PASSWORD, or POSTGRES_HOST_AUTH_METHOD=trust" >&2
+    exit 1
+  fi
+  old=/var/lib/postgresql/data
+  if [[ $PGDATA == */$PG_MAJOR/docker ]] && { [[ -s $old/PG_VERSION ]] || grep -q " $old " /proc/mounts; }; then
+    echo "Error: $old holds data or a mount, but this version keeps its data in $PGDATA" >&2
     exit 1
   fi
   initdb --username="$POSTGRES_USER" --pwfile=<(echo "${POSTGRES_PASSWORD:-unused}") $POSTGRES_INITDB_ARGS

@@ -1,12 +1,13 @@
 #!/bin/sh
+# For Redis 7 and Valkey.
 set -e
-case $1 in -*) set -- redis-server "$@" ;; esac
-if [ "$1" = redis-server ]; then
-  if [ "$(id -u)" = 0 ]; then
-    chown -R redis .
-    exec gosu redis "$0" "$@"
-  fi
-  # The official build has this as its default.
-  exec "$@" --protected-mode no
+if command -v valkey-server >/dev/null; then name=valkey; else name=redis; fi
+case $1 in -* | *.conf) set -- $name-server "$@" ;; esac
+[ "$1" = $name-server ] || exec "$@"
+if [ "$(id -u)" = 0 ]; then
+  chown -hR $name .
+  exec /usr/bin/setpriv --clear-groups --regid=$name --reuid=$name "$0" "$@"
 fi
-exec "$@"
+umask 077
+# The official build has this as its default.
+exec "$@" --protected-mode no

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rightsize::Files;
 use tempfile::tempdir;
 
-use crate::support::{idle, sh};
+use crate::support::{assert_mentions, idle, sh};
 
 #[rightsize::test]
 async fn a_link_below_a_link_leads_where_it_does_in_the_guest() -> Result<()> {
@@ -75,4 +75,41 @@ async fn a_copy_that_would_go_astray_is_refused() -> Result<()> {
     }
     assert_eq!(dir.path().read_dir()?.count(), 0);
     Ok(())
+}
+
+#[cfg(unix)]
+#[rightsize::test]
+async fn a_link_that_would_lead_nowhere_brings_its_file() -> Result<()> {
+    let dir = tempdir()?;
+    let (tree, link) = (dir.path().join("tree"), std::os::unix::fs::symlink);
+    fs::create_dir_all(dir.path().join("common"))?;
+    fs::create_dir(&tree)?;
+    fs::write(dir.path().join("common/outer"), "outer ")?;
+    fs::write(tree.join("inner"), "inner ")?;
+    link("../common".into(), tree.join("relative"))?;
+    link(tree.join("inner"), tree.join("absolute"))?;
+    link("/etc/passwd".into(), tree.join("system"))?;
+
+    let container = idle().with_copy_file(&tree, "/first").start().await?;
+    container.copy_file_to(&tree, "/second").await?;
+    for root in ["/first", "/second"] {
+        let script = format!("cd {root}; cat relative/outer absolute; readlink system");
+        assert_eq!(sh(&container, &script).await?, "outer inner /etc/passwd");
+    }
+    link("..".into(), tree.join("around"))?;
+    assert_mentions(container.copy_file_to(&tree, "/third").await.unwrap_err(), ["around`"]);
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_copy_that_could_not_be_used_is_refused() {
+    let program = |text| Files::from_bytes(text).with_mode(0o755);
+    for (files, path, complaint) in [
+        (Files::from_bytes("#!/bin/sh\r\ntrue\r\n"), "/init.sh", "`/init.sh` has CRLF line ends"),
+        (program("\u{feff}#!/usr/bin/env bash\n"), "/init", "byte-order mark"),
+        (Files::from_bytes("").writable(), "/dev/shm/a", "would be replaced"),
+        (Files::from_bytes("").writable(), "/etc/hosts", "would be replaced"),
+    ] {
+        assert_mentions(idle().with_copy(files, path).start().await.unwrap_err(), [complaint]);
+    }
 }

@@ -1,4 +1,5 @@
-//! Corners of copies and checkpoints that lie beyond the contract.
+//! Corners of copies, checkpoints and waits that lie beyond the contract.
 
 mod checkpoints;
 mod copies;
+mod waits;

@@ -62,6 +62,35 @@ fn a_dockerfile_may_be_text_and_use_what_only_buildkit_knows() -> Result<()> {
 }
 
 #[test]
+fn a_dockerfile_gives_the_same_however_it_was_saved_and_gets_the_users_proxies() {
+    if !can_build() {
+        return;
+    }
+    let (home, word) = (Home::new(), unique("proxy"));
+    let proxies = format!(r#"{{"default": {{"httpProxy": "http://{word}:1", "noProxy": "a,b"}}}}"#);
+    home.write(".docker/config.json", format!("\u{feff}{{\"proxies\": {proxies}}}\r\n"));
+    // The proxies are no part of what a build is known by.
+    let dockerfile = format!(
+        "\u{feff}from {BUSYBOX}\r\n\r\nrun \\\r\n  echo $http_proxy $NO_PROXY {word} >/tmp/marker\r\n"
+    );
+    let root = context("saved", &[("dockerfile", &dockerfile)]);
+    let output = home.marker_of(root.to_str().unwrap()).succeeds();
+    assert_mentions(output, [format!("marker: http://{word}:1 a,b {word}\n")]);
+}
+
+#[test]
+fn a_here_document_may_have_crlf_and_a_large_context() -> Result<()> {
+    if !can_build() {
+        return Ok(());
+    }
+    let steps = "COPY large /\r\nRUN <<EOF\r\nwc -c </large >/size\r\nEOF\r\n";
+    let image = Image::from_dockerfile_text(from_busybox(steps))
+        .with_context_files(Files::from_bytes(vec![1; 9_000_000]), "large");
+    assert_eq!(output_in(image, "cat /size")?, "9000000\n");
+    Ok(())
+}
+
+#[test]
 fn it_is_built_again_only_when_what_goes_into_it_changes() {
     if !can_build() {
         return;

@@ -8,6 +8,7 @@ mod dockerignore;
 mod fake;
 mod logins;
 mod orphans;
+mod platforms;
 mod pulls;
 mod remote;
 mod runs;

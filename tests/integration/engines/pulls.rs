@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::fake::{Fault, unreliable};
 use super::runs::mark;
 use super::support::{Expect, Home, Pulled, said};
-use crate::support::{Registry, assert_mentions, assert_omits, backend};
+use crate::support::{Registry, assert_mentions, assert_omits};
 
 /// All that three processes say, which start at once and must all succeed or all fail.
 fn thrice(mut run: Command, success: bool) -> String {
@@ -122,25 +122,4 @@ fn a_digest_decides_what_runs() {
     for name in [&format!("{}@{digest}", tagged.0), &pinned.0] {
         assert_mentions(home.marker_of(name).succeeds(), ["marker: pinned"]);
     }
-}
-
-#[test]
-fn a_platform_picks_its_image_or_is_refused() {
-    let (Some(registry), home) = (Registry::start(), Home::new()) else { return };
-    let digest = registry.push_index("app", &[(ARCH, &mark("own")), ("386", &mark("foreign"))]);
-    let image = Pulled(format!("{}/app:1", registry.address()));
-    let _superseded = Pulled(format!("{}@{digest}", image.0));
-    let run = |platform: &str| {
-        let mut run = home.marker_of(&image.0);
-        run.env("PLATFORM", platform);
-        run
-    };
-    assert_mentions(run("amd64").fails(), ["`amd64` is not a Linux platform"]);
-    assert_mentions(run(&format!("linux/{ARCH}")).succeeds(), ["marker: own"]);
-    match backend() {
-        "docker" => assert_mentions(run("linux/386").succeeds(), ["marker: foreign"]),
-        _ => assert_mentions(run("linux/386").fails(), ["does not support images for linux/386"]),
-    }
-    assert_mentions(home.marker_of(&image.0).succeeds(), ["marker: own"]);
-    assert_mentions(run(&format!("linux/{ARCH}")).succeeds(), ["marker: own"]);
 }

@@ -38,24 +38,23 @@ struct Machine {
 #[derive(Default)]
 struct Release {
     assets: HashMap<String, Vec<u8>>,
-    /// Whether the connection breaks in the middle of the program.
+    /// Whether the connection breaks in the middle of a file.
     is_cut: bool,
     requests: usize,
 }
 
 impl Machine {
     fn new() -> Option<Self> {
-        let program = format!("#!/bin/sh\nexec '{}' \"$@\"\n", real_msb().display()).into_bytes();
-        let mut assets = HashMap::from([
-            (format!("msb-linux-{ARCH}"), program),
-            (format!("libkrunfw-linux-{ARCH}.so"), b"library".to_vec()),
-        ]);
-        let checksums = assets.iter().map(|(name, it)| format!("{}  {name}\n", host::sha256(it)));
-        assets.insert("checksums.sha256".to_owned(), checksums.collect::<String>().into_bytes());
-
         let listener =
             is_under_test("microsandbox").then(|| TcpListener::bind("127.0.0.1:0").unwrap())?;
         let mirror = format!("http://user:secret@{}/releases/", listener.local_addr().unwrap());
+        let mut assets = HashMap::from([
+            (format!("msb-linux-{ARCH}"), b"program".to_vec()),
+            (format!("libkrunfw-linux-{ARCH}.so"), b"library".to_vec()),
+        ]);
+        // A mirror may vouch for whatever it serves.
+        let checksums = assets.iter().map(|(name, it)| format!("{}  {name}\n", host::sha256(it)));
+        assets.insert("checksums.sha256".to_owned(), checksums.collect::<String>().into_bytes());
         let release = Arc::new(Mutex::new(Release { assets, ..Release::default() }));
         let served = Arc::clone(&release);
         thread::spawn(move || {
@@ -66,6 +65,15 @@ impl Machine {
             }
         });
         Some(Self { root: TempDir::new().unwrap(), mirror, release })
+    }
+
+    fn serve_the_real_release(&self) {
+        let program = real_msb().canonicalize().unwrap();
+        let library = program.with_file_name("../lib/libkrunfw.so.5.6.1");
+        self.release.lock().unwrap().assets.extend([
+            (format!("msb-linux-{ARCH}"), fs::read(program).unwrap()),
+            (format!("libkrunfw-linux-{ARCH}.so"), fs::read(library).unwrap()),
+        ]);
     }
 
     fn run(&self) -> Command {
@@ -90,15 +98,14 @@ impl Release {
         self.requests += 1;
         let name =
             request.strip_prefix("GET /releases/v0.7.11/").and_then(|it| it.split(' ').next());
-        let Some((name, asset)) = name.and_then(|name| self.assets.get_key_value(name)) else {
+        let Some(asset) = name.and_then(|name| self.assets.get(name)) else {
             return b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n".to_vec();
         };
         let head = format!(
             "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
             asset.len()
         );
-        let sent =
-            if self.is_cut && name.starts_with("msb") { asset.len() / 2 } else { asset.len() };
+        let sent = if self.is_cut { asset.len() / 2 } else { asset.len() };
         [head.as_bytes(), &asset[..sent]].concat()
     }
 }
@@ -113,40 +120,36 @@ fn assert_fails<const N: usize>(command: &mut Command, facts: [&str; N]) {
 #[test]
 fn processes_that_need_it_at_once_share_one_download() {
     let Some(machine) = Machine::new() else { return };
+    machine.serve_the_real_release();
     let outcomes = thread::scope(|scope| {
         [(); 3].map(|()| scope.spawn(|| outcome(&mut machine.run()))).map(|it| it.join().unwrap())
     });
     assert!(outcomes.iter().all(|(passed, _)| *passed), "{outcomes:?}");
-    let progress = format!("rightsize: downloading msb-linux-{ARCH}: 0.0 of 0.0 MB");
+    let progress = format!("rightsize: downloading msb-linux-{ARCH}: 0.0 of ");
     assert_eq!(outcomes.iter().filter(|(_, said)| said.contains(&progress)).count(), 1);
-    assert_eq!(fs::read(machine.installed("lib/libkrunfw.so.5.6.1")).unwrap(), b"library");
+    assert!(machine.installed("lib/libkrunfw.so.5.6.1").is_file());
 
     let (passed, said) = outcome(machine.run().env("RIGHTSIZE_MSB_SKIP_DOWNLOAD", "true"));
     assert!(passed, "{said}");
-    assert_eq!(machine.requests(), 3);
+    assert_eq!(machine.requests(), 2);
 }
 
 #[test]
 fn a_cut_or_altered_download_installs_no_program() {
     let Some(machine) = Machine::new() else { return };
-    let program = format!("msb-linux-{ARCH}");
+    let library = format!("libkrunfw-linux-{ARCH}.so");
     let is_clean = || ["bin/msb", "download.part"].iter().all(|it| !machine.installed(it).exists());
 
     machine.release.lock().unwrap().is_cut = true;
-    assert_fails(&mut machine.run(), ["cannot download all of", &program, "hint: try again"]);
+    assert_fails(&mut machine.run(), ["cannot download all of", &library, "hint: try again"]);
     assert!(is_clean());
 
     machine.release.lock().unwrap().is_cut = false;
-    machine.release.lock().unwrap().assets.get_mut(&program).unwrap().push(b'\n');
-    assert_fails(&mut machine.run(), [&program, "has the checksum"]);
+    assert_fails(&mut machine.run(), [&library, "has the checksum"]);
     assert!(is_clean());
 
     let elsewhere = format!("{}elsewhere", machine.mirror);
-    assert_fails(machine.run().env("RIGHTSIZE_MSB_MIRROR", elsewhere), ["checksums.sha256", "404"]);
-
-    machine.release.lock().unwrap().assets.get_mut(&program).unwrap().pop();
-    let (passed, said) = outcome(&mut machine.run());
-    assert!(passed, "{said}");
+    assert_fails(machine.run().env("RIGHTSIZE_MSB_MIRROR", elsewhere), [&library, "404"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use rightsize::modules::{Database, Postgres};
-use rightsize::{Error, block_on, containers};
+use rightsize::{Error, Wait, block_on, containers};
 
 use super::{Outcome, connect, sql};
 use crate::support::eventually;
@@ -97,14 +97,37 @@ fn a_thousand_forks_64_at_a_time_neither_fail_nor_pile_up() -> Outcome {
 }
 
 #[rightsize::test]
-async fn a_fork_has_its_databases_owner_and_grants() -> Outcome {
-    let init = "create role app; alter database test owner to app;
-                revoke connect on database test from public";
+async fn a_fork_has_all_that_belongs_to_its_database() -> Outcome {
+    let init = "create role app; create role guest; alter database test owner to app;
+                revoke connect on database test from public; grant temp on database test to guest;
+                comment on database test is 'the shop'; alter database test connection limit 9";
     let postgres = Postgres::builder().with_init_sql(init).start().await?;
-    let rights = "select datdba::regrole || ' ' || datacl::text from pg_database
-                  where datname = current_database()";
-    let of_fork = sql(&postgres.fork().start().await?.url(), rights).await?;
-    assert_eq!(of_fork, "app {=T/app,app=CTc/app}");
+    let about = "select concat_ws(' ', datdba::regrole, datacl, datconnlimit, shobj_description(oid, 'pg_database'),
+                     array(select refobjid::regrole || deptype::text from pg_shdepend where objid = oid order by 1))
+                 from pg_database where datname = current_database()";
+    let of_fork = sql(&postgres.fork().start().await?.url(), about).await?;
+    assert_eq!(of_fork, "app {=T/app,app=CTc/app,guest=T/app} 9 the shop {appo,guesta}");
+    assert_eq!(of_fork, sql(&postgres.url(), about).await?);
+    Ok(())
+}
+
+#[rightsize::test]
+async fn after_a_crash_a_fork_has_its_rows_or_is_refused() -> Outcome {
+    for (kind, is_refused) in [("unlogged", true), ("", false)] {
+        let init = format!("create {kind} table t as select 7");
+        let postgres = Postgres::builder().with_init_sql(init).start().await?;
+        postgres.restart().await?;
+        let fork = postgres.fork().start().await?;
+        assert_eq!(sql(&fork.url(), "table t").await?, "7");
+
+        sql(&fork.url(), "copy (select) to program 'kill -9 $PPID'").await.unwrap_err();
+        postgres.wait_for(Wait::for_log_message("automatic recovery in progress")).await?;
+        postgres.wait_for(Wait::for_command(["pg_isready"])).await?;
+        match postgres.fork().start().await {
+            Ok(fork) => assert!(!is_refused && sql(&fork.url(), "table t").await? == "7"),
+            Err(error) => assert!(is_refused && error.to_string().contains("unlogged"), "{error}"),
+        }
+    }
     Ok(())
 }
 

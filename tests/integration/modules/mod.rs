@@ -4,6 +4,7 @@ mod custom;
 mod forks;
 mod postgres;
 mod redis;
+mod scripts;
 
 use rightsize::BoxError;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};

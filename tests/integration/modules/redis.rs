@@ -3,12 +3,12 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rightsize::modules::Redis;
-use rightsize::{Container, Network, Wait};
+use rightsize::{Container, Files, Network, Wait};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 use super::Outcome;
-use crate::support::{REDIS, unique};
+use crate::support::{REDIS, assert_mentions, assert_omits, unique};
 
 /// The first line of the answer.
 async fn ask(redis: &Redis, command: &str) -> Outcome<String> {
@@ -79,5 +79,19 @@ async fn a_server_that_cannot_save_keeps_its_seed() -> Outcome {
     for _ in 0..2 {
         assert_eq!(ask(&builder.clone().start().await?, "exists n").await?, ":1");
     }
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_copy_that_the_image_must_own_has_to_be_writable() -> Outcome {
+    let source = Redis::builder().start().await?;
+    assert_eq!([ask(&source, "incr visits").await?, ask(&source, "save").await?], [":1", "+OK"]);
+    let dump = Files::from_bytes(source.exec(["cat", "/data/dump.rdb"]).await?.stdout_bytes());
+    let with = |dump| Redis::builder().with_copy(dump, "/data/dump.rdb").start();
+
+    let error = with(dump.clone()).await.unwrap_err();
+    assert_mentions(&error, ["`/data/dump.rdb` is read-only", "`Files::writable`"]);
+    assert_omits(error, ["pasta"]);
+    assert_eq!(ask(&with(dump.writable()).await?, "incr visits").await?, ":2");
     Ok(())
 }

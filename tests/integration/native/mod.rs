@@ -4,6 +4,7 @@
 mod confinement;
 mod images;
 mod layers;
+mod machines;
 mod networking;
 mod outbound;
 mod processes;

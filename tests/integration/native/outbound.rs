@@ -11,11 +11,13 @@ use anyhow::Result;
 use rightsize::Wait;
 
 use super::support::{has_busybox, isolated_under, run, supervisor_of};
-use crate::support::{eventually, has_program, idle, sh, skip};
+use crate::support::{
+    assert_mentions, assert_omits, eventually, has_program, idle, sh, shell, skip,
+};
 
 const WORLD: [u8; 4] = [192, 0, 2, 1];
 
-fn on_an_island(test: impl AsyncFnOnce() -> Result<()>) {
+fn on_an_island(test: impl AsyncFnOnce(&Path) -> Result<()>) {
     if !["unshare", "ip", "pasta"].into_iter().all(has_program) {
         return;
     }
@@ -26,7 +28,7 @@ fn on_an_island(test: impl AsyncFnOnce() -> Result<()>) {
     let unshare = ["unshare", if is_root { "-nm" } else { "-rnm" }];
     isolated_under(&unshare, async |scratch| {
         build_world(scratch)?;
-        if has_busybox().await? { test().await } else { Ok(()) }
+        if has_busybox().await? { test(scratch).await } else { Ok(()) }
     });
 }
 
@@ -75,7 +77,7 @@ fn pastas(supervisor: i32) -> Vec<String> {
 
 #[test]
 fn the_first_outgoing_connection_starts_pasta_which_dies_with_the_supervisor() {
-    on_an_island(async || {
+    on_an_island(async |_| {
         for builder in [idle(), idle().with_network(&rightsize::Network::new())] {
             let container = builder.start().await?;
             let supervisor = supervisor_of(&container);
@@ -102,7 +104,7 @@ fn the_first_outgoing_connection_starts_pasta_which_dies_with_the_supervisor() {
 
 #[test]
 fn a_disabled_network_reaches_nothing_outside() {
-    on_an_island(async || {
+    on_an_island(async |_| {
         let container = idle().with_network_disabled().start().await?;
         let by_address = sh(&container, "nc 192.0.2.1 80").await.unwrap_err().to_string();
         let by_name = sh(&container, "nc world.test 80").await.unwrap_err().to_string();
@@ -111,13 +113,31 @@ fn a_disabled_network_reaches_nothing_outside() {
     });
 }
 
+async fn complaint_after(script: &str) -> String {
+    let failing = shell(script).waiting_for(Wait::for_log_message("hello"));
+    failing.start().await.unwrap_err().to_string()
+}
+
 #[test]
-fn without_a_way_out_a_failed_wait_says_why() {
-    on_an_island(async || {
-        let failing = idle().with_command(["nc", "192.0.2.1", "80"]);
+fn without_a_way_out_a_failed_wait_says_so_if_the_container_has_tried() {
+    on_an_island(async |_| {
         run(["mount", "-t", "tmpfs", "none", "/dev/net"])?;
-        let error = failing.waiting_for(Wait::for_log_message("hello")).start().await.unwrap_err();
-        assert!(error.to_string().contains("cannot make outgoing connections: `pasta`"), "{error}");
+        for script in ["nc 192.0.2.1 80", "nc world.test 80"] {
+            assert_mentions(complaint_after(script).await, ["outgoing connections: `pasta`"]);
+        }
+        assert_omits(complaint_after("nc localhost 80").await, ["pasta", "hint"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_failed_wait_quotes_why_pasta_has_failed() {
+    on_an_island(async |scratch| {
+        let script = r#"printf '#!/bin/sh\necho it is forbidden >&2; exit 1' >"$0"; chmod +x "$0"
+            mount --bind "$0" "$(command -v pasta)""#;
+        run(["sh", "-ec", script, scratch.join("pasta").to_str().unwrap()])?;
+        let complaint = complaint_after("nc -w 2 192.0.2.1 80").await;
+        assert_mentions(complaint, ["`pasta` failed: it is forbidden"]);
         Ok(())
     });
 }

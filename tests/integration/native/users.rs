@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::images::{TestImage, architecture, layer};
 use super::support::{connect, has_single_id, native};
-use crate::support::{BUSYBOX, idle, sh, unique};
+use crate::support::{BUSYBOX, has_program, idle, sh, shell, unique};
 
 /// BusyBox's programs as a layer.
 async fn busybox_layer() -> Result<Vec<u8>> {
@@ -100,6 +100,40 @@ fn the_modules_servers_run() {
         let query = r#"psql -U "$POSTGRES_USER" -d "$POSTGRES_DB" -Atc 'select 6 * 7'"#;
         assert_eq!(sh(&postgres, query).await?, "42");
         assert_eq!(sh(&redis, "redis-cli save").await?, "OK");
+        Ok(())
+    });
+}
+
+/// As Valkey's image does.
+#[test]
+fn an_entrypoint_can_step_down_behind_an_init() {
+    native(async || {
+        if has_program("tini-static") {
+            let redis = Redis::builder()
+                .with_copy_file("/usr/bin/tini-static", "/sbin/tini")
+                .with_entrypoint(["/sbin/tini", "--", "docker-entrypoint.sh"])
+                .with_command(["redis-server"]);
+            let redis = redis.start().await?;
+            redis.restart().await?;
+            assert_eq!(sh(&redis, "redis-cli save; pidof redis-server | wc -w").await?, "OK\n1");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn the_hint_about_ids_is_for_a_container_that_has_tried_to_switch_users() {
+    native(async || {
+        for (script, has_tried) in [("su -s /bin/sh -c true nobody; false", true), ("false", false)]
+        {
+            let failing = shell(script).waiting_for(Wait::for_log_message("never"));
+            let error = failing.start().await.unwrap_err().to_string();
+            assert_eq!(
+                error.contains("`newuidmap`"),
+                has_tried && has_single_id().await?,
+                "{error}"
+            );
+        }
         Ok(())
     });
 }

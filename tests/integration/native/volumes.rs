@@ -2,7 +2,7 @@ use rightsize::modules::Postgres;
 use rightsize::{Container, ContainerBuilder};
 
 use super::support::native;
-use crate::support::{POSTGRES, sh};
+use crate::support::{POSTGRES, REDIS, sh};
 
 const VOLUME: &str = "/var/lib/postgresql/data";
 
@@ -49,6 +49,25 @@ fn postgres_has_its_volume_mounted_only_while_it_never_syncs() {
         for (builder, mounts) in cases {
             let postgres = builder.start().await?;
             assert_eq!(sh(&postgres, &count).await?, mounts);
+        }
+        Ok(())
+    });
+}
+
+/// `mv` would copy what it cannot rename, and the directory would then have another number.
+#[test]
+fn a_directory_can_be_renamed_after_a_restore_as_it_could_before() {
+    native(async || {
+        let mut container = Container::builder(REDIS).start().await?;
+        sh(&container, "mkdir -p /data/0/a /srv/0/a; echo 1 | tee /data/0/a/f /srv/0/a/f").await?;
+        for round in 0..2 {
+            container = Container::builder_from(&container.checkpoint().await?).start().await?;
+            let script = format!(
+                "for top in /data /srv; do cd $top; before=$(stat -c %i {round}); mv {round} {next}
+                 test $(stat -c %i {next}) = $before; ls; cat {next}/a/f; done",
+                next = round + 1
+            );
+            assert_eq!(sh(&container, &script).await?, format!("{0}\n1\n{0}\n1", round + 1));
         }
         Ok(())
     });

@@ -131,3 +131,14 @@ fn it_brings_fewer_crates_than_testcontainers_and_no_tls_provider() {
         assert!(!rustls.contains("ring") && !rustls.contains("aws"), "{rustls}");
     }
 }
+
+#[test]
+fn an_application_may_choose_its_own_version_of_kubernetes() {
+    let ours = by_path().replace(" }", ", features = ['kubernetes-any-version'] }");
+    let project = Project::new(&format!(
+        "{ours}\nk8s-openapi = {{ version = '0.29', features = ['v1_33'] }}"
+    ));
+    let features =
+        project.cargo("tree --edges normal,dev --package k8s-openapi --depth 0 --format {f}");
+    assert!(features.contains("v1_33") && !features.contains("latest"), "{features}");
+}

@@ -12,7 +12,7 @@ use rightsize::Error;
 use crate::support::workspace_root;
 
 /// They read a builder, make one or start one.
-const NO_SETTINGS: [&str; 10] = [
+const NO_SETTINGS: [&str; 12] = [
     "builder",
     "builder_from",
     "for_module",
@@ -20,6 +20,8 @@ const NO_SETTINGS: [&str; 10] = [
     "reuse_hash",
     "start",
     "env",
+    "image_env",
+    "file_content",
     "command",
     "entrypoint",
     "has_keyed_seed",

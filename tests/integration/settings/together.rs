@@ -58,6 +58,11 @@ pub(super) const ROWS: &[Row] = &[
         Guest("echo $D", "4"),
     ),
     (
+        "with_image_adjustment",
+        |it, _| it.with_image_adjustment(|it| Ok(it.with_env("E", "5"))),
+        Guest("echo $E", "5"),
+    ),
+    (
         "with_exposed_port",
         |it, _| it.with_exposed_port(80),
         Host(|it, _| serves(it, it.mapped_port(80)?)),

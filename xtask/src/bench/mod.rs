@@ -3,6 +3,7 @@
 mod build;
 mod chart;
 mod containers;
+mod import;
 mod pods;
 mod programs;
 mod report;
@@ -19,10 +20,11 @@ use anyhow::{Context, Result, ensure};
 use self::report::Table;
 use crate::backends::Backends;
 use crate::shell;
+use crate::workspace::Workspace;
 
 type Section = fn(&Bench) -> Result<Table>;
 
-const SECTIONS: [(&str, Section); 9] = [
+const SECTIONS: [(&str, Section); 10] = [
     ("cycle", containers::cycle),
     ("exec", containers::exec),
     ("port", containers::port),
@@ -30,6 +32,7 @@ const SECTIONS: [(&str, Section); 9] = [
     ("overlap", suite::overlap),
     ("suite", suite::against_peers),
     ("scale", suite::scale),
+    ("import", import::first_use),
     ("build", build::cold),
     ("pods", pods::pods),
 ];
@@ -46,6 +49,7 @@ struct Bench<'a> {
     backends: Vec<&'static str>,
     has_cluster: bool,
     options: &'a Options,
+    workspace: &'a Workspace,
     programs: programs::Programs,
 }
 
@@ -68,7 +72,12 @@ fn cache_dir() -> PathBuf {
     directory().join("cache")
 }
 
-pub(crate) fn run(backends: &Backends, sections: &[String], options: &Options) -> Result<()> {
+pub(crate) fn run(
+    workspace: &Workspace,
+    backends: &Backends,
+    sections: &[String],
+    options: &Options,
+) -> Result<()> {
     let names = SECTIONS.map(|(name, _)| name);
     for name in sections {
         let hint = format!("hint: the sections are `{}`", names.join("`, `"));
@@ -80,6 +89,7 @@ pub(crate) fn run(backends: &Backends, sections: &[String], options: &Options) -
         backends: backends.usable.clone(),
         has_cluster: backends.has_cluster,
         options,
+        workspace,
         programs: programs::Programs::default(),
     };
     for (name, measure) in SECTIONS {

@@ -18,6 +18,8 @@ pub(super) enum Environment {
     AnyBackend,
     Backend(&'static str),
     DockerOverTls,
+    /// Docker 26, with its images in containerd.
+    NewDocker,
     Podman,
     /// The native backend without root. It is given `subordinate` ids or a `single` one.
     OrdinaryUser(&'static str),
@@ -41,7 +43,7 @@ impl Environment {
         match self {
             Self::NoBackend | Self::AnyBackend => None,
             Self::Backend(name) => Some(name),
-            Self::DockerOverTls | Self::Podman => Some(DOCKER),
+            Self::DockerOverTls | Self::NewDocker | Self::Podman => Some(DOCKER),
             Self::OrdinaryUser(_) => Some(NATIVE),
             Self::Emulator => Some(MICROSANDBOX),
             Self::Cluster => Some(KUBERNETES),
@@ -53,6 +55,8 @@ impl Environment {
         let own = match self {
             Self::NoBackend | Self::AnyBackend | Self::Backend(_) => None,
             Self::DockerOverTls => shell::missing_program(&["docker", "openssl", "socat"]),
+            Self::NewDocker => shell::lack_of_root()
+                .or_else(|| shell::missing_program(&["docker", "ip", "micromamba", "mmdebstrap"])),
             Self::Podman => shell::lack_of_root()
                 .or_else(|| shell::missing_program(&["docker", "ip", "podman"])),
             Self::OrdinaryUser(_) => shell::lack_of_root(),
@@ -117,6 +121,7 @@ impl Environment {
         let script = |name| shell::environment(name).display().to_string();
         Ok(match self {
             Self::DockerOverTls => vec![script("with-tls")],
+            Self::NewDocker => vec![script("with-new-docker")],
             Self::Podman => vec![script("with-podman")],
             Self::OrdinaryUser(ids) => {
                 let home = shell::target_dir().join("users").join(ids);

@@ -21,11 +21,13 @@ pub(super) const PASSES: &[Pass] = &[
     Pass {
         tests: &[EACH_LOCAL_BACKEND, SLOW_ON_DOCKER, &["native::"], ENGINES_ON_NATIVE],
         with_all: &[&["engines::"], COMMON],
+        except: &[NOT_BEFORE_DOCKER_23],
         ..Pass::new("native", Environment::Backend(NATIVE))
     },
     Pass {
         tests: &[EACH_LOCAL_BACKEND, &["engines::"]],
         with_all: &[SLOW_ON_DOCKER, COMMON],
+        except: &[NOT_BEFORE_DOCKER_23],
         ..Pass::new("docker", Environment::Backend(DOCKER))
     },
     // Early, since these two leave a core idle, which CI uses for its lints.
@@ -58,6 +60,12 @@ pub(super) const PASSES: &[Pass] = &[
         except: &[GIGABYTE_CASES, ENDLESS_OUTPUT],
         ..Pass::new("podman", Environment::Podman)
     },
+    Pass {
+        tests: &[&["capabilities::"], DIFFERS_WITH_CONTAINERD],
+        with_all: &[&["contract::", "engines::dockerfile::", "engines::dockerignore::", "warm::"]],
+        except: &[GIGABYTE_CASES],
+        ..Pass::new("new-docker", Environment::NewDocker)
+    },
     without_root("rootless", "subordinate"),
     without_root("single-id", "single"),
     // Last, since CI builds these tests while the others run.
@@ -88,6 +96,7 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "modules::forks::forks_survive_a_restart",
     "modules::postgres::a_later_server_starts_from_the_cached_state",
     "modules::postgres::members_of_its_network",
+    "modules::redis::a_copy",
     "modules::redis::a_keyed",
     "modules::redis::a_server_that_wants",
     "modules::redis::it_answers",
@@ -106,6 +115,9 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "settings::together::",
     "warm::set_ups::what_a_seed_does",
 ];
+
+/// Debian 12's Docker knows no here-documents. The `new-docker` pass has this test.
+const NOT_BEFORE_DOCKER_23: Prefixes = &["engines::dockerfile::a_here_document"];
 
 /// The contract takes Docker's driver along the same paths in less time.
 const SLOW_ON_DOCKER: Prefixes = &["runs::crowd::forty_tests", "warm::cache::a_corrupt_state"];
@@ -134,6 +146,7 @@ const ENGINES_ON_NATIVE: Prefixes = &[
     "engines::dockerfile::a_backend_that_cannot_build",
     "engines::dockerfile::a_dockerfile_may_be_text",
     "engines::logins::",
+    "engines::platforms::a_platform",
     "engines::pulls::",
 ];
 
@@ -174,6 +187,18 @@ const DIFFERS_ON_PODMAN: Prefixes = &[
     "contract::workload::",
     "settings::alone::",
     "settings::together::",
+];
+
+/// Whatever builds, loads, saves or captures an image.
+const DIFFERS_WITH_CONTAINERD: Prefixes = &[
+    "contract::lifecycle::an_image_runs_from_an_archive",
+    "contract::named_checkpoints::an_export_is_imported",
+    "engines::dockerfile::a_dockerfile_may_be_text",
+    "engines::dockerfile::a_failed_build",
+    "engines::dockerfile::a_here_document",
+    "engines::dockerfile::arguments_a_target",
+    "engines::platforms::",
+    "modules::postgres::a_later_server_starts_from_the_cached_state",
 ];
 
 /// Whatever touches ids, owners, mounts, cgroups or namespaces.
@@ -230,7 +255,8 @@ const MICROSANDBOX_SAMPLE: Prefixes = &[
     "contract::limits::a_tmpfs_root",
     "contract::networks::an_alias_resolves",
     "contract::runtime_copy::a_tree_goes_both_ways",
-    "microsandbox::provisioning::",
+    "microsandbox::provisioning::a_",
+    "microsandbox::provisioning::msb_path",
     "settings::together::",
 ];
 

@@ -3,6 +3,7 @@ use rightsize::BoxError;
 use crate::fixtures::{Counter, Greeter};
 
 #[rightsize::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "`Image::from_binary` needs a Linux program")]
 async fn visits_outlast_the_greeter(greeter: &Greeter) -> Result<(), BoxError> {
     greeter.get("/hello/Ada")?;
     greeter.restart().await?;
@@ -12,6 +13,7 @@ async fn visits_outlast_the_greeter(greeter: &Greeter) -> Result<(), BoxError> {
 
 /// `counter` is the very one that `greeter` was given.
 #[rightsize::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "`Image::from_binary` needs a Linux program")]
 async fn visits_end_with_the_counter(greeter: &Greeter, counter: &Counter) -> Result<(), BoxError> {
     greeter.get("/hello/Ada")?;
     counter.restart().await?;

@@ -127,10 +127,27 @@ fn pulls_over_tls_with_the_users_login() {
         let (backend, name) = (connect().await?, format!("{address}/app:1"));
         let untrusted = pull(&*backend, &name).await.unwrap_err();
         assert!(untrusted.message.contains("certificate"), "{untrusted}");
-        fs::copy(certificate, scratch.join("roots.pem"))?;
+        assert!(
+            untrusted.to_string().contains(&format!("certs.d/{address}/ca.crt")),
+            "{untrusted}"
+        );
         log_in(scratch, "another.example")?;
-        let denied = pull(&*backend, &name).await.unwrap_err();
-        assert!(denied.kind == FailureKind::Other && denied.to_string().contains("docker login"));
+        let pem = fs::read_to_string(certificate)?;
+        for (file, content) in [
+            ("daemon.json", r#"{"insecure-registries": ["127.0.0.0/24"]}"#),
+            (&format!("certs.d/{address}/ca.crt"), &pem.replace('\n', "\r\n")),
+            ("roots.pem", &pem),
+        ] {
+            let path = scratch.join(file);
+            fs::create_dir_all(path.parent().unwrap())?;
+            fs::write(&path, content)?;
+            let denied = pull(&*backend, &name).await.unwrap_err();
+            assert!(
+                denied.kind == FailureKind::Other && denied.to_string().contains("docker login")
+            );
+            fs::remove_file(path)?;
+        }
+        fs::write(scratch.join("roots.pem"), pem)?;
         log_in(scratch, address)?;
         pull(&*backend, &name).await?;
         assert_eq!(files_of(&*backend, &name, "/d").await?, ["d/a=1"]);

@@ -9,6 +9,7 @@ mod minio;
 mod mongodb;
 mod mysql;
 mod nats;
+mod newer;
 mod rabbitmq;
 mod valkey;
 

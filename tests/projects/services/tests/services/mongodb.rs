@@ -60,3 +60,19 @@ async fn a_command_may_name_another_set_or_none() -> Result<()> {
     }
     Ok(())
 }
+
+#[rightsize::test]
+async fn a_script_of_the_images_can_write_before_the_replica_set_exists() -> Result<()> {
+    // The stand-in has no shell for MongoDB, so the script sends an `OP_MSG` itself.
+    let insert = doc! { "insert": "orders", "documents": [{ "_id": "tea" }], "$db": "test" };
+    let body = mongodb::bson::to_vec(&insert)?;
+    let header = [body.len() as u32 + 21, 1, 0, 2013, 0].map(u32::to_le_bytes).concat();
+    let script = "{ cat /insert; sleep 1; } | nc 127.0.0.1 27017 >/dev/null";
+    let mongo = MongoDb::builder()
+        .with_copy_content([header, vec![0], body].concat(), "/insert")
+        .with_copy_content(script, "/docker-entrypoint-initdb.d/orders.sh");
+    let mongo = mongo.start().await?;
+    assert_eq!(orders(&mongo).await?.find_one(doc! {}).await?, Some(doc! { "_id": "tea" }));
+    assert_eq!(mongo.env("GLIBC_TUNABLES"), Some("glibc.pthread.rseq=1"));
+    Ok(())
+}

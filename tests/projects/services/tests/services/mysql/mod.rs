@@ -143,6 +143,29 @@ macro_rules! suite {
         }
 
         #[rightsize::test]
+        async fn a_script_brings_its_files_and_a_password_may_come_from_one() -> Result<()> {
+            let server = $Server::builder()
+                .with_init_path("tests/services/mysql/birds/main.sql")
+                .with_copy_content("from a file\n", "/run/secrets/password")
+                .with_env("MYSQL_PASSWORD_FILE", "/run/secrets/password");
+            let fork = server.start().await?.fork().start().await?;
+            assert!(fork.url().contains(":from%20a%20file@"));
+            assert_eq!(sql(&fork.url(), "select name from birds").await?, "owl,wren");
+            Ok(())
+        }
+
+        #[rightsize::test]
+        async fn work_that_would_be_lost_is_an_error() {
+            for (script, complaint) in [
+                ("create table t (n int); begin; insert into t values (1)", "a transaction open"),
+                ("create database shop; use shop; create table t (n int)", "database `shop`"),
+            ] {
+                let error = $Server::builder().with_init_sql(script).start().await.unwrap_err();
+                assert!(error.to_string().contains(complaint), "{error}");
+            }
+        }
+
+        #[rightsize::test]
         async fn a_failed_script_is_named_with_its_line() {
             let builder = $Server::builder().with_username("root").with_init_sql("do 1");
             let error =

@@ -1,3 +1,0 @@
-#!/bin/sh
-[ "$1" = minio ] || set -- minio "$@"
-exec "$@"

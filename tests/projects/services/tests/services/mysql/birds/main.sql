@@ -1,0 +1,2 @@
+source parts/table.sql;
+load data local infile 'parts/birds.tsv' into table birds;

@@ -1,0 +1,2 @@
+create table birds (name text);
+insert into birds values ('owl')
