@@ -3,8 +3,8 @@ use std::fs;
 use rightsize::Container;
 
 use super::images::{TestImage, file, files_of, layer, spec};
-use super::support::{connect, isolated, native, stored};
-use crate::support::{idle, sh};
+use super::support::{connect, isolated, native, run, stored};
+use crate::support::{BUSYBOX, has_program, idle, sh, unique};
 
 #[test]
 fn upper_layers_replace_delete_and_hide() {
@@ -28,6 +28,32 @@ fn upper_layers_replace_delete_and_hide() {
             files_of(&*backend, "test/layers:1", "/d").await?,
             ["d/changed=2", "d/hidden/b=2", "d/kept=1", "d/new/b=2", "d/same=2"]
         );
+        Ok(())
+    });
+}
+
+/// Root reads the engine's own directories, whose whiteouts differ by storage driver.
+#[test]
+fn the_engines_layers_arrive_as_its_own_containers_see_them() {
+    isolated(async |scratch| {
+        let dockerfile = format!(
+            "FROM {BUSYBOX}\nRUN mkdir -p /d/hidden /d/tree; touch /d/gone /d/hidden/a /d/tree/a\n\
+             RUN rm -r /d/gone /d/hidden /d/tree; mkdir /d/hidden; echo 1 >/d/hidden/b; ln /d/hidden/b /d/c\n\
+             ENV WORD=kept"
+        );
+        fs::create_dir(scratch.join("context"))?;
+        fs::write(scratch.join("context/Dockerfile"), dockerfile)?;
+        let (context, name) = (scratch.join("context").display().to_string(), unique("test/built"));
+        let script = "echo $WORD; find /d | sort; stat -c %h /d/c";
+        if has_program("docker") {
+            run(["docker", "build", "--no-cache", "--tag", &name, &context])?;
+            let theirs = run(["docker", "run", "--rm", &name, "sh", "-c", script]);
+            let ours = idle().with_image(name.as_str()).start().await;
+            run(["docker", "rmi", &name])?;
+            let ours = sh(&ours?, script).await?;
+            assert_eq!(ours, theirs?.trim());
+            assert!(ours.starts_with("kept") && !ours.contains("gone"), "{ours}");
+        }
         Ok(())
     });
 }

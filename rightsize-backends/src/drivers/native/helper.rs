@@ -35,8 +35,10 @@ const INHERITED: [&str; 2] = ["LD_LIBRARY_PATH", host::TIMEOUT_SCALE];
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Task {
-    /// Finds out whether this user may make a container's namespaces and mounts, in a new directory.
-    Probe { directory: PathBuf },
+    /// Finds out whether this user may make namespaces.
+    ProbeNamespaces,
+    /// Also tries a container's mounts, in a new directory.
+    ProbeMounts { directory: PathBuf },
     /// Looks after a container until it is removed. Comes with a listener.
     Supervise(Box<supervisor::Plan>),
     /// Holds a network until it is removed. Comes with a listener.
@@ -160,7 +162,8 @@ fn join_user_namespace(network: &Path) -> Result<()> {
 
 fn perform(task: Task, caller: &mut Caller) -> Result<()> {
     match task {
-        Task::Probe { directory } => caller.reply(supervisor::probe(&directory)),
+        Task::ProbeNamespaces => caller.reply(own_mounts().map_err(machine::explain_refusal)),
+        Task::ProbeMounts { directory } => caller.reply(supervisor::probe(&directory)),
         Task::Supervise(plan) => supervisor::serve(*plan, caller)?,
         Task::Switch { directory } => switch::serve(&directory, caller)?,
         Task::Unpack { directory, start, length } => {

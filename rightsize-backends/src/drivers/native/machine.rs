@@ -44,6 +44,12 @@ impl Machine {
     }
 }
 
+/// Stands for the running kernel and this process's view of its mounts.
+pub(super) fn place() -> String {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    format!("{} {}", boot.trim(), fs::read_link("/proc/self/ns/mnt").unwrap_or_default().display())
+}
+
 fn find_pasta() -> Result<PathBuf, String> {
     let pasta = find_program("pasta").ok_or("`pasta` (package `passt`) is not installed")?;
     match File::options().read(true).write(true).open("/dev/net/tun") {

@@ -43,7 +43,8 @@ impl Session {
         let [plain, secure] = ["http", "https"].map(|scheme| format!("{scheme}://{host}/v2/"));
         // As for Docker, a registry may go without TLS only on this machine, or if the user says so.
         // One that has it answers plain HTTP with a 400, a redirect, or nothing that parses.
-        let may_be_plain = is_loopback(&plain) || trust.is_blind;
+        let may_be_plain = is_loopback(&plain)
+            || trust.is_blind && agent(&secure, &trust)?.get(&secure).call().is_err();
         let is_plain = may_be_plain
             && (agent(&plain, &trust)?.get(&plain).call()).is_ok_and(|reply| {
                 reply.status() != StatusCode::BAD_REQUEST

@@ -64,7 +64,9 @@ impl Docker {
         &self,
         id: &str,
     ) -> Option<(Vec<u8>, Vec<std::path::PathBuf>)> {
-        let is_plain = self.has_storage_trait("Native Overlay Diff", "true").await.ok()?;
+        // Otherwise they may hold redirects, which only a mount can read.
+        let is_plain = self.has_storage_trait("Native Overlay Diff", "true").await.ok()?
+            || self.info().await.ok()?.driver.as_deref() == Some("fuse-overlayfs");
         let image = self.api.inspect_image(id).await.ok()?;
         let mut driver = image.graph_driver.filter(|_| is_plain && self.locality.shares_files)?;
         let lower = driver.data.remove("LowerDir").unwrap_or_default();

@@ -5,6 +5,7 @@
 //! layers/ID/         an unpacked layer; ID is the SHA-256 of its tar file
 //! containers/NAME/   a container, whose `image.json` keeps its layers alive
 //! networks/NAME/     a network
+//! probed             where a container's mounts are known to work
 //! staging/           what is being unpacked or deleted
 //! ```
 //!
@@ -30,6 +31,7 @@ pub(super) use self::image::{Image, Origin, digest_hex};
 use super::context::Context;
 use super::helper::{self, Task};
 use super::ids::Ids;
+use super::machine;
 use super::tree::Slice;
 use crate::{Failure, Result, host};
 
@@ -171,10 +173,23 @@ impl Store {
         Ok(Slice::whole(layer)?)
     }
 
-    /// Fails unless a container's root can be mounted here.
+    /// Fails unless a container can be started here.
     pub(super) fn probe(&self) -> Result<()> {
+        // The mounts take milliseconds, which each test's process would pay under nextest.
+        let (record, place) = (self.root.join("probed"), machine::place());
+        if fs::read_to_string(&record).is_ok_and(|known| known == place) {
+            let is_root = matches!(self.ids, Ids::Root);
+            return if is_root {
+                Ok(())
+            } else {
+                helper::run(&self.ids, &Task::ProbeNamespaces, &[])
+            };
+        }
         let _lease = self.lease()?;
-        helper::run(&self.ids, &Task::Probe { directory: self.staging() }, &[])
+        helper::run::<()>(&self.ids, &Task::ProbeMounts { directory: self.staging() }, &[])?;
+        // Without the record it is only slower.
+        let _ = host::write_atomically(&record, place.as_bytes());
+        Ok(())
     }
 
     /// Deletes a tree with files of any owner, and gives their size.

@@ -11,7 +11,7 @@ use rustix::thread::UnshareFlags;
 use super::init::Init;
 use super::life::{Now, Run};
 use super::process::{self, Confinement};
-use super::single_id::{StepDown, Wish};
+use super::single_id::{self, StepDown, Wish};
 use super::{Supervisor, system_mounts};
 use crate::drivers::native::cgroup::Cgroup;
 use crate::drivers::native::context::Context;
@@ -107,8 +107,8 @@ impl Supervisor {
             confinement.keep_inherited_filter();
         }
         let mut command = self.command(&words, user, confinement)?;
-        // It would warn in each log that it is not PID 1.
-        command.envs(words[0].contains("tini").then_some(("TINI_SUBREAPER", "1")));
+        // `tini` would warn in each log that it is not PID 1.
+        command.envs(single_id::is_init(&words[0]).then_some(("TINI_SUBREAPER", "1")));
         init.forward_signals_to(&mut command)?;
         command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn().map_err(|error| {
             Failure::other(format!("cannot run `{}`: {error}", words[0]))

@@ -47,6 +47,11 @@ const OTHER_CHANGES: &[c_long] = &[
     libc::SYS_setgroups,
 ];
 
+pub(super) fn is_init(program: &str) -> bool {
+    let name = program.rsplit('/').next().unwrap_or_default();
+    INITS.iter().any(|init| name.starts_with(init))
+}
+
 /// The filter of every process but an entrypoint that may step down.
 pub(super) fn ignoring_filter() -> Vec<sock_filter> {
     filter(SUCCEED)
@@ -77,12 +82,9 @@ pub(super) struct Wish {
 
 impl StepDown {
     pub(super) fn watch(entrypoint: &[String], processes: File) -> io::Result<Self> {
-        let program = entrypoint.first().and_then(|path| path.rsplit('/').next());
-        let entrypoint = match program {
+        let entrypoint = match entrypoint.first() {
             None => Entrypoint::None,
-            Some(name) if INITS.iter().any(|it| name.starts_with(it)) => {
-                Entrypoint::ChildOfWorkload
-            }
+            Some(program) if is_init(program) => Entrypoint::ChildOfWorkload,
             Some(_) => Entrypoint::Workload,
         };
         Ok(Self {
