@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rightsize_backends::oci::file_archive::{Packer, mode_of};
 
-use super::{links, scripts};
+use super::{links, shebang};
 use crate::host::{self, Hashing};
 use crate::{Error, Result};
 
@@ -91,7 +91,7 @@ impl Files {
         }
         let mut refusal = None;
         self.walk(&mut |entry| {
-            refusal = refusal.take().or(scripts::refusal(guest_path, &entry)?);
+            refusal = refusal.take().or(shebang::refusal(guest_path, &entry)?);
             Ok(())
         })?;
         refusal.map_or(Ok(()), Err)

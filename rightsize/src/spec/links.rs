@@ -7,6 +7,9 @@ use std::path::{Component, Path, PathBuf};
 const SYSTEM: [&str; 12] =
     ["bin", "dev", "etc", "lib", "lib64", "opt", "proc", "run", "sbin", "sys", "usr", "var"];
 
+/// Paths that share no more than one of these have nothing to do with each other.
+const UNRELATED: [&str; 3] = ["/private/var", "/usr/local", "/var/lib"];
+
 /// What is to be copied in the place of `path`, if that is a link to a file of this machine which the
 /// container would not find. The last of `roots` is the tree that holds it.
 pub(super) fn target_to_copy(path: &Path, roots: &[&Path]) -> io::Result<Option<PathBuf>> {
@@ -15,8 +18,7 @@ pub(super) fn target_to_copy(path: &Path, roots: &[&Path]) -> io::Result<Option<
     };
     let root = roots.last().expect("the tree has a root");
     let stays_a_link = if written.has_root() {
-        let is_in = |directory: &&str| written.starts_with(Path::new("/").join(directory));
-        SYSTEM.iter().any(is_in) && !target.starts_with(root)
+        is_the_systems(&written) && !is_near(&target, root)
     } else {
         stays_within(path.strip_prefix(root).unwrap_or(path), &written)
     };
@@ -29,6 +31,21 @@ pub(super) fn target_to_copy(path: &Path, roots: &[&Path]) -> io::Result<Option<
     Ok(Some(target))
 }
 
+fn is_the_systems(path: &Path) -> bool {
+    let is_in = |directory: &&str| path.starts_with(Path::new("/").join(directory));
+    SYSTEM.iter().any(is_in) || is_at_the_top(path)
+}
+
+/// A project may lie in a directory of the system, such as `/opt/app`.
+fn is_near(target: &Path, root: &Path) -> bool {
+    let shared = root.ancestors().find(|it| target.starts_with(it)).unwrap_or(Path::new("/"));
+    shared == root || !is_at_the_top(shared) && !UNRELATED.map(Path::new).contains(&shared)
+}
+
+fn is_at_the_top(path: &Path) -> bool {
+    path.components().count() <= 2
+}
+
 /// Whether a link at this path of a tree gets to its target without leaving the tree.
 fn stays_within(link: &Path, target: &Path) -> bool {
     let depth = link.components().count() - 1;
@@ -38,4 +55,28 @@ fn stays_within(link: &Path, target: &Path) -> bool {
         _ => Some(depth + 1),
     };
     target.components().try_fold(depth, step).is_some()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_is_the_containers_unless_it_leads_into_the_project() {
+        for (root, target, is_containers) in [
+            ("/opt/app/conf", "/opt/app/shared/a", false),
+            ("/var/lib/jenkins/job/conf", "/var/lib/jenkins/job/a", false),
+            ("/var/lib/jenkins/job/conf", "/var/lib/mysql", true),
+            ("/usr/src/app", "/usr/bin/env", true),
+            ("/tmp/conf", "/tmp", true),
+            ("/home/me/conf", "/home/me/a", false),
+        ] {
+            let (root, target) = (Path::new(root), Path::new(target));
+            assert_eq!(
+                is_the_systems(target) && !is_near(target, root),
+                is_containers,
+                "{target:?}"
+            );
+        }
+    }
 }

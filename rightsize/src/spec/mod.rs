@@ -12,8 +12,8 @@ mod image;
 mod key;
 mod links;
 mod merge;
-mod scripts;
 mod seed_key;
+mod shebang;
 mod validate;
 
 use std::collections::BTreeMap;

@@ -21,20 +21,22 @@ pub(super) fn refusal(guest_path: &str, entry: &Entry) -> io::Result<Option<Erro
         }
         Content::Path(..) => {}
     }
-    Ok(flaw(&String::from_utf8_lossy(&start)).map(|flaw| {
+    // On Windows each file counts as executable, and may be meant for an interpreter's command line.
+    let is_program = cfg!(unix) && entry.mode & 0o111 != 0;
+    Ok(flaw(&String::from_utf8_lossy(&start), is_program).map(|flaw| {
         Error::invalid(
-            format!("the shell script that is copied to `{path}` {flaw}, so it cannot run"),
+            format!("the script that is copied to `{path}` {flaw}, so it cannot run"),
             "save it with LF line ends and no byte-order mark; `*.sh text eol=lf` in \
              `.gitattributes` keeps it so",
         )
     }))
 }
 
-fn flaw(start: &str) -> Option<&'static str> {
+fn flaw(start: &str, is_program: bool) -> Option<&'static str> {
     let unmarked = start.trim_start_matches('\u{feff}');
     let line = unmarked.strip_prefix("#!")?.split('\n').next()?;
     let is_shell = |word: &str| matches!(word, "sh" | "ash" | "bash" | "dash" | "ksh" | "zsh");
-    if !line.split(['/', ' ', '\r']).any(is_shell) {
+    if !is_program && !line.split(['/', ' ', '\r']).any(is_shell) {
         None
     } else if line.ends_with('\r') {
         Some("has CRLF line ends")

@@ -107,6 +107,8 @@ async fn a_copy_that_could_not_be_used_is_refused() {
     for (files, path, complaint) in [
         (Files::from_bytes("#!/bin/sh\r\ntrue\r\n"), "/init.sh", "`/init.sh` has CRLF line ends"),
         (program("\u{feff}#!/usr/bin/env bash\n"), "/init", "byte-order mark"),
+        #[cfg(unix)]
+        (program("#!/usr/bin/env python3\r\n"), "/init", "CRLF line ends"),
         (Files::from_bytes("").writable(), "/dev/shm/a", "would be replaced"),
         (Files::from_bytes("").writable(), "/etc/hosts", "would be replaced"),
     ] {

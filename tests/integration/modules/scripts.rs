@@ -137,6 +137,10 @@ async fn work_that_is_undone_or_uncommitted_is_an_error_that_names_the_file() {
     assert_mentions(refusal(&undone).await, ["none of the tables", "withdraw/t.sql`", "a seed"]);
     let in_one = [("1_t.sql", "create table t ();\n-- //@UNDO\ndrop schema public cascade;")];
     assert_mentions(refusal(&in_one).await, ["none of the tables", "1_t.sql`"]);
+    let down_first = [("001_init.sql", "create table t ()"), ("001_init_down.sql", "drop table t")];
+    assert_mentions(refusal(&down_first).await, ["001_init_down.sql` failed", "a seed"]);
+    let by_variable = [("a.sql", "\\set db postgres\n\\c :db\ncreate table t ()")];
+    assert_mentions(refusal(&by_variable).await, ["none of the tables", "a.sql`"]);
     for text in ["begin; create table t ()", "\\set AUTOCOMMIT off\ncreate table t ();"] {
         assert_mentions(
             refusal(&[("1_t.sql", text)]).await,
@@ -154,7 +158,13 @@ async fn a_dump_of_another_database_names_it_and_loads_as_the_hint_says() -> Out
         let dir = folder(&[("dump.sql", &dump.check()?)]);
         let error = with_folder(&dir).start().await.unwrap_err();
         assert_mentions(error, ["dump.sql`", r#"`with_database("my shop")`"#]);
-        assert_eq!(in_a_fork(with_folder(&dir).with_database("my shop"), "table t").await?, "7");
+        let builder = Postgres::builder().with_database("my shop").with_init_sql("create role a");
+        assert_eq!(in_a_fork(builder.with_init_path(&dir), "table t").await?, "7");
+    }
+    let not_entered = [("a.sql", "create database test; create table t ()")];
+    let not_empty = [("a.sql", "create table t ()"), ("b.sql", "create database test;\n\\c test")];
+    for files in [&not_entered[..], &not_empty] {
+        assert_mentions(refusal(files).await, ["already exists", "`create database` out"]);
     }
     let both = "create table t (); create database b;\n\\connect b\ncreate table t ()";
     assert_eq!(in_a_fork(with_folder(&folder(&[("both.sql", both)])), "table t").await?, "");

@@ -14,13 +14,17 @@ const TABLES: &str = "
     select relname from pg_class where relkind in ('r', 'p') and relpersistence <> 't'
     and oid >= 16384 and oid not in (select objid from pg_depend where deptype = 'e')";
 
+/// Whatever has been put into a schema, and the schemas that have been made.
+const CONTENTS: &str = "
+    select 1 from pg_depend where refclassid = 'pg_namespace'::regclass and objid >= 16384
+    union select 1 from pg_namespace where oid >= 16384 and nspname !~ '^pg_'";
+
 pub(super) async fn run_all(server: &Container, scripts: &Scripts) -> Result<(), BoxError> {
     let (scripts, database) = (scripts.read()?, Login::of(server).database);
     let tables = async || Ok(psql::query(server, &database, TABLES).await?);
     let run_each = async {
-        for (index, script) in scripts.iter().enumerate() {
-            let start = if index == 0 { make_room(server, script).await? } else { &database };
-            let output = run(server, start, script, &script.sql).await?;
+        for script in &scripts {
+            let output = run(server, &database, script, &script.sql).await?;
             if output.exit_code() != 0 {
                 return Err(failure(script, output.stderr().trim(), &database));
             }
@@ -37,6 +41,7 @@ pub(super) async fn run(
     script: &Script,
     sql: &[u8],
 ) -> Result<ExecOutput, BoxError> {
+    let database = make_room(server, database, script).await?;
     let option =
         if script.runs_in_transaction() { "--single-transaction" } else { CHECK_COMMITTED };
     script
@@ -44,15 +49,21 @@ pub(super) async fn run(
         .await
 }
 
-/// Gives the database in which the first script starts. A dump may create the module's own, which is
-/// still empty and so makes way.
-async fn make_room<'a>(server: &'a Container, script: &Script) -> Result<&'a str, BoxError> {
-    let database = server.env(super::DATABASE).unwrap_or_default();
-    if !script.outline.databases_made.contains(database) {
+/// Gives the database in which a script starts. A dump may create the module's own, which makes way
+/// while it is empty.
+async fn make_room<'a>(
+    server: &Container,
+    database: &'a str,
+    script: &Script,
+) -> Result<&'a str, BoxError> {
+    if !script.outline.makes_and_enters(database) {
         return Ok(database);
     }
     let control = control_database(database);
     if !script.outline.databases_dropped.contains(database) {
+        if !psql::query(server, database, CONTENTS).await?.is_empty() {
+            return Ok(database);
+        }
         psql::query(server, control, &format!("drop database {}", identifier(database))).await?;
     }
     Ok(control)
@@ -66,7 +77,7 @@ fn failure(script: &Script, complaint: &str, database: &str) -> BoxError {
         script.failure(&complaint.replace("psql:<stdin>:", "\0"), "\0").replace('\0', "line ");
     match remedy(complaint, database) {
         Some(hint) => Error::invalid(problem, hint).into(),
-        None => problem.into(),
+        None => outcome::failure(script, problem),
     }
 }
 
@@ -80,7 +91,7 @@ fn remedy(complaint: &str, database: &str) -> Option<String> {
         ));
     }
     if complaint.contains(&format!("database \"{database}\" already exists")) {
-        return Some("make it the first script, or leave its `create database` out".to_owned());
+        return Some("leave its `create database` out, or dump with `--clean`".to_owned());
     }
     let signs_of_age = ["unrecognized configuration parameter", "invalid command \\restrict"];
     let may_be_newer = signs_of_age.iter().any(|sign| complaint.contains(sign));

@@ -51,7 +51,7 @@ fn adjust(builder: ContainerBuilder, scripts: &Scripts) -> Result<ContainerBuild
     let [method, initdb_args, database] = [AUTH_METHOD, INITDB_ARGS, DATABASE]
         .map(|name| builder.env(name).unwrap_or_default().to_owned());
     outcome::check_database(&scripts.read()?, &database)?;
-    let (mut settings, unhashed) = settings::ours(&builder, scripts)?;
+    let settings::Ours { mut settings, unhashed } = settings::ours(&builder, scripts)?;
     builder = builder.with_image_adjustment(move |it| Ok(with_settings(it, unhashed.clone())));
     if !scripts.is_empty() {
         let scripts = scripts.clone();

@@ -20,16 +20,18 @@ const OURS: [&str; 5] = [
 /// Parallel queries would keep their work in `/dev/shm`, which has 64 MB in a container.
 const SHARED_MEMORY: &str = "dynamic_shared_memory_type=sysv";
 
+#[derive(Default)]
+pub(super) struct Ours {
+    pub(super) settings: Vec<String>,
+    /// These change no data, and stay out of a reused server's hash.
+    pub(super) unhashed: Vec<String>,
+}
+
 /// The command line wins over every file, so it has only those that the user leaves to us.
-///
-/// The second list changes no data, and stays out of a reused server's hash.
-pub(super) fn ours(
-    builder: &ContainerBuilder,
-    scripts: &Scripts,
-) -> Result<(Vec<String>, Vec<String>)> {
+pub(super) fn ours(builder: &ContainerBuilder, scripts: &Scripts) -> Result<Ours> {
     let names_file = |word: &String| word.replace('-', "_").contains("config_file=");
     if builder.command().unwrap_or_default().iter().any(names_file) {
-        return Ok(Default::default());
+        return Ok(Ours::default());
     }
     let altered: Vec<_> = scripts.read()?.iter().flat_map(|it| altered_in(&it.sql)).collect();
     let is_altered =
@@ -37,7 +39,7 @@ pub(super) fn ours(
     let left = |settings: &[&str]| {
         settings.iter().filter(|setting| !is_altered(setting)).map(|&it| it.to_owned()).collect()
     };
-    Ok((left(&OURS), left(&[SHARED_MEMORY])))
+    Ok(Ours { settings: left(&OURS), unhashed: left(&[SHARED_MEMORY]) })
 }
 
 fn altered_in(sql: &[u8]) -> Vec<String> {

@@ -24,21 +24,39 @@ pub(in crate::modules) async fn check_tables(
     run: impl Future<Output = Result<(), BoxError>>,
 ) -> Result<(), BoxError> {
     let makers = || scripts.iter().filter(|script| !script.outline.tables_made.is_empty());
-    let elsewhere = makers().find_map(|script| misplaced(script, database));
-    let undoer = scripts.iter().rfind(|script| script.outline.undoes);
-    let undone = undoer.filter(|_| makers().next().is_some()).map(|script| {
-        let problem = "the init scripts leave none of the tables that they made";
-        Error::invalid(format!("{problem}: {} undoes their work", script.origin), WAY_DOWN_HINT)
+    let Some(last_maker) = makers().next_back() else { return run.await };
+    let problem =
+        format!("the init scripts leave none of the tables that they made in `{database}`");
+    let suspicion = makers().find_map(|script| misplaced(script, database)).or_else(|| {
+        let undoer = scripts.iter().rfind(|script| script.outline.undoes)?;
+        Some(Error::invalid(
+            format!("{problem}: {} undoes their work", undoer.origin),
+            WAY_DOWN_HINT,
+        ))
     });
-    let Some(error) = elsewhere.or(undone) else { return run.await };
 
-    let before = tables().await?;
+    // Telling the image's own tables from theirs costs a query.
+    let before = if suspicion.is_some() { tables().await? } else { String::new() };
     run.await?;
     let is_theirs = |table: &str| {
         !before.lines().any(|it| it == table)
             || makers().any(|script| script.outline.tables_made.contains(&table.to_lowercase()))
     };
-    if tables().await?.lines().any(is_theirs) { Ok(()) } else { Err(error.into()) }
+    if tables().await?.lines().any(is_theirs) {
+        return Ok(());
+    }
+    let hint = "name their database with `with_database`, or fill a second one in a seed";
+    let unexplained = || Error::invalid(format!("{problem}: see {}", last_maker.origin), hint);
+    Err(suspicion.unwrap_or_else(unexplained).into())
+}
+
+/// The error of a script that has failed. A way down does, if its name puts it before its way up.
+pub(in crate::modules) fn failure(script: &Script, problem: String) -> BoxError {
+    let only_undoes = script.outline.undoes && script.outline.databases_filled.is_empty();
+    if script.is_file && only_undoes {
+        return Error::invalid(problem, WAY_DOWN_HINT).into();
+    }
+    problem.into()
 }
 
 /// For two files of one version, of which the second drops all that the first has made.

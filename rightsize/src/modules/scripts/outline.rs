@@ -14,15 +14,37 @@ pub(in crate::modules) struct Outline {
     pub(super) undoes: bool,
     /// Where it makes or fills things. `None` is the database in which it starts.
     pub(super) databases_filled: BTreeSet<Option<String>>,
-    pub(in crate::modules) databases_made: BTreeSet<String>,
     pub(in crate::modules) databases_dropped: BTreeSet<String>,
-    /// Whether a transaction around it would make it fail, or would change what it does.
-    pub(super) resists_transaction: bool,
+    databases_made: BTreeSet<String>,
+    databases_entered: BTreeSet<String>,
+    /// The strongest of its statements', up to its own first commit.
+    pub(super) stance: Stance,
     has_committed: bool,
     database: Option<String>,
 }
 
+/// How a statement takes to a transaction around its script.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub(super) enum Stance {
+    #[default]
+    Indifferent,
+    /// Some of its forms fail in one.
+    Wary,
+    /// Without one it fails, or has no effect.
+    Needs,
+    /// In one it fails, or does something else.
+    Resists,
+}
+
 impl Outline {
+    /// Whether it creates this database and connects to it, with no work where it starts.
+    #[allow(dead_code, reason = "the Postgres module may be off")]
+    pub(in crate::modules) fn makes_and_enters(&self, database: &str) -> bool {
+        self.databases_made.contains(database)
+            && self.databases_entered.contains(database)
+            && !self.databases_filled.contains(&None)
+    }
+
     pub(super) fn add(&mut self, piece: &Piece, dialect: Dialect) {
         match piece {
             Piece::Statement(tokens) => self.add_statement(tokens, dialect),
@@ -37,10 +59,11 @@ impl Outline {
             (Dialect::Postgres, b"\\c" | b"\\connect")
             | (Dialect::MySql, b"use" | b"\\u" | b"connect" | b"\\r") => {
                 self.database = database_in(arguments).or(self.database.take());
+                self.databases_entered.extend(self.database.clone());
             }
             _ => {}
         }
-        self.resists_transaction |= !self.has_committed;
+        self.take_stance(Stance::Resists);
     }
 
     fn add_statement(&mut self, tokens: &[Token], dialect: Dialect) {
@@ -67,13 +90,21 @@ impl Outline {
                 self.databases_dropped.extend(names().into_iter().map(|(_, name)| name));
             }
             ("create", "role" | "user" | "tablespace") => {}
+            ("insert" | "replace", "into") if dialect == Dialect::MySql => {
+                self.fill(names().into_iter().next().and_then(|(qualifier, _)| qualifier));
+            }
             ("create" | "insert" | "replace" | "copy" | "load", _) => self.fill(None),
             _ => {}
         }
         self.undoes |= matches!(&*verb, "drop" | "rollback" | "abort");
         self.has_committed |= matches!(&*verb, "commit" | "end");
-        self.resists_transaction |=
-            !self.has_committed && resists_transaction(&verb, &object.unwrap_or_default(), tokens);
+        self.take_stance(stance(&verb, &object.unwrap_or_default(), tokens));
+    }
+
+    fn take_stance(&mut self, stance: Stance) {
+        if !self.has_committed {
+            self.stance = self.stance.max(stance);
+        }
     }
 
     fn fill(&mut self, database: Option<String>) {
@@ -82,25 +113,27 @@ impl Outline {
 }
 
 /// By the manual of PostgreSQL. MySQL commits by itself where it must.
-fn resists_transaction(verb: &str, object: &str, tokens: &[Token]) -> bool {
+fn stance(verb: &str, object: &str, tokens: &[Token]) -> Stance {
     let has = |word: &str| tokens.iter().any(|token| token.is(word));
+    let mentions = |word: &str| tokens.iter().flat_map(|it| words(it.text)).any(|it| it == word);
     match (verb, object) {
-        ("create" | "drop" | "alter", "database" | "tablespace" | "subscription" | "system") => {
-            true
-        }
+        ("create" | "drop", "database" | "tablespace") | ("alter", "system") => Stance::Resists,
+        ("create" | "drop" | "alter" | "reindex", _) if has("concurrently") => Stance::Resists,
+        ("begin" | "start" | "abort" | "vacuum", _) | ("prepare", "transaction") => Stance::Resists,
+        ("rollback", _) if !has("to") => Stance::Resists,
+
+        ("lock" | "savepoint" | "declare", _)
+        | ("set", "local" | "constraints" | "transaction") => Stance::Needs,
+        ("create", "temp" | "temporary") if has("commit") && !has("preserve") => Stance::Needs,
+        ("select", _) if has("set_config") && has("true") => Stance::Needs,
+
+        ("call" | "cluster" | "discard" | "reindex", _)
+        | ("alter", "database")
+        | ("create" | "drop" | "alter", "subscription") => Stance::Wary,
         // The new value cannot be used before a commit.
-        ("alter", "type") => has("value"),
-        ("create" | "drop" | "alter", _) => has("concurrently"),
-        ("do", _) => {
-            tokens.iter().flat_map(|it| words(it.text)).any(|it| it == "commit" || it == "rollback")
-        }
-        ("rollback", _) => !has("to"),
-        ("prepare", _) => object == "transaction",
-        (
-            "begin" | "start" | "abort" | "call" | "cluster" | "discard" | "reindex" | "vacuum",
-            _,
-        ) => true,
-        _ => false,
+        ("alter", "type") if has("value") => Stance::Wary,
+        ("do", _) if mentions("commit") || mentions("rollback") => Stance::Wary,
+        _ => Stance::Indifferent,
     }
 }
 
@@ -132,11 +165,11 @@ fn database_in(arguments: &Token) -> Option<String> {
     let word = word.unquoted();
     let name = match word.split_once("dbname=") {
         Some((_, rest)) => Token { text: rest.as_bytes(), start: 0 }.first_word().unquoted(),
-        // No error is to quote a password.
-        None if word.contains(['=', '/']) => return None,
         None => word,
     };
-    Some(name).filter(|name| !matches!(name.as_bytes(), [] | [b'-'] | [b':', ..]))
+    // What is left of a URL may hold a password, which no error is to quote.
+    let is_name = |name: &String| !name.contains(['=', '/']);
+    Some(name).filter(is_name).filter(|it| !matches!(it.as_bytes(), [] | [b'-'] | [b':', ..]))
 }
 
 #[cfg(test)]
@@ -171,7 +204,8 @@ mod tests {
                 "CREATE DATABASE /*!32312 IF NOT EXISTS*/ `a`; USE `a`; insert",
                 Some("a"),
             ),
-            (Dialect::MySql, "create table a.t (n int)", Some("a")),
+            (Dialect::Postgres, "\\c postgres://h/?dbname=d&password=secret\ninsert", None),
+            (Dialect::MySql, "create table a.t (n int); insert into a.t values (1)", Some("a")),
         ] {
             let filled = outline(sql, dialect).databases_filled;
             assert!(filled.iter().map(Option::as_deref).eq([expected]), "{sql}");
@@ -179,18 +213,19 @@ mod tests {
     }
 
     #[test]
-    fn only_what_cannot_run_in_a_transaction_resists_one() {
-        for (sql, resists) in [
-            ("create unique index concurrently on t (n)", true),
-            ("alter type mood add value 'ok'", true),
-            ("do $$ begin commit; end $$", true),
-            ("begin; select 1; rollback", true),
-            ("\\set ON_ERROR_STOP off", true),
-            ("-- concurrently\nrefresh materialized view concurrently v", false),
-            ("savepoint s; rollback to s; lock t", false),
-            ("lock t; commit; vacuum; begin", false),
+    fn a_script_takes_the_strongest_stance_before_its_commit() {
+        for (sql, stance) in [
+            ("create unique index concurrently on t (n)", Stance::Resists),
+            ("begin; lock t; rollback", Stance::Resists),
+            ("\\set ON_ERROR_STOP off", Stance::Resists),
+            ("alter type mood add value 'ok'", Stance::Wary),
+            ("do $$ begin commit; end $$", Stance::Wary),
+            ("set local role app; alter type mood add value 'ok'; call p()", Stance::Needs),
+            ("savepoint s; rollback to s", Stance::Needs),
+            ("lock t; commit; vacuum; begin", Stance::Needs),
+            ("-- concurrently\nrefresh materialized view concurrently v", Stance::Indifferent),
         ] {
-            assert_eq!(outline(sql, Dialect::Postgres).resists_transaction, resists, "{sql}");
+            assert_eq!(outline(sql, Dialect::Postgres).stance, stance, "{sql}");
         }
     }
 }

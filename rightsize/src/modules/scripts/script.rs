@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::file_use::FileUse;
-use super::outline::Outline;
+use super::outline::{Outline, Stance};
 use super::statements::{Dialect, Piece, Statements};
 use super::{sha256, text};
 use crate::{BoxError, Container, Error, Exec, Result};
@@ -76,7 +76,7 @@ impl Script {
     }
 
     pub(in crate::modules) fn runs_in_transaction(&self) -> bool {
-        self.wants_transaction && !self.outline.resists_transaction
+        self.wants_transaction && matches!(self.outline.stance, Stance::Indifferent | Stance::Needs)
     }
 
     pub(in crate::modules) fn rows(&self) -> &[Vec<u8>] {
@@ -85,7 +85,9 @@ impl Script {
 
     pub(super) fn digest(&self) -> &str {
         let contents = [&self.sql].into_iter().chain(&self.rows);
-        self.digest.get_or_init(|| contents.map(|content| sha256(content)).collect())
+        let depends_on_transaction = self.wants_transaction && self.outline.stance == Stance::Needs;
+        let mark = depends_on_transaction.then(|| "+".to_owned());
+        self.digest.get_or_init(|| contents.map(|content| sha256(content)).chain(mark).collect())
     }
 
     /// Has its files of rows in the container while `run` runs.

@@ -1,5 +1,6 @@
 //! Diesel's layout: a folder for each migration, with an `up.sql` in it.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use super::listing::File;
@@ -14,14 +15,13 @@ pub(super) fn is_its_folder(files: &[&File]) -> bool {
 }
 
 pub(super) fn plan<'a>(files: &[&'a File]) -> Result<Plan<'a>> {
-    let is_beside_one = |file: &File| {
-        files.iter().any(|other| is_migration(other) && other.names[0] == file.names[0])
-    };
+    let migrations = files.iter().filter(|file| is_migration(file));
+    let their_folders: BTreeSet<_> = migrations.map(|file| &file.names[0]).collect();
     let mut plan = Plan::default();
     for &file in files {
         if is_migration(file) {
             plan.steps.push(Step::alone(file, runs_in_transaction(file)?));
-        } else if is_beside_one(file) {
+        } else if their_folders.contains(&file.names[0]) {
             plan.strays.push(file);
         } else if file.depth() == 1 && !file.name().starts_with(char::is_numeric) {
             plan.ignored.push(file);

@@ -1,7 +1,8 @@
 //! Flyway's layout, and what its `migrate` does with it on an empty database.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::listing::File;
 use super::order::natural_order;
@@ -27,7 +28,7 @@ const REFUSED_EVENTS: [&str; 3] =
 const OTHER_COMMANDS: [&str; 8] =
     ["undo", "eachundo", "clean", "baseline", "repair", "info", "deploy", "validateerror"];
 
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Name<'a> {
     /// With a key that orders versions.
     Versioned(Vec<u8>),
@@ -37,7 +38,7 @@ enum Name<'a> {
     Callback(&'a str),
     /// A callback of another command, or of a failure.
     IdleCallback,
-    /// Flyway would pass it over in silence. It runs among the versions, in the order of its name.
+    /// Flyway would pass it over in silence. It runs after the versions whose paths come before its own.
     Other,
 }
 
@@ -69,7 +70,7 @@ pub(super) fn plan<'a>(files: &[&'a File]) -> Result<Plan<'a>> {
 
     let mut plan = Plan { strays: callbacks(&REFUSED_EVENTS), ..Plan::default() };
     for file in connecting.iter().chain(&before_each).chain(&after_each) {
-        check(file)?;
+        refuse_placeholders(file)?;
     }
     for (phase, is_migration) in phases {
         let [before, after] =
@@ -77,12 +78,15 @@ pub(super) fn plan<'a>(files: &[&'a File]) -> Result<Plan<'a>> {
         for file in phase {
             let session = connecting.iter().chain(before).chain([&file]).chain(after);
             let session = session.map(|file| &*file.path).collect();
-            plan.steps.push(Step { file, session, wants_transaction: check(file)? });
+            refuse_placeholders(file)?;
+            let wants_transaction = Settings::of(file)?.in_transaction;
+            plan.steps.push(Step { file, session, wants_transaction });
         }
     }
     // With nothing to undo, it is another tool's way up.
+    let names: BTreeSet<_> = files.iter().map(|file| name_of(file)).collect();
     plan.strays.extend(files.iter().filter(|file| {
-        matches!(name_of(file), Name::Undo(key) if named(Name::Versioned(key.clone())).is_empty())
+        matches!(name_of(file), Name::Undo(key) if !names.contains(&Name::Versioned(key.clone())))
     }));
     Ok(plan)
 }
@@ -95,20 +99,26 @@ fn versioned<'a>(files: &[&'a File]) -> Result<Vec<&'a File>> {
     });
     let baseline = baselines.max_by(|one, other| one.0.cmp(&other.0));
     let is_pending = |key: &Vec<u8>| baseline.as_ref().is_none_or(|(last, _)| key > last);
-    let pending = files.iter().filter_map(|&file| match name_of(file) {
-        Name::Versioned(key) => is_pending(&key).then_some((key, file)),
-        Name::Other => Some((natural_order(file.name()), file)),
-        _ => None,
-    });
-    let mut keyed: Vec<_> = pending.chain(baseline.clone()).collect();
-    keyed.sort_by(|one, other| one.0.cmp(&other.0));
-    for pair in keyed.windows(2).filter(|pair| name_of(pair[0].1) != Name::Other) {
-        if pair[0].0 == pair[1].0 {
-            let [one, other] = [pair[0].1, pair[1].1].map(|file| text::quoted(&file.path));
-            let hint = "renumber one, or give each history a `with_init_path` of its own";
-            return Err(Error::invalid(format!("{one} and {other} have the same version"), hint));
+    let (mut keyed, mut others, mut highest) = (Vec::from_iter(baseline.clone()), vec![], vec![]);
+    for &file in files {
+        match name_of(file) {
+            Name::Versioned(key) => {
+                highest = highest.max(key.clone());
+                keyed.extend(is_pending(&key).then_some((key, file)));
+            }
+            Name::Baseline(key) => highest = highest.max(key),
+            Name::Other => others.push((highest.clone(), file)),
+            _ => {}
         }
     }
+    keyed.sort_by(|one, other| one.0.cmp(&other.0));
+    if let Some(pair) = keyed.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        let [one, other] = [pair[0].1, pair[1].1].map(|file| text::quoted(&file.path));
+        let hint = "renumber one, or give each history a `with_init_path` of its own";
+        return Err(Error::invalid(format!("{one} and {other} have the same version"), hint));
+    }
+    keyed.extend(others);
+    keyed.sort_by(|one, other| one.0.cmp(&other.0));
     Ok(keyed.into_iter().map(|(_, file)| file).collect())
 }
 
@@ -154,33 +164,42 @@ fn description(file: &File) -> String {
     name.split_once("__").map_or("", |(_, description)| description).replace('_', " ")
 }
 
-/// Refuses what only Flyway itself can do with a file, and gives whether it runs in a transaction.
-fn check(file: &File) -> Result<bool> {
-    let refuse = |path, what: String| {
-        Error::invalid(
-            format!("{} has Flyway's {what}", text::quoted(path)),
-            "run Flyway in a seed",
-        )
-    };
-    let path = PathBuf::from(format!("{}.conf", file.path.display()));
-    let settings = if path.exists() { fs::read_to_string(&path) } else { Ok(String::new()) };
-    let settings = settings.map_err(Error::io("read", &path))?;
-    let (mut in_transaction, mut has_placeholders) = (true, true);
-    for line in settings.trim_start_matches('\u{feff}').lines().filter(|it| !it.starts_with('#')) {
-        let Some((key, value)) = line.split_once('=') else { continue };
-        match (key.trim(), &*value.trim().to_lowercase()) {
-            ("executeInTransaction", value) => in_transaction = value == "true",
-            ("placeholderReplacement", value) => has_placeholders = value == "true",
-            ("encoding", "utf-8") | ("shouldExecute", "true") => {}
-            (key, _) => return Err(refuse(&path, format!("setting `{key}`"))),
+/// What a script's `.conf` file says.
+struct Settings {
+    in_transaction: bool,
+    has_placeholders: bool,
+}
+
+impl Settings {
+    fn of(file: &File) -> Result<Self> {
+        let path = PathBuf::from(format!("{}.conf", file.path.display()));
+        let text = if path.exists() { fs::read_to_string(&path) } else { Ok(String::new()) };
+        let text = text.map_err(Error::io("read", &path))?;
+        let mut settings = Self { in_transaction: true, has_placeholders: true };
+        for line in text.trim_start_matches('\u{feff}').lines().filter(|it| !it.starts_with('#')) {
+            let Some((key, value)) = line.split_once('=') else { continue };
+            match (key.trim(), &*value.trim().to_lowercase()) {
+                ("executeInTransaction", value) => settings.in_transaction = value == "true",
+                ("placeholderReplacement", value) => settings.has_placeholders = value == "true",
+                ("encoding", "utf-8") | ("shouldExecute", "true") => {}
+                (key, _) => return Err(needs_flyway(&path, &format!("setting `{key}`"))),
+            }
         }
+        Ok(settings)
     }
-    match placeholder_in(&String::from_utf8_lossy(&text::read(&file.path)?)) {
-        Some(name) if has_placeholders => {
-            Err(refuse(&file.path, format!("placeholder `${{{name}}}`")))
-        }
-        _ => Ok(in_transaction),
+}
+
+fn refuse_placeholders(file: &File) -> Result<()> {
+    if Settings::of(file)?.has_placeholders
+        && let Some(name) = placeholder_in(&String::from_utf8_lossy(&text::read(&file.path)?))
+    {
+        return Err(needs_flyway(&file.path, &format!("placeholder `${{{name}}}`")));
     }
+    Ok(())
+}
+
+fn needs_flyway(path: &Path, what: &str) -> Error {
+    Error::invalid(format!("{} has Flyway's {what}", text::quoted(path)), "run Flyway in a seed")
 }
 
 /// The first that is not in a line's comment, where it would change nothing.

@@ -9,13 +9,14 @@ use crate::{Error, Result};
 /// Far deeper than any layout of migrations, so only a loop of links gets there.
 const DEPTH_LIMIT: usize = 16;
 
-/// Endings of files that are set-up whatever the rest of their name is.
-const SET_UP: &str = "backup bash bat bz2 cmd ddl dml dmp dump gz mysql pgdump pgsql plpgsql ps1 psql \
-    sh tar tgz xz zip zst";
+/// Endings of dumps and scripts, which only a client can tell from SQL.
+const MAYBE_SQL: &str = "backup ddl dml dmp dump gz mysql pgdump pgsql plpgsql psql";
 
-/// Endings of files that are set-up if they are numbered as a migration is.
-const PROGRAMS: &str =
-    "clj cs ex exs go groovy java js kt mjs php pl py rb rs scala ts xml yaml yml";
+/// Endings of files that are set-up whatever the rest of their name is.
+const SET_UP: &str = "bash bat bz2 cmd exs groovy js mjs php pl ps1 py rb sh tar tgz ts xz zip zst";
+
+/// Endings of files that are set-up if they are numbered as a migration is. So are those with none.
+const SOURCES: &str = "clj cs ex go java kt rs scala xml yaml yml";
 
 /// Endings that switch a script off, or mark what only accompanies one.
 const SET_ASIDE: &str = "bak conf disabled example md off old orig rej sample skip swp";
@@ -30,6 +31,8 @@ pub(super) struct File {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Sql,
+    /// It runs only where it is named or included.
+    MaybeSql,
     /// A shell script, an archive, or a migration in another language.
     OtherSetUp,
     /// The way down, a README, rows, or a tool's own settings.
@@ -49,6 +52,10 @@ impl File {
 
     pub(super) fn depth(&self) -> usize {
         self.names.len()
+    }
+
+    pub(super) fn is_numbered(&self) -> bool {
+        is_numbered(self.name())
     }
 
     pub(super) fn has_version_of(&self, other: &Self) -> bool {
@@ -99,9 +106,13 @@ pub(super) fn kind_of(path: &Path) -> Kind {
     }
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
     let ends_as = |endings: &str| endings.split(' ').any(|it| it == ending);
-    let is_numbered = name.strip_prefix(['v', 'm']).unwrap_or(&name).starts_with(char::is_numeric);
-    let is_set_up = ends_as(SET_UP)
-        || ends_as(PROGRAMS) && is_numbered
-        || name.contains(".sql.") && !ends_as(SET_ASIDE) && !name.ends_with('~');
-    if is_set_up { Kind::OtherSetUp } else { Kind::NoSetUp }
+    if ends_as(SET_UP) || is_numbered(&name) && (ends_as(SOURCES) || ending.is_empty()) {
+        return Kind::OtherSetUp;
+    }
+    let is_renamed = name.contains(".sql.") && !ends_as(SET_ASIDE) && !name.ends_with('~');
+    if ends_as(MAYBE_SQL) || is_renamed { Kind::MaybeSql } else { Kind::NoSetUp }
+}
+
+fn is_numbered(name: &str) -> bool {
+    name.strip_prefix(['v', 'm']).unwrap_or(name).starts_with(char::is_numeric)
 }

@@ -6,6 +6,7 @@ mod listing;
 mod order;
 
 use std::collections::BTreeSet;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use self::listing::{File, Kind};
@@ -46,7 +47,7 @@ pub(super) fn scripts(path: &Path, dialect: Dialect) -> Result<Vec<Script>> {
     let files = listing::files(path)?;
     let of_kind = |kind| files.iter().filter(|file| file.kind == kind).collect::<Vec<_>>();
     let Plan { steps, mut strays, ignored } = plan(&of_kind(Kind::Sql))?;
-    strays.extend(of_kind(Kind::OtherSetUp));
+    strays.extend([Kind::MaybeSql, Kind::OtherSetUp].into_iter().flat_map(of_kind));
 
     let mut scripts = Vec::new();
     for Step { file, session, wants_transaction } in steps {
@@ -54,8 +55,7 @@ pub(super) fn scripts(path: &Path, dialect: Dialect) -> Result<Vec<Script>> {
         script.wants_transaction = wants_transaction && !declines_transaction(&script);
         scripts.push((file, script));
     }
-    // What another script includes is that script's part, and must not run a second time.
-    let used: BTreeSet<PathBuf> = scripts.iter().flat_map(|it| it.1.files_used.clone()).collect();
+    let used = parts_of(&scripts);
     let is_free = |file: &File| !file.path.canonicalize().is_ok_and(|it| used.contains(&it));
     scripts.retain(|(file, _)| is_free(file));
 
@@ -68,15 +68,28 @@ pub(super) fn scripts(path: &Path, dialect: Dialect) -> Result<Vec<Script>> {
         return Err(Error::invalid(problem, "name the folder of migrations"));
     }
     for file in ignored.into_iter().filter(|file| is_free(file)) {
-        eprintln!(
-            "rightsize: {} is no Diesel migration, and is left out",
-            text::quoted(&file.path)
-        );
+        // The harness would hide `eprintln!`.
+        let name = text::quoted(&file.path);
+        let _ = writeln!(io::stderr(), "rightsize: {name} is no Diesel migration, and is left out");
     }
     for pair in scripts.windows(2).filter(|pair| pair[0].0.has_version_of(pair[1].0)) {
         outcome::check_pair(&pair[0].1, &pair[1].1)?;
     }
     Ok(scripts.into_iter().map(|(_, script)| script).collect())
+}
+
+/// The files that run as a part of another script, and so not by themselves. A migration that a
+/// later one runs again is none of them.
+fn parts_of(scripts: &[(&File, Script)]) -> BTreeSet<PathBuf> {
+    let (mut parts, mut migrations) = (BTreeSet::new(), BTreeSet::new());
+    for (file, script) in scripts {
+        let is_repeat = |path: &PathBuf| file.is_numbered() && migrations.contains(path);
+        parts.extend(script.files_used.iter().filter(|path| !is_repeat(path)).cloned());
+        if file.is_numbered() {
+            migrations.extend(file.path.canonicalize());
+        }
+    }
+    parts
 }
 
 fn plan<'a>(files: &[&'a File]) -> Result<Plan<'a>> {
@@ -167,6 +180,28 @@ mod tests {
     }
 
     #[test]
+    fn what_flyway_would_pass_over_keeps_the_place_of_its_path() {
+        let files =
+            "init.sql=a | m/V1__a.sql=b | m/V2_typo.sql=c | m/V3__c.sql=d | test/data.sql=e";
+        assert_eq!(order(files).unwrap(), "+a | +b | +c | +d | +e");
+    }
+
+    #[test]
+    fn a_migration_that_a_later_one_includes_keeps_its_place() {
+        assert_eq!(order("1.sql=a | 2.sql=b | 3.sql=\\ir 1.sql").unwrap(), "a | b | a");
+        assert_eq!(order("1.sql=a | all.sql=\\ir 1.sql").unwrap(), "a");
+    }
+
+    #[test]
+    fn a_file_that_is_named_runs_unless_it_is_a_program() {
+        let dir = tempfile::tempdir().unwrap();
+        for (name, runs) in [("a.ddl", true), ("a.dump", true), ("a.txt", true), ("a.sh", false)] {
+            fs::write(dir.path().join(name), "select 1").unwrap();
+            assert_eq!(scripts(&dir.path().join(name), Dialect::Postgres).is_ok(), runs, "{name}");
+        }
+    }
+
+    #[test]
     fn an_included_file_runs_once() {
         assert_eq!(order("main.sql=\\ir parts/a.psql | parts/a.psql=a").unwrap(), "a");
         assert_eq!(order("main.sql=\\ir a/b.sql | a/b.sql=b").unwrap(), "b");
@@ -176,7 +211,8 @@ mod tests {
     fn what_cannot_be_run_as_its_tool_would_is_named() {
         for (files, named) in [
             ("1.sql | 3.sh | 4.sql.zst", "3.sh`, `"),
-            ("1.sql | 2_data.py", "2_data.py`"),
+            ("1.sql | seed.py", "seed.py`"),
+            ("1.sql | 2_setup", "2_setup`"),
             ("1.sql | 2.sql.txt", "2.sql.txt`"),
             ("1_a/up.sql | 1_a/more.sql", "more.sql`"),
             ("V1__a.sql | U2__b.sql", "U2__b.sql`"),
