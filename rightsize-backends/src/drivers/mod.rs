@@ -15,6 +15,7 @@ mod microsandbox;
     not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
     path = "unsupported.rs"
 )]
+#[allow(clippy::duplicate_mod, reason = "elsewhere, one file stands in for both drivers")]
 mod native;
 
 use std::sync::Arc;

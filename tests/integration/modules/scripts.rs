@@ -68,6 +68,31 @@ async fn a_failing_script_is_named_with_its_line() -> Outcome {
 }
 
 #[rightsize::test]
+async fn each_of_many_scripts_has_its_own_session_and_its_own_text() -> Outcome {
+    let dir = folder(&[("0.sql", "create table t (n serial, word text); select 1")]);
+    let text = "'; $(exit) `exit` \\n %s \"é";
+    for n in 1..=205 {
+        let script = format!(
+            "create temp table own (); insert into t (word) values ($${text}$$); set search_path = ''"
+        );
+        fs::write(dir.path().join(format!("{n}_step.sql")), script)?;
+    }
+    let postgres = with_folder(&dir).start().await?;
+    let rows = sql(&postgres.url(), "select count(*) || word from t group by word").await?;
+    assert_eq!(rows, format!("205{text}"));
+    assert_eq!(postgres.exec(["ls", "/tmp"]).await?.check()?, "");
+
+    for (broken, complaint) in [
+        ("\nselect 'unended", "2.sql` failed: line 2"),
+        ("begin; select 1", "2.sql` leaves a transaction open"),
+    ] {
+        let files = [("1.sql", "select 1"), ("2.sql", broken), ("3.sql", "select 3 -- '")];
+        assert_mentions(refusal(&files).await, [complaint]);
+    }
+    Ok(())
+}
+
+#[rightsize::test]
 async fn diesels_migrations_run_in_its_order_and_its_transactions() -> Outcome {
     let dir = folder(&[
         ("20160304050607_a/up.sql", "create table t (step text)"),

@@ -5,9 +5,10 @@
 
 use std::sync::Arc;
 
+use super::batch::{self, Ending};
 use super::client::Login;
 use super::outside::outside_source;
-use super::{init, psql};
+use super::psql;
 use crate::modules::scripts::{Script, Scripts, entrypoint, pieces, words};
 use crate::{BoxError, Container, Twins};
 
@@ -84,18 +85,21 @@ pub(super) async fn rehearse(
     for database in [&database, "template1"] {
         psql::query(&twin, database, &tripwires()).await?;
     }
-    for script in &scripts {
-        let output = init::run(&twin, &database, script, &with_tripwires(&script.sql)).await?;
-        if output.stderr().contains(READS_THE_CLOCK) {
+    for batch in batch::batches(&scripts) {
+        let Ending { script, has_failed, complaint } =
+            batch::run(&twin, &database, batch, |sql| with_tripwires(sql).into()).await?;
+        if complaint.contains(READS_THE_CLOCK) {
             return Err(format!("{} {READS_THE_CLOCK}", script.origin).into());
         }
         // A script may go on after an error.
-        let has_failed = output.exit_code() != 0 || output.stderr().contains("ERROR");
-        if has_failed || may_catch_a_literal(&scripts, &script.sql) {
+        if has_failed || complaint.contains("ERROR") {
             return Err(format!("{} may read the clock", script.origin).into());
         }
     }
-    Ok(())
+    match scripts.iter().find(|script| may_catch_a_literal(&scripts, &script.sql)) {
+        Some(script) => Err(format!("{} may read the clock", script.origin).into()),
+        None => Ok(()),
+    }
 }
 
 pub(super) async fn examine_entrypoint(server: &Container) -> Result<(), BoxError> {

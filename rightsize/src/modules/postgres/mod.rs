@@ -1,5 +1,6 @@
 //! PostgreSQL, and private copies of its database.
 
+mod batch;
 mod client;
 mod clock;
 mod forks;

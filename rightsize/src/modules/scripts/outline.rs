@@ -15,6 +15,9 @@ pub(in crate::modules) struct Outline {
     /// Where it makes or fills things. `None` is the database in which it starts.
     pub(super) databases_filled: BTreeSet<Option<String>>,
     pub(in crate::modules) databases_dropped: BTreeSet<String>,
+    /// Whether it speaks to the client too, and not only to the server.
+    #[allow(dead_code, reason = "the Postgres module may be off")]
+    pub(in crate::modules) has_commands: bool,
     databases_made: BTreeSet<String>,
     databases_entered: BTreeSet<String>,
     /// The strongest of its statements', up to its own first commit.
@@ -53,6 +56,7 @@ impl Outline {
     }
 
     fn add_command(&mut self, name: &Token, arguments: &Token, dialect: Dialect) {
+        self.has_commands = true;
         match (dialect, &*name.text.to_ascii_lowercase()) {
             (Dialect::Postgres, b"\\restrict" | b"\\unrestrict") | (_, b"delimiter") => return,
             (Dialect::Postgres, b"\\copy") => return self.fill(None),
