@@ -23,7 +23,7 @@ pub(super) fn refusal(guest_path: &str, entry: &Entry) -> io::Result<Option<Erro
     }
     // On Windows each file counts as executable, and may be meant for an interpreter's command line.
     let is_program = cfg!(unix) && entry.mode & 0o111 != 0;
-    Ok(flaw(&String::from_utf8_lossy(&start), is_program).map(|flaw| {
+    Ok(flaw(&path, &String::from_utf8_lossy(&start), is_program).map(|flaw| {
         Error::invalid(
             format!("the script that is copied to `{path}` {flaw}, so it cannot run"),
             "save it with LF line ends and no byte-order mark; `*.sh text eol=lf` in \
@@ -32,11 +32,14 @@ pub(super) fn refusal(guest_path: &str, entry: &Entry) -> io::Result<Option<Erro
     }))
 }
 
-fn flaw(start: &str, is_program: bool) -> Option<&'static str> {
+fn flaw(path: &str, start: &str, is_program: bool) -> Option<&'static str> {
     let unmarked = start.trim_start_matches('\u{feff}');
-    let line = unmarked.strip_prefix("#!")?.split('\n').next()?;
+    // A later line may hold a carriage return on purpose.
+    let line = unmarked.split('\n').next()?;
     let is_shell = |word: &str| matches!(word, "sh" | "ash" | "bash" | "dash" | "ksh" | "zsh");
-    if !is_program && !line.split(['/', ' ', '\r']).any(is_shell) {
+    let is_script = path.ends_with(".sh")
+        || line.starts_with("#!") && (is_program || line.split(['/', ' ', '\r']).any(is_shell));
+    if !is_script {
         None
     } else if line.ends_with('\r') {
         Some("has CRLF line ends")

@@ -105,7 +105,7 @@ async fn a_link_that_would_lead_nowhere_brings_its_file() -> Result<()> {
 async fn a_copy_that_could_not_be_used_is_refused() {
     let program = |text| Files::from_bytes(text).with_mode(0o755);
     for (files, path, complaint) in [
-        (Files::from_bytes("#!/bin/sh\r\ntrue\r\n"), "/init.sh", "`/init.sh` has CRLF line ends"),
+        (Files::from_bytes("cd /tmp\r\ntrue\r\n"), "/init.sh", "`/init.sh` has CRLF line ends"),
         (program("\u{feff}#!/usr/bin/env bash\n"), "/init", "byte-order mark"),
         #[cfg(unix)]
         (program("#!/usr/bin/env python3\r\n"), "/init", "CRLF line ends"),

@@ -42,7 +42,7 @@ async fn refusal(files: &[(&str, &str)]) -> Error {
 async fn migrations_run_in_order_however_they_were_saved() -> Outcome {
     let dir = tempfile::tempdir()?;
     fs::write(dir.path().join("1_table.sql"), "\u{feff}create table steps (n text);\r\n\r\n")?;
-    fs::write(dir.path().join("2_rows.up.SQL"), "copy steps from stdin;\r\né\r\n\\.\r\n")?;
+    fs::write(dir.path().join("2_rows.up.SQL"), "copy steps from stdin;\r\né\r\n\\.")?;
     fs::write(dir.path().join("2_rows.down.sql"), "drop table steps")?;
     fs::write(
         dir.path().join("10_index.sql"),

@@ -182,8 +182,8 @@ impl Watch {
             .chain(hints::of(instance, &logs).await)
             .reduce(|hint, more| hint + "\n" + &more)
             .unwrap_or_else(|| {
-                "if it is only slow, raise `with_startup_timeout` or `RIGHTSIZE_TIMEOUT_SCALE`"
-                    .into()
+                let setter = self.wait.timeout.map_or("with_startup_timeout", |_| "within");
+                format!("if it is only slow, raise `{setter}` or `RIGHTSIZE_TIMEOUT_SCALE`")
             });
         Error::WaitTimeout {
             container: instance.label(),

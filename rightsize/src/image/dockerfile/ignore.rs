@@ -24,8 +24,8 @@ pub(super) struct Verdict {
 impl Rules {
     /// Fails with the line that is no pattern.
     pub(super) fn parse(text: &str) -> Result<Self, &str> {
-        let lines =
-            text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#'));
+        let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
+        let lines = lines.filter(|line| !line.starts_with('#'));
         let lines = lines.map(str::trim).filter(|line| !line.is_empty());
         lines.map(|line| Rule::parse(line).ok_or(line)).collect::<Result<_, _>>().map(Self)
     }

@@ -1,6 +1,6 @@
 //! Whether a script may take its result from anything but its own text.
 
-use crate::modules::scripts::{pieces, without_comments};
+use crate::modules::scripts::{Dialect, commands, pieces, without_comments};
 
 /// The extensions whose own code is known to read nothing outside the server, and no clock without a tripwire.
 const PLAIN_EXTENSIONS: &str = "amcheck bloom btree_gin btree_gist citext cube dict_int dict_xsyn \
@@ -19,12 +19,12 @@ const OUTSIDE_NAMES: [&str; 6] = [
 
 /// The first command, function or extension through which it may.
 pub(super) fn outside_source(sql: &[u8]) -> Option<String> {
-    let sql = without_comments(sql).to_ascii_lowercase();
     let mut commands =
-        sql.split(|&byte| byte == b'\n').flat_map(|line| line.split(|&it| it == b'\\').skip(1));
+        commands(sql, Dialect::Postgres).flat_map(|text| text.split(|&it| it == b'\\').skip(1));
     if let Some(command) = commands.find_map(running_or_including) {
         return Some(format!("\\{command}"));
     }
+    let sql = without_comments(sql).to_ascii_lowercase();
     let pieces: Vec<_> =
         pieces(&sql).map(|it| str::from_utf8(it).unwrap_or_default().trim()).collect();
     let is_filler = |piece: &&str| matches!(*piece, "" | "\"" | "if" | "not" | "exists");
@@ -79,7 +79,7 @@ mod tests {
         for sql in [
             "create extension \"uuid-ossp\"",
             "-- `code`\n\\set a 1",
-            "1\t\\N\n\\.",
+            "insert into t values ('C:\\include\\a.h');\ncopy t from stdin;\na \\i b\n\\.",
             "-- Create extension for UUIDs",
             "insert into t values ('Learn how to program in Rust'), ('to program')",
             "select a from program; select 'b'",

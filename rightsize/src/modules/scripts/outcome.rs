@@ -52,8 +52,7 @@ pub(in crate::modules) async fn check_tables(
 
 /// The error of a script that has failed. A way down does, if its name puts it before its way up.
 pub(in crate::modules) fn failure(script: &Script, problem: String) -> BoxError {
-    let only_undoes = script.outline.undoes && script.outline.databases_filled.is_empty();
-    if script.is_file && only_undoes {
+    if script.shares_version && script.outline.databases_filled.is_empty() {
         return Error::invalid(problem, WAY_DOWN_HINT).into();
     }
     problem.into()

@@ -137,6 +137,7 @@ fn stance(verb: &str, object: &str, tokens: &[Token]) -> Stance {
         // The new value cannot be used before a commit.
         ("alter", "type") if has("value") => Stance::Wary,
         ("do", _) if mentions("commit") || mentions("rollback") => Stance::Wary,
+        ("do", _) if mentions("local") || mentions("set_config") => Stance::Needs,
         _ => Stance::Indifferent,
     }
 }
@@ -225,6 +226,7 @@ mod tests {
             ("alter type mood add value 'ok'", Stance::Wary),
             ("do $$ begin commit; end $$", Stance::Wary),
             ("set local role app; alter type mood add value 'ok'; call p()", Stance::Needs),
+            ("call p(); do $$ begin set local role app; end $$", Stance::Needs),
             ("savepoint s; rollback to s", Stance::Needs),
             ("lock t; commit; vacuum; begin", Stance::Needs),
             ("-- concurrently\nrefresh materialized view concurrently v", Stance::Indifferent),

@@ -27,6 +27,8 @@ pub(in crate::modules) struct Script {
     /// Whether it is a migration whose tool would run it in a transaction.
     pub(super) wants_transaction: bool,
     pub(super) is_file: bool,
+    /// Whether the file after it has its version, so that the two may be a way down and a way up.
+    pub(super) shares_version: bool,
     /// The canonical paths of the files that it includes or takes rows from.
     pub(super) files_used: BTreeSet<PathBuf>,
     /// The content of each file of rows, which the text names by its [`rows_path`].
@@ -42,6 +44,8 @@ struct Passage {
     start: usize,
     /// How many lines of its file come before it.
     lines_before: usize,
+    /// How many lines its file has. The `;` that we may add comes after them.
+    line_count: usize,
 }
 
 /// One of the texts that make up a script.
@@ -139,8 +143,8 @@ impl Script {
         let lines = self.sql.split_inclusive(|&byte| byte == b'\n');
         let line_end: usize = lines.take(line).map(<[u8]>::len).sum();
         match self.passages.iter().rfind(|passage| passage.start < line_end) {
-            Some(Passage { origin, start, lines_before }) => {
-                (origin, lines_before + line - count_lines(&self.sql[..*start]))
+            Some(Passage { origin, start, lines_before, line_count }) => {
+                (origin, (lines_before + line - count_lines(&self.sql[..*start])).min(*line_count))
             }
             None => (&self.origin, line),
         }
@@ -149,8 +153,8 @@ impl Script {
     fn append(&mut self, part: &Part, bytes: &[u8]) -> Result<()> {
         let sql = text::sql(part.origin, bytes)?;
         let (mut statements, mut copied) = (Statements::new(&sql, part.dialect), 0);
-        let mut lines_before = 0;
-        self.begin_passage(part, lines_before);
+        let (mut lines_before, line_count) = (0, count_lines(sql.trim_ascii_end()) + 1);
+        self.begin_passage(part, lines_before, line_count);
         for piece in statements.by_ref() {
             if matches!(&piece, Piece::Command { name, .. } if name.is("\\q") || name.is("\\quit"))
                 && part.depth > 0
@@ -173,7 +177,7 @@ impl Script {
             self.files_used.insert(file.canonicalize().map_err(Error::io("read", &file))?);
             if file_use.is_include {
                 self.include(part, &file)?;
-                self.begin_passage(part, lines_before);
+                self.begin_passage(part, lines_before, line_count);
             } else {
                 self.attach_rows(&file)?;
             }
@@ -202,9 +206,9 @@ impl Script {
         text::check_size(&text::quoted(file), self.rows.iter().map(Vec::len).sum())
     }
 
-    fn begin_passage(&mut self, part: &Part, lines_before: usize) {
+    fn begin_passage(&mut self, part: &Part, lines_before: usize, line_count: usize) {
         let (origin, start) = (part.origin.to_owned(), self.sql.len());
-        self.passages.push(Passage { origin, start, lines_before });
+        self.passages.push(Passage { origin, start, lines_before, line_count });
     }
 }
 
@@ -277,6 +281,8 @@ mod tests {
             let failure = script.failure(&format!("at {line}"), "at ");
             assert!(failure.ends_with(place), "{word}: {failure}");
         }
+        let added_end = 1 + sql.lines().position(|line| line == ";").unwrap();
+        assert!(script.failure(&format!("at {added_end}"), "at ").ends_with("b.sql` failed: at 1"));
     }
 
     #[test]

@@ -37,6 +37,15 @@ pub(super) struct Statements<'a> {
     missing_end: &'a [u8],
 }
 
+/// The text of each command that the client itself acts on.
+#[allow(dead_code, reason = "the Postgres module may be off")]
+pub(in crate::modules) fn commands(sql: &[u8], dialect: Dialect) -> impl Iterator<Item = &[u8]> {
+    Statements::new(sql, dialect).filter_map(|piece| match piece {
+        Piece::Command { name, arguments } => Some(&sql[name.start..arguments.span().end]),
+        Piece::Statement(_) => None,
+    })
+}
+
 impl Token<'_> {
     pub(super) fn is(&self, word: &str) -> bool {
         self.text.eq_ignore_ascii_case(word.as_bytes())

@@ -50,7 +50,12 @@ pub(super) fn sql(origin: &str, bytes: &[u8]) -> Result<Vec<u8>> {
     if bytes.contains(&0) {
         return Err(Error::invalid(format!("{origin} is not UTF-8 text"), "save it as UTF-8 SQL"));
     }
-    Ok(upward_part(without_mark(bytes)))
+    let mut sql = upward_part(without_mark(bytes));
+    // The mark that ends rows counts only with its line's end, which an editor may have trimmed.
+    if sql.ends_with(b"\n\\.") {
+        sql.extend(if sql.ends_with(b"\r\n\\.") { "\r\n" } else { "\n" }.bytes());
+    }
+    Ok(sql)
 }
 
 /// Without a byte-order mark.

@@ -95,8 +95,7 @@ impl Http {
                 .and_then(|it| it.split(':').next())
                 .filter(|it| !it.starts_with('['));
             let stream = tls::trusting_anyone(stream, name.unwrap_or("localhost")).await;
-            self.exchange(stream.map_err(|it| io::Error::other(format!("TLS fails: {it}")))?, &host)
-                .await
+            self.exchange(stream.map_err(handshake_failure)?, &host).await
         };
         match timeout(scale_timeout(ANSWER_LIMIT), attempt).await {
             Ok(outcome) => outcome.map_err(|error| error.to_string()),
@@ -157,4 +156,11 @@ impl Http {
             utf8_percent_encode(&self.path, ESCAPED)
         )
     }
+}
+
+fn handshake_failure(error: io::Error) -> io::Error {
+    if error.to_string().contains("InvalidContentType") {
+        return io::Error::other("it answers without TLS, so `with_tls` does not apply");
+    }
+    io::Error::other(format!("TLS fails: {error}"))
 }

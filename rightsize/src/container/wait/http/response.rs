@@ -8,23 +8,38 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader, Take};
 const SIZE_LIMIT: u64 = 8 << 20;
 const LINE_LIMIT: u64 = 64 << 10;
 
+/// The first byte of such a record.
+const TLS_ALERT: u8 = 21;
+
 pub(super) struct Response<R> {
     pub(super) status: u16,
     rest: BufReader<Take<R>>,
 }
 
 impl<R: AsyncRead + Unpin> Response<R> {
-    /// Reads the status line.
+    /// Reads up to the status line of the final answer.
     pub(super) async fn read(stream: R) -> io::Result<Self> {
         let mut response = Self { status: 0, rest: BufReader::new(stream.take(SIZE_LIMIT)) };
-        let line = response.line().await?;
-        if line.is_empty() {
-            return Err(io::Error::other("connections are closed without an answer"));
+        loop {
+            response.status = response.status_line().await?;
+            if !matches!(response.status, 100 | 102..200) {
+                return Ok(response);
+            }
+            response.framing().await?;
         }
-        let mut parsed = httparse::Response::new(&mut []);
-        let status = parsed.parse(&line).ok().and(parsed.code);
-        response.status = status.ok_or_else(|| io::Error::other("the answer is not HTTP"))?;
-        Ok(response)
+    }
+
+    async fn status_line(&mut self) -> io::Result<u16> {
+        let line = self.line().await?;
+        match line[..] {
+            [] => Err(io::Error::other("connections are closed without an answer")),
+            [TLS_ALERT, ..] => Err(io::Error::other("it answers in TLS, which needs `with_tls`")),
+            _ => {
+                let mut parsed = httparse::Response::new(&mut []);
+                let status = parsed.parse(&line).ok().and(parsed.code);
+                status.ok_or_else(|| io::Error::other("the answer is not HTTP"))
+            }
+        }
     }
 
     /// Returns as soon as all of them have come, since a stream of events never ends.
@@ -108,6 +123,12 @@ mod tests {
             }
             assert!(finds(r#"":"prêt""#, &answer) && !finds("Chunked", &answer));
         }
+    }
+
+    #[test]
+    fn an_interim_answer_is_passed_over() {
+        let answer = b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 204 None\r\n\r\n";
+        assert_eq!(Response::read(&answer[..]).now_or_never().unwrap().unwrap().status, 204);
     }
 
     #[test]

@@ -72,8 +72,11 @@ pub(super) fn scripts(path: &Path, dialect: Dialect) -> Result<Vec<Script>> {
         let name = text::quoted(&file.path);
         let _ = writeln!(io::stderr(), "rightsize: {name} is no Diesel migration, and is left out");
     }
-    for pair in scripts.windows(2).filter(|pair| pair[0].0.has_version_of(pair[1].0)) {
-        outcome::check_pair(&pair[0].1, &pair[1].1)?;
+    for next in 1..scripts.len() {
+        if scripts[next - 1].0.has_version_of(scripts[next].0) {
+            outcome::check_pair(&scripts[next - 1].1, &scripts[next].1)?;
+            scripts[next - 1].1.shares_version = true;
+        }
     }
     Ok(scripts.into_iter().map(|(_, script)| script).collect())
 }
