@@ -17,6 +17,10 @@ mod rabbitmq;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
+#[cfg_attr(
+    not(all(feature = "mysql", feature = "postgres")),
+    allow(dead_code, unused_imports, reason = "each of the two uses only a part")
+)]
 mod scripts;
 #[allow(dead_code, reason = "each module uses a part of it, and any of them may be off")]
 mod support;

@@ -15,9 +15,7 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 pub(super) use self::script::Script;
-pub(super) use self::statements::Dialect;
-#[allow(unused_imports, reason = "the Postgres module may be off")]
-pub(super) use self::statements::commands;
+pub(super) use self::statements::{Dialect, commands};
 pub(super) use self::text::{pieces, without_comments, words};
 use crate::Result;
 

@@ -16,7 +16,6 @@ pub(in crate::modules) struct Outline {
     pub(super) databases_filled: BTreeSet<Option<String>>,
     pub(in crate::modules) databases_dropped: BTreeSet<String>,
     /// Whether it speaks to the client too, and not only to the server.
-    #[allow(dead_code, reason = "the Postgres module may be off")]
     pub(in crate::modules) has_commands: bool,
     databases_made: BTreeSet<String>,
     databases_entered: BTreeSet<String>,
@@ -41,7 +40,6 @@ pub(super) enum Stance {
 
 impl Outline {
     /// Whether it creates this database and connects to it, with no work where it starts.
-    #[allow(dead_code, reason = "the Postgres module may be off")]
     pub(in crate::modules) fn makes_and_enters(&self, database: &str) -> bool {
         self.databases_made.contains(database)
             && self.databases_entered.contains(database)

@@ -21,7 +21,6 @@ pub(in crate::modules) struct Script {
     /// With the text of each included file in the place of its command.
     pub(in crate::modules) sql: Vec<u8>,
     /// What must follow the text before a further statement can.
-    #[allow(dead_code, reason = "the MySQL module may be off")]
     pub(in crate::modules) ending: Vec<u8>,
     pub(in crate::modules) outline: Outline,
     /// Whether it is a migration whose tool would run it in a transaction.

@@ -8,7 +8,6 @@ use super::text::is_in_word;
 const TOKEN_LIMIT: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
-#[allow(dead_code, reason = "either module may be off")]
 pub(in crate::modules) enum Dialect {
     Postgres,
     MySql,
@@ -38,7 +37,6 @@ pub(super) struct Statements<'a> {
 }
 
 /// The text of each command that the client itself acts on.
-#[allow(dead_code, reason = "the Postgres module may be off")]
 pub(in crate::modules) fn commands(sql: &[u8], dialect: Dialect) -> impl Iterator<Item = &[u8]> {
     Statements::new(sql, dialect).filter_map(|piece| match piece {
         Piece::Command { name, arguments } => Some(&sql[name.start..arguments.span().end]),
