@@ -34,7 +34,7 @@ impl Store {
         changes: File,
         lease: &Lease,
     ) -> Result<()> {
-        image.id = self.add_unhashed(&Slice::whole(changes)?)?;
+        image.id = self.add_unhashed(&Slice::whole(changes)?, lease)?;
         image.layers.push(image.id.clone());
         self.tag(&Image { origin: Origin::Checkpoint, ..image.named(name) }, lease)
     }
@@ -73,14 +73,14 @@ impl Store {
         for id in &mut image.layers {
             // Packed again, a layer no longer has its digest, so it cannot be stored under that.
             if digest_hex(&format!("sha256:{id}")).is_err() || !self.layer(id).exists() {
-                *id = self.add_unhashed(&members.get(&format!("{id}.tar"))?)?;
+                *id = self.add_unhashed(&members.get(&format!("{id}.tar"))?, &lease)?;
             }
         }
         self.tag(&Image { origin: Origin::Checkpoint, ..image.named(name) }, &lease)
     }
 
-    fn add_unhashed(&self, tar: &Slice) -> Result<String> {
+    fn add_unhashed(&self, tar: &Slice, lease: &Lease) -> Result<String> {
         let id = format!("local-{}", random_id());
-        self.unpack(&id, tar, || Ok(())).map(|()| id)
+        self.unpack(&id, tar, lease, || Ok(())).map(|()| id)
     }
 }

@@ -45,7 +45,8 @@ pub(super) struct Store {
     ids: Ids,
 }
 
-/// While this is held, no layer is collected.
+/// While this is held, no layer is collected. A helper that writes in `staging` is given it too,
+/// since it would outlive a caller that is killed.
 pub(super) struct Lease(File);
 
 impl Drop for Lease {
@@ -143,7 +144,8 @@ impl Store {
         }
         let tar = decompress(fetch()?)?;
         // The engine has checked its own.
-        self.unpack(id, &tar, || if origin == Origin::Engine { Ok(()) } else { verify(&tar, id) })
+        let check = || if origin == Origin::Engine { Ok(()) } else { verify(&tar, id) };
+        self.unpack(id, &tar, lease, check)
     }
 
     /// The layer is kept only if `check`, which runs meanwhile, passes.
@@ -151,6 +153,7 @@ impl Store {
         &self,
         id: &str,
         tar: &Slice,
+        lease: &Lease,
         check: impl FnOnce() -> Result<()> + Send,
     ) -> Result<()> {
         let directory = self.staging();
@@ -158,7 +161,7 @@ impl Store {
             Task::Unpack { directory: directory.clone(), start: tar.start, length: tar.length };
         let unpacked = thread::scope(|scope| {
             let checked = scope.spawn(check);
-            let unpacked = helper::run(&self.ids, &task, &[tar.file.as_fd()]);
+            let unpacked = helper::run(&self.ids, &task, &[tar.file.as_fd(), lease.0.as_fd()]);
             checked.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(unpacked)
         });
         unpacked
@@ -185,8 +188,8 @@ impl Store {
                 helper::run(&self.ids, &Task::ProbeNamespaces, &[])
             };
         }
-        let _lease = self.lease()?;
-        helper::run::<()>(&self.ids, &Task::ProbeMounts { directory: self.staging() }, &[])?;
+        let (lease, task) = (self.lease()?, Task::ProbeMounts { directory: self.staging() });
+        helper::run::<()>(&self.ids, &task, &[lease.0.as_fd()])?;
         // Without the record it is only slower.
         let _ = host::write_atomically(&record, place.as_bytes());
         Ok(())
