@@ -132,7 +132,7 @@ impl Http {
     ) -> io::Result<()> {
         stream.write_all(self.request(host).as_bytes()).await?;
         stream.flush().await?;
-        let response = Response::read(stream).await?;
+        let response = Response::read(stream, self.status).await?;
         if response.status != self.status {
             return Err(io::Error::other(format!("it answers {}", response.status)));
         }

@@ -17,12 +17,12 @@ pub(super) struct Response<R> {
 }
 
 impl<R: AsyncRead + Unpin> Response<R> {
-    /// Reads up to the status line of the final answer.
-    pub(super) async fn read(stream: R) -> io::Result<Self> {
+    /// Reads up to the status line of the final answer, or of an interim one that is `expected`.
+    pub(super) async fn read(stream: R, expected: u16) -> io::Result<Self> {
         let mut response = Self { status: 0, rest: BufReader::new(stream.take(SIZE_LIMIT)) };
         loop {
             response.status = response.status_line().await?;
-            if !matches!(response.status, 100 | 102..200) {
+            if response.status == expected || !matches!(response.status, 100 | 102..200) {
                 return Ok(response);
             }
             response.framing().await?;
@@ -108,7 +108,8 @@ mod tests {
     use super::*;
 
     fn finds(text: &str, answer: &[u8]) -> bool {
-        let search = async { Response::read(answer).await?.has_in_body(&[text.to_owned()]).await };
+        let search =
+            async { Response::read(answer, 200).await?.has_in_body(&[text.to_owned()]).await };
         search.now_or_never().unwrap().unwrap()
     }
 
@@ -126,9 +127,12 @@ mod tests {
     }
 
     #[test]
-    fn an_interim_answer_is_passed_over() {
+    fn an_interim_answer_is_passed_over_unless_it_is_expected() {
         let answer = b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 204 None\r\n\r\n";
-        assert_eq!(Response::read(&answer[..]).now_or_never().unwrap().unwrap().status, 204);
+        let status = |expected| {
+            Response::read(&answer[..], expected).now_or_never().unwrap().unwrap().status
+        };
+        assert_eq!([200, 103].map(status), [204, 103]);
     }
 
     #[test]
