@@ -91,6 +91,8 @@ fn a_load_that_is_killed_midway_leaves_a_store_that_works() {
 
         backend.load_images(File::open(archive)?).await?;
         assert_eq!(files_of(&*backend, "test/killed:1", "/d").await?.len(), entries.len());
+        backend.prune_images().await?;
+        assert!(stored("staging").is_empty());
         Ok(())
     });
 }

@@ -80,6 +80,7 @@ mod tests {
             "create extension \"uuid-ossp\"",
             "-- `code`\n\\set a 1",
             "insert into t values ('C:\\include\\a.h');\ncopy t from stdin;\na \\i b\n\\.",
+            "1\t\\N\n\\.",
             "-- Create extension for UUIDs",
             "insert into t values ('Learn how to program in Rust'), ('to program')",
             "select a from program; select 'b'",
