@@ -45,14 +45,19 @@ impl Session {
         // One that has it answers plain HTTP with a 400, a redirect, or nothing that parses.
         let may_be_plain = is_loopback(&plain)
             || trust.is_blind && agent(&secure, &trust)?.get(&secure).call().is_err();
-        let is_plain = may_be_plain
-            && (agent(&plain, &trust)?.get(&plain).call()).is_ok_and(|reply| {
+        let answers_plainly = |agent: &Agent| {
+            agent.get(&plain).call().is_ok_and(|reply| {
                 reply.status() != StatusCode::BAD_REQUEST
                     && reply.get_uri().scheme_str() == Some("http")
-            });
-        let base = if is_plain { plain } else { secure };
+            })
+        };
+        let plain_agent = may_be_plain.then(|| agent(&plain, &trust)).transpose()?;
+        let (agent, base) = match plain_agent.filter(answers_plainly) {
+            Some(agent) => (agent, plain),
+            None => (agent(&secure, &trust)?, secure),
+        };
         Ok(Self {
-            agent: agent(&base, &trust)?,
+            agent,
             name: name.clone(),
             base,
             access,

@@ -40,12 +40,15 @@ pub(super) fn of(registry: &str) -> Result<Trust> {
 
 /// An entry is a registry's name, or a range of addresses.
 fn names(entry: &str, registry: &str) -> bool {
+    if registry == "docker.io" {
+        return false;
+    }
     let Ok(range) = entry.trim().parse::<IpNet>() else {
         let name = entry.trim().rsplit("://").next().unwrap_or_default().trim_end_matches('/');
-        return registry != "docker.io" && name.eq_ignore_ascii_case(registry);
+        return name.eq_ignore_ascii_case(registry);
     };
     let addresses = registry.to_socket_addrs().or_else(|_| (registry, 443).to_socket_addrs());
-    registry != "docker.io" && addresses.into_iter().flatten().any(|it| range.contains(&it.ip()))
+    addresses.into_iter().flatten().any(|it| range.contains(&it.ip()))
 }
 
 /// A `.crt` is an authority. A `.cert` is ours to show, and has a `.key`.

@@ -70,7 +70,7 @@ pub(super) fn plan<'a>(files: &[&'a File]) -> Result<Plan<'a>> {
 
     let mut plan = Plan { strays: callbacks(&REFUSED_EVENTS), ..Plan::default() };
     for file in connecting.iter().chain(&before_each).chain(&after_each) {
-        refuse_placeholders(file)?;
+        Settings::of(file)?.refuse_placeholders(file)?;
     }
     for (phase, is_migration) in phases {
         let [before, after] =
@@ -78,9 +78,9 @@ pub(super) fn plan<'a>(files: &[&'a File]) -> Result<Plan<'a>> {
         for file in phase {
             let session = connecting.iter().chain(before).chain([&file]).chain(after);
             let session = session.map(|file| &*file.path).collect();
-            refuse_placeholders(file)?;
-            let wants_transaction = Settings::of(file)?.in_transaction;
-            plan.steps.push(Step { file, session, wants_transaction });
+            let settings = Settings::of(file)?;
+            settings.refuse_placeholders(file)?;
+            plan.steps.push(Step { file, session, wants_transaction: settings.in_transaction });
         }
     }
     // With nothing to undo, it is another tool's way up.
@@ -187,15 +187,15 @@ impl Settings {
         }
         Ok(settings)
     }
-}
 
-fn refuse_placeholders(file: &File) -> Result<()> {
-    if Settings::of(file)?.has_placeholders
-        && let Some(name) = placeholder_in(&String::from_utf8_lossy(&text::read(&file.path)?))
-    {
-        return Err(needs_flyway(&file.path, &format!("placeholder `${{{name}}}`")));
+    fn refuse_placeholders(&self, file: &File) -> Result<()> {
+        if self.has_placeholders
+            && let Some(name) = placeholder_in(&String::from_utf8_lossy(&text::read(&file.path)?))
+        {
+            return Err(needs_flyway(&file.path, &format!("placeholder `${{{name}}}`")));
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 fn needs_flyway(path: &Path, what: &str) -> Error {
