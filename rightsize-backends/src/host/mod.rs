@@ -1,6 +1,7 @@
 //! This machine's side of things, shared by the drivers and by the policy above them.
 
 pub(crate) mod bulk;
+mod deletion;
 #[doc(hidden)]
 pub mod detached;
 mod hash;
@@ -15,6 +16,7 @@ mod hash;
 pub(crate) mod http;
 mod lock;
 mod progress;
+mod random;
 #[cfg(all(
     any(feature = "microsandbox", feature = "native"),
     target_os = "linux",
@@ -33,11 +35,15 @@ use std::path::{self, Path, PathBuf};
 use std::sync::LazyLock;
 
 #[doc(hidden)]
+pub use self::deletion::delete_tree;
+#[doc(hidden)]
 pub use self::hash::{Hashing, sha256};
 #[doc(hidden)]
 pub use self::lock::{Lock, lock_file};
 #[doc(hidden)]
 pub use self::progress::{Progress, say};
+#[doc(hidden)]
+pub use self::random::{random_hex, rng};
 pub use self::timeouts::scale_timeout;
 #[doc(hidden)]
 pub use self::timeouts::{TIMEOUT_SCALE, parse_timeout_scale};

@@ -119,7 +119,7 @@ impl Connection {
     }
 
     pub(crate) fn remove_staged(&self, container: &str) {
-        let _ = fs::remove_dir_all(self.staging_directory(container));
+        let _ = host::delete_tree(&self.staging_directory(container));
         let _ = fs::remove_dir(host::staging_directory(container));
     }
 

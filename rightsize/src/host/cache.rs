@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rightsize_backends::host::configured_cache_dir;
 
-use super::{Lock, cache_dir, random_hex, write_atomically};
+use super::{Lock, cache_dir, delete_tree, random_hex, write_atomically};
 use crate::{Error, Result};
 
 const REMEDY: &str = "set `RIGHTSIZE_CACHE_DIR` to a directory of your own";
@@ -67,7 +67,7 @@ pub(crate) fn staging_directory(container: &str) -> PathBuf {
 }
 
 pub(crate) fn remove_staged(container: &str) {
-    let _ = fs::remove_dir_all(staging_directory(container));
+    let _ = delete_tree(&staging_directory(container));
 }
 
 #[cfg(unix)]

@@ -4,7 +4,6 @@ mod cache;
 pub(crate) mod json;
 mod locks;
 pub(crate) mod process;
-mod random;
 pub(crate) mod runtime;
 mod settings;
 pub(crate) mod timings;
@@ -13,14 +12,14 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 pub use rightsize_backends::host::scale_timeout;
 pub(crate) use rightsize_backends::host::{
-    Hashing, Lock, Progress, cache_dir, create_parent, say, scratch_file, sha256, write_atomically,
+    Hashing, Lock, Progress, cache_dir, create_parent, delete_tree, random_hex, rng, say,
+    scratch_file, sha256, write_atomically,
 };
 
 pub(crate) use self::cache::{
     check_cache, create_private, remove_staged, set_mode, staging_directory, users_secret,
 };
 pub(crate) use self::locks::{HeldLock, lock_file, lock_unless_held_up};
-pub(crate) use self::random::{random_hex, rng};
 use self::runtime::Runtimes;
 pub(crate) use self::settings::{Reaper, Settings};
 use self::timings::Timings;

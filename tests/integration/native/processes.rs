@@ -1,11 +1,12 @@
-use std::fs;
-use std::time::Duration;
+use std::fs::{self, File};
+use std::time::{Duration, Instant};
 
 use rightsize::{Container, Network, Wait};
 use rightsize_backends::State;
+use rustix::fs::FallocateFlags;
 
 use super::support::{connect, has_single_id, native, processes_with, run, stored, supervisor_of};
-use crate::support::{BUSYBOX, eventually, idle, sh, unique};
+use crate::support::{BUSYBOX, CLEANUP, eventually, idle, sh, unique};
 
 fn wait_until_none_has(word: &str) {
     eventually(Duration::from_secs(30), || match processes_with(word) {
@@ -81,6 +82,24 @@ fn removal_leaves_no_process_and_no_file() {
         assert!(!has_files(&name) && processes_with(&mark).is_empty());
         wait_until_none_has(&name);
         wait_until_none_has(network.name());
+        Ok(())
+    });
+}
+
+#[test]
+fn thousands_of_files_that_have_reached_the_disk_go_in_time() {
+    native(async || {
+        let container = idle().start().await?;
+        let name = container.name().to_owned();
+        let directory = stored("containers").into_iter().find(|it| it.ends_with(&name)).unwrap();
+        for number in 0..6000 {
+            // Unlike a write, this gives it blocks at once. Some disks are slow to take those back.
+            let file = File::create(directory.join(format!("file-{number}")))?;
+            rustix::fs::fallocate(file, FallocateFlags::empty(), 0, 8192)?;
+        }
+        let began = Instant::now();
+        container.stop().await?;
+        assert!(began.elapsed() < CLEANUP && !has_files(&name), "{:?}", began.elapsed());
         Ok(())
     });
 }

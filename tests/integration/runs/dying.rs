@@ -6,9 +6,9 @@ use std::process::Command;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::leftovers::{CLEANUP, assert_volumes_are_gone};
+use super::leftovers::assert_volumes_are_gone;
 use super::run::{PATIENCE, Run, scenario, succeed};
-use crate::support::{backend, eventually};
+use crate::support::{CLEANUP, backend, eventually};
 
 /// Lets a test start one of everything, and then has `end` end it.
 #[track_caller]

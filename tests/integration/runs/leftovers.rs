@@ -2,13 +2,9 @@
 
 use std::fs;
 use std::process::Command;
-use std::time::Duration;
 
 use super::run::{Run, succeed};
-use crate::support::{backend, eventually};
-
-/// The five seconds that are promised, and as many again for a busy machine.
-pub(super) const CLEANUP: Duration = Duration::from_secs(10);
+use crate::support::{CLEANUP, backend, eventually};
 
 impl Run {
     pub(super) fn existing_containers(&self) -> Vec<String> {

@@ -1,8 +1,7 @@
 use tempfile::TempDir;
 
-use super::leftovers::CLEANUP;
 use super::run::{Runner, scenario};
-use crate::support::{assert_mentions, eventually};
+use crate::support::{CLEANUP, assert_mentions, eventually};
 
 #[test]
 fn with_no_engine_the_error_says_what_was_tried_and_what_to_do() {

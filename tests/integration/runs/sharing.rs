@@ -3,9 +3,8 @@
 use rustix::process::{Signal, kill_process};
 
 use super::census;
-use super::leftovers::CLEANUP;
 use super::run::{Plan, Runner};
-use crate::support::{assert_mentions, eventually, has_program, unique};
+use crate::support::{CLEANUP, assert_mentions, eventually, has_program, unique};
 
 const FIRST: &[&str] = &["sharing_first"];
 const BOTH: &[&str] = &["sharing_first", "sharing_second"];

@@ -11,9 +11,10 @@ use rustix::process::geteuid;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::leftovers::CLEANUP;
 use super::run::scenario;
-use crate::support::{BUSYBOX, assert_mentions, backend, eventually, not_applicable, skip, unique};
+use crate::support::{
+    BUSYBOX, CLEANUP, assert_mentions, backend, eventually, not_applicable, skip, unique,
+};
 
 /// A ledger of a process that this machine does not have. Gives the path of its list.
 fn ledger(cache: &TempDir, container: &str, age: Duration, more: Value) -> PathBuf {

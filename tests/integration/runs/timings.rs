@@ -1,6 +1,5 @@
-use super::leftovers::CLEANUP;
 use super::run::{Run, Runner};
-use crate::support::eventually;
+use crate::support::{CLEANUP, eventually};
 
 const TITLE: &str = "rightsize timings";
 

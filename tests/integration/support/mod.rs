@@ -16,7 +16,7 @@ pub(crate) use prerequisites::{
 };
 pub(crate) use push::busybox_layer;
 pub(crate) use registry::Registry;
-pub(crate) use waiting::eventually;
+pub(crate) use waiting::{CLEANUP, eventually};
 
 /// A shell and its usual tools.
 pub(crate) const BUSYBOX: &str = "busybox:1.36";

@@ -1,6 +1,9 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+/// The five seconds in which cleanup is promised, and as many again for a busy machine.
+pub(crate) const CLEANUP: Duration = Duration::from_secs(10);
+
 /// Blocks until `probe` gives `Ok`, for what another process does in its own time.
 ///
 /// # Panics

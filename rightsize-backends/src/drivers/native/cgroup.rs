@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
+use crate::host::random_hex;
+
 const V1_ROOT: &str = "/sys/fs/cgroup/memory";
 const V2_ROOT: &str = "/sys/fs/cgroup";
 
@@ -45,7 +47,7 @@ impl Parent {
     }
 
     pub(super) fn create(&self, container: &Path, megabytes: u64) -> io::Result<Cgroup> {
-        let path = self.path.join(format!("rightsize-{:016x}", fastrand::u64(..)));
+        let path = self.path.join(format!("rightsize-{}", random_hex(16)));
         symlink(&path, container.join(LINK))?;
         fs::create_dir(&path)?;
         let bytes = (megabytes << 20).to_string();

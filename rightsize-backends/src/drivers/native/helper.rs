@@ -181,7 +181,7 @@ fn perform(task: Task, caller: &mut Caller) -> Result<()> {
         }
         Task::Delete { directory } => {
             let size = tree::size(&directory);
-            caller.reply(tree::delete(&directory).map(|()| size).map_err(Failure::from));
+            caller.reply(host::delete_tree(&directory).map(|()| size).map_err(Failure::from));
         }
     }
     Ok(())

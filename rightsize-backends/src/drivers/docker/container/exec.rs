@@ -10,7 +10,7 @@ use tokio::sync::RwLock;
 use super::body::assignments;
 use super::logs;
 use crate::drivers::docker::Docker;
-use crate::{Captured, ExecSpec, Failure, FailureKind, Result};
+use crate::{Captured, ExecSpec, Failure, FailureKind, Result, host};
 
 /// The engine cannot kill an exec, so one with a timeout carries a mark by which a shell finds it
 /// and its children.
@@ -36,7 +36,7 @@ impl Docker {
 
     pub(crate) async fn run(&self, name: &str, spec: &ExecSpec, out: &mut Captured) -> Result<i32> {
         let Some(timeout) = spec.timeout else { return self.run_to_end(name, spec, out).await };
-        let mark = format!("{:016x}", fastrand::u64(..));
+        let mark = host::random_hex(16);
         let mut marked = spec.clone();
         marked.env.insert(MARK.to_owned(), mark.clone());
         if let Ok(result) = tokio::time::timeout(timeout, self.run_to_end(name, &marked, out)).await

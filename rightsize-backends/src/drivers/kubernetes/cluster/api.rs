@@ -1,6 +1,5 @@
 //! Calls on the objects of one namespace. Only those that carry our label are seen or deleted.
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 use std::{fs, io};
 
@@ -123,7 +122,7 @@ fn cache_id() -> io::Result<String> {
     let path = host::cache_dir().join("kubernetes-id");
     let _lock = host::Lock::acquire(&path.with_extension("lock"))?;
     if !path.exists() {
-        fs::write(&path, format!("{:016x}", RandomState::new().hash_one(())))?;
+        fs::write(&path, host::random_hex(16))?;
     }
     fs::read_to_string(path)
 }

@@ -10,7 +10,7 @@ use crate::drivers::kubernetes::image::survey::PRINT_ACCOUNTS;
 use crate::drivers::kubernetes::pod::manifest::{SIDECAR, WORKLOAD};
 use crate::drivers::kubernetes::pod::sidecar::{self, BUSYBOX, TOOLS, VOLUME};
 use crate::oci::user::User;
-use crate::{Captured, ExecSpec, Failure, FailureKind, Result};
+use crate::{Captured, ExecSpec, Failure, FailureKind, Result, host};
 
 pub(crate) async fn run(
     api: &Api,
@@ -34,7 +34,7 @@ pub(crate) async fn run(
     };
     launch.env.extend(spec.env.iter().map(|(key, value)| format!("{key}={value}")));
     launch.workdir = spec.workdir.clone().or(launch.workdir);
-    let pid_file = format!("exec-{:016x}", fastrand::u64(..));
+    let pid_file = format!("exec-{}", host::random_hex(16));
     let script = launch.script(&spec.command, spec.timeout.map(|_| &*pid_file));
     // Variables may be secrets, so the script comes first in the input. `dd` reads no further.
     let bootstrap = format!(r#"eval "$({BUSYBOX} dd bs=1 count={} 2>/dev/null)""#, script.len());

@@ -1,4 +1,4 @@
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::fd::BorrowedFd;
 
 use serde::de::DeserializeOwned;
@@ -6,8 +6,9 @@ use serde::de::DeserializeOwned;
 use super::Microsandbox;
 use crate::drivers::microsandbox::checkpoint;
 use crate::drivers::microsandbox::image::Image;
-use crate::drivers::microsandbox::msb::{Msb, ignore_absence};
+use crate::drivers::microsandbox::msb::Msb;
 use crate::drivers::microsandbox::supervisor::{self, Plan, Request};
+use crate::host::delete_tree;
 use crate::host::supervised::calls::{self, Found};
 use crate::host::supervised::context::Context;
 use crate::{ContainerSpec, Failure, FailureKind, Result};
@@ -39,7 +40,7 @@ pub(super) fn create(msb: &Msb, spec: ContainerSpec) -> Result<()> {
     let plan = Plan { msb: msb.clone(), spec, image, directory };
     let unpacked = restored.map_or(Ok(()), |file| checkpoint::unpack(&file, &plan.directory));
     unpacked.and_then(|()| supervisor::launch(&plan)).inspect_err(|_| {
-        let _ = fs::remove_dir_all(&plan.directory);
+        let _ = delete_tree(&plan.directory);
     })
 }
 
@@ -63,8 +64,7 @@ impl Microsandbox {
             Found::Nothing | Found::Remains => {
                 self.with_msb(move |msb| {
                     msb.remove_sandbox(&name)?;
-                    let deleted = fs::remove_dir_all(directory).or_else(ignore_absence);
-                    deleted.map(|()| true).cannot("delete the container's files")
+                    delete_tree(&directory).map(|()| true).cannot("delete the container's files")
                 })
                 .await
             }

@@ -11,6 +11,7 @@ use std::process::{Command, Stdio};
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::home::Home;
+use crate::host::delete_tree;
 use crate::host::supervised::context::Context;
 use crate::{Failure, FailureKind, Result};
 
@@ -89,7 +90,7 @@ impl Msb {
             // A failed boot can leave a directory that msb has no record of, and that holds the
             // name.
             Err(failure) if failure.kind == FailureKind::NotFound => {
-                std::fs::remove_dir_all(directory).or_else(ignore_absence)?;
+                delete_tree(&directory)?;
             }
             removed => drop(removed?),
         }

@@ -10,7 +10,7 @@ mod launch;
 mod mounts;
 mod workload;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Condvar, Mutex, RwLock};
 use std::time::Duration;
@@ -26,6 +26,7 @@ use super::image::Image;
 use super::lock;
 use super::msb::Msb;
 use super::net::Member;
+use crate::host::delete_tree;
 use crate::host::supervised::context::Context;
 use crate::host::supervised::journal;
 use crate::host::supervised::status::Query;
@@ -158,7 +159,7 @@ impl Supervisor {
         Member::leave(&msb.home, spec);
         let removed = msb
             .remove_sandbox(&spec.name)
-            .and_then(|_| fs::remove_dir_all(directory).cannot("delete the container's files"));
+            .and_then(|_| delete_tree(directory).cannot("delete the container's files"));
         let is_gone = removed.is_ok();
         caller.reply(removed);
         if is_gone {

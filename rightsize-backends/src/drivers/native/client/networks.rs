@@ -5,7 +5,6 @@ use super::Native;
 use crate::drivers::native::context::Context;
 use crate::drivers::native::helper::{self, Task};
 use crate::drivers::native::net::switch::{self, Request};
-use crate::drivers::native::tree;
 use crate::drivers::native::wire::{self, Call};
 use crate::{Result, host};
 
@@ -17,13 +16,13 @@ impl Native {
                 return Ok(());
             }
             // One that was killed has left its socket.
-            let listener = tree::delete(&directory)
+            let listener = host::delete_tree(&directory)
                 .and_then(|()| fs::create_dir(&directory))
                 .and_then(|()| wire::listen(&directory))
                 .cannot("open the network's socket")?;
             let task = Task::Switch { directory: directory.clone() };
             helper::run(&ids, &task, &[listener.as_fd()])
-                .inspect_err(|_| _ = tree::delete(&directory))
+                .inspect_err(|_| _ = host::delete_tree(&directory))
         })
         .await
     }
@@ -33,7 +32,7 @@ impl Native {
         match async { Call::to(&directory, &Request::Remove, &[])?.answer().await }.await {
             Err(error) if wire::is_gone(&error) => {
                 let existed = directory.exists();
-                tree::delete(&directory).map(|()| existed).cannot("delete the network's files")
+                host::delete_tree(&directory).map(|()| existed).cannot("delete the network's files")
             }
             answer => answer.cannot("reach the network")?.map(|()| true),
         }

@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::netlink::{Netlink, Peer};
 use super::{GUEST_INTERFACE, enter_new_namespace, nth_address};
 use crate::drivers::native::context::Context;
+use crate::drivers::native::sys;
 use crate::drivers::native::wire::{self, Call, Caller};
-use crate::drivers::native::{sys, tree};
-use crate::{Failure, Result};
+use crate::{Failure, Result, host};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
@@ -92,7 +92,7 @@ pub(crate) fn serve(directory: &Path, creator: &mut Caller) -> Result<()> {
         }
         Request::Resolve { name } => caller.reply(Ok(switch().find(&name))),
         Request::Remove => {
-            caller.reply(tree::delete(directory).cannot("delete the network's files"));
+            caller.reply(host::delete_tree(directory).cannot("delete the network's files"));
             sys::exit(0);
         }
     })

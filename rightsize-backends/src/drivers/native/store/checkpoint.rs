@@ -10,7 +10,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::archive::Members;
-use super::{Image, Lease, Origin, Store, digest_hex, random_id};
+use super::{Image, Lease, Origin, Store, digest_hex};
 use crate::drivers::native::context::Context;
 use crate::drivers::native::tree::{Dialect, Packer, Slice};
 use crate::{Failure, Result, host};
@@ -80,7 +80,7 @@ impl Store {
     }
 
     fn add_unhashed(&self, tar: &Slice, lease: &Lease) -> Result<String> {
-        let id = format!("local-{}", random_id());
+        let id = format!("local-{}", host::random_hex(16));
         self.unpack(&id, tar, lease, || Ok(())).map(|()| id)
     }
 }

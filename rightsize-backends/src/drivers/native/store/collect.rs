@@ -7,7 +7,6 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use super::{CONTAINER_IMAGE, Image, Origin, Store};
-use crate::drivers::native::tree;
 use crate::{Result, host};
 
 impl Store {
@@ -50,7 +49,7 @@ impl Store {
             garbage.extend(fs::rename(path, &aside).map(|()| aside));
         }
         // Those are only taken under a lease.
-        tree::delete(&self.root.join("locks"))?;
+        host::delete_tree(&self.root.join("locks"))?;
         lock.unlock()?;
         garbage.iter().map(|directory| self.delete(directory)).sum()
     }

@@ -19,7 +19,6 @@ mod compression;
 mod image;
 
 use std::fs::{self, DirBuilder, File};
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::os::unix::fs::DirBuilderExt;
@@ -221,7 +220,7 @@ impl Store {
     }
 
     fn staging(&self) -> PathBuf {
-        self.root.join("staging").join(random_id())
+        self.root.join("staging").join(host::random_hex(16))
     }
 }
 
@@ -239,11 +238,6 @@ fn file_name(name: &str) -> Result<&str> {
         Some(only) if only == name => Ok(name),
         _ => Err(Failure::other(format!("`{}` is not a name", name.escape_debug()))),
     }
-}
-
-/// Not from `fastrand`, whose generator a test may have seeded.
-fn random_id() -> String {
-    format!("{:016x}", RandomState::new().hash_one(()))
 }
 
 fn read(record: &Path) -> Option<Image> {

@@ -34,9 +34,9 @@ use super::machine::Machine;
 use super::obstacles::Obstacles;
 use super::store::Image;
 use super::wire::{self, Caller};
-use super::{apparmor, helper, journal, sys, tree};
+use super::{apparmor, helper, journal, sys};
 use crate::host::supervised::status::Query;
-use crate::{ContainerSpec, ExecSpec, Failure, Result};
+use crate::{ContainerSpec, ExecSpec, Failure, Result, host};
 
 /// All that a supervisor is told.
 #[derive(Serialize, Deserialize)]
@@ -170,6 +170,6 @@ impl Supervisor {
     fn delete(&self) -> Result<()> {
         self.rootfs.unmount()?;
         cgroup::remove(&self.plan.directory).cannot("remove the container's cgroup")?;
-        tree::delete(&self.plan.directory).cannot("delete the container's files")
+        host::delete_tree(&self.plan.directory).cannot("delete the container's files")
     }
 }

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 
 use super::Plan;
 use super::rootfs::on_host;
-use crate::Result;
 use crate::drivers::native::context::Context;
 use crate::drivers::native::tree::{self, Dialect, Packer, Slice};
+use crate::{Result, host};
 
 /// Those in volumes, as on Docker, and those that a checkpoint's own container could move.
 pub(super) fn make_directories_movable(plan: &Plan) -> Result<()> {
@@ -65,6 +65,6 @@ fn renew(directory: &Path, scratch: &Path) -> Result<()> {
     let mut packer = Packer::new(archive.try_clone()?, Dialect::Layer);
     packer.add(directory, directory.strip_prefix("/").unwrap_or(directory))?;
     packer.finish()?;
-    tree::delete(directory)?;
+    host::delete_tree(directory)?;
     tree::unpack(Slice::whole(archive)?, Dialect::Layer)
 }

@@ -10,15 +10,15 @@ use rustix::thread::UnshareFlags;
 use super::rootfs::Rootfs;
 use super::system_mounts::KernelMount;
 use crate::drivers::native::context::Context;
-use crate::drivers::native::{helper, machine, sys, tree};
-use crate::{Failure, Result};
+use crate::drivers::native::{helper, machine, sys};
+use crate::{Failure, Result, host};
 
 /// For a helper, which has one thread. `directory` is made and deleted.
 pub(crate) fn probe(directory: &Path) -> Result<()> {
     helper::own_mounts().map_err(machine::explain_refusal)?;
     fs::create_dir(directory)?;
     let mounted = Rootfs::mount(directory, &[]).and_then(|rootfs| rootfs.unmount());
-    tree::delete(directory)?;
+    host::delete_tree(directory)?;
     mounted.and_then(|()| mount_proc())
 }
 

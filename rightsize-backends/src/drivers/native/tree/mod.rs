@@ -5,7 +5,6 @@ mod slice;
 mod unpack;
 
 use std::fs;
-use std::io::{self, ErrorKind};
 use std::path::Path;
 
 pub(super) use self::pack::Packer;
@@ -51,12 +50,4 @@ pub(super) fn size(directory: &Path) -> u64 {
             Some(if metadata.is_dir() { size(&entry.path()) } else { metadata.len() })
         })
         .sum()
-}
-
-/// Deletes a tree that may be gone already.
-pub(super) fn delete(directory: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(directory) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        result => result,
-    }
 }

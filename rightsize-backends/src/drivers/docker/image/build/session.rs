@@ -4,7 +4,6 @@
 
 use std::fs::File;
 use std::future::poll_fn;
-use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
 
 use bytes::Bytes;
@@ -19,6 +18,7 @@ use tokio::task::JoinSet;
 use super::protobuf;
 use crate::drivers::docker::container::files;
 use crate::drivers::docker::engine::Transport;
+use crate::host::random_hex;
 use crate::{Failure, Result};
 
 type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
@@ -37,7 +37,7 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) async fn open(transport: &Transport, context: File) -> Result<Self> {
-        let id = format!("rightsize{:016x}", RandomState::new().hash_one(()));
+        let id = format!("rightsize{}", random_hex(16));
         let request = Request::post("/session")
             .header(CONNECTION, "Upgrade")
             .header(UPGRADE, "h2c")
