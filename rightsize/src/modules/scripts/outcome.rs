@@ -68,6 +68,16 @@ pub(super) fn check_pair(first: &Script, second: &Script) -> Result<()> {
     Ok(())
 }
 
+/// For two files whose paths differ only in words such as `up` and `rollback`. One that makes
+/// tables is more likely named after them.
+pub(super) fn check_namesakes(up: &Script, down: &Script) -> Result<()> {
+    if down.outline.tables_made.is_empty() {
+        let problem = format!("{} is named as the way down of {}", down.origin, up.origin);
+        return Err(Error::invalid(problem, WAY_DOWN_HINT));
+    }
+    Ok(())
+}
+
 fn misplaced(script: &Script, database: &str) -> Option<Error> {
     let filled =
         || script.outline.databases_filled.iter().map(|it| it.as_deref().unwrap_or(database));

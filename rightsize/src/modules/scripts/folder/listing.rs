@@ -21,6 +21,10 @@ const SOURCES: &str = "clj cs ex go java kt rs scala xml yaml yml";
 /// Endings that switch a script off, or mark what only accompanies one.
 const SET_ASIDE: &str = "bak conf disabled example md off old orig rej sample skip swp";
 
+/// The words by which people tell a migration's two directions apart.
+const DOWN: &str = "down downgrade reverse revert rollback undo";
+const UP: &str = "apply deploy do forward migrate up upgrade";
+
 pub(super) struct File {
     pub(super) path: PathBuf,
     pub(super) kind: Kind,
@@ -56,6 +60,20 @@ impl File {
 
     pub(super) fn is_numbered(&self) -> bool {
         is_numbered(self.name())
+    }
+
+    pub(super) fn is_named_as_way_down(&self) -> bool {
+        self.words().any(|word| is_among(word, DOWN))
+    }
+
+    /// What the paths of a way up and of its way down have in common.
+    pub(super) fn path_without_direction(&self) -> Vec<&str> {
+        self.words().filter(|word| !is_among(word, DOWN) && !is_among(word, UP)).collect()
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        let words = self.names.iter().flat_map(|name| name.split(|it: char| !it.is_alphanumeric()));
+        words.filter(|word| !word.is_empty())
     }
 
     pub(super) fn has_version_of(&self, other: &Self) -> bool {
@@ -105,12 +123,16 @@ pub(super) fn kind_of(path: &Path) -> Kind {
         return if stem == "down" || stem.ends_with(".down") { Kind::NoSetUp } else { Kind::Sql };
     }
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
-    let ends_as = |endings: &str| endings.split(' ').any(|it| it == ending);
+    let ends_as = |endings| is_among(ending, endings);
     if ends_as(SET_UP) || is_numbered(&name) && (ends_as(SOURCES) || ending.is_empty()) {
         return Kind::OtherSetUp;
     }
     let is_renamed = name.contains(".sql.") && !ends_as(SET_ASIDE) && !name.ends_with('~');
     if ends_as(MAYBE_SQL) || is_renamed { Kind::MaybeSql } else { Kind::NoSetUp }
+}
+
+fn is_among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|it| it == word)
 }
 
 fn is_numbered(name: &str) -> bool {

@@ -5,7 +5,7 @@ mod flyway;
 mod listing;
 mod order;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -78,7 +78,22 @@ pub(super) fn scripts(path: &Path, dialect: Dialect) -> Result<Vec<Script>> {
             scripts[next - 1].1.shares_version = true;
         }
     }
+    refuse_ways_down(&scripts)?;
     Ok(scripts.into_iter().map(|(_, script)| script).collect())
+}
+
+/// One that says `if exists` and sorts before its way up would otherwise run unnoticed.
+fn refuse_ways_down(scripts: &[(&File, Script)]) -> Result<()> {
+    let (downs, others): (Vec<_>, Vec<_>) =
+        scripts.iter().partition(|(file, _)| file.is_named_as_way_down());
+    let ups: BTreeMap<_, _> =
+        others.iter().map(|(file, script)| (file.path_without_direction(), script)).collect();
+    for (file, down) in downs {
+        if let Some(up) = ups.get(&file.path_without_direction()) {
+            outcome::check_namesakes(up, down)?;
+        }
+    }
+    Ok(())
 }
 
 /// The files that run as a part of another script, and so not by themselves. A migration that a
@@ -205,6 +220,13 @@ mod tests {
     }
 
     #[test]
+    fn a_word_for_the_way_down_alone_makes_no_way_down() {
+        let files =
+            "1_scale.sql=a | 2_scale_down.sql=b | log.sql=c | undo_log.sql=create table u ()";
+        assert_eq!(order(files).unwrap(), "+a | +b | c | create table u ()");
+    }
+
+    #[test]
     fn an_included_file_runs_once() {
         assert_eq!(order("main.sql=\\ir parts/a.psql | parts/a.psql=a").unwrap(), "a");
         assert_eq!(order("main.sql=\\ir a/b.sql | a/b.sql=b").unwrap(), "b");
@@ -228,6 +250,12 @@ mod tests {
                 "1.do.sql=create table t () | 1.undo.sql=drop table t | 2.do.sql",
                 "1.undo.sql` drops",
             ),
+            (
+                "1_t_down.sql=drop table if exists t | 1_t_up.sql",
+                "1_t_down.sql` is named as the way",
+            ),
+            ("2_t.sql | 2_t.Rollback.sql=delete from t", "2_t.Rollback.sql` is named as the way"),
+            ("down/1.sql=drop view if exists v | up/1.sql", "down/1.sql` is named as the way"),
         ] {
             let error = order(files).unwrap_err();
             assert!(error.contains(named), "{files}: {error}");
