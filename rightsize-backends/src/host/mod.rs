@@ -23,6 +23,7 @@ mod random;
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
 pub(crate) mod supervised;
+mod tasks;
 mod timeouts;
 #[doc(hidden)]
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), path = "no_tls.rs")]
@@ -44,6 +45,9 @@ pub use self::lock::{Lock, lock_file};
 pub use self::progress::{Progress, say};
 #[doc(hidden)]
 pub use self::random::{random_hex, rng};
+pub use self::tasks::blocking;
+#[doc(hidden)]
+pub use self::tasks::{Erased, join};
 pub use self::timeouts::scale_timeout;
 #[doc(hidden)]
 pub use self::timeouts::{TIMEOUT_SCALE, parse_timeout_scale};
@@ -96,10 +100,4 @@ pub fn create_parent(path: &Path) -> io::Result<&Path> {
     let parent = parent.unwrap_or(Path::new("."));
     fs::create_dir_all(parent)?;
     Ok(parent)
-}
-
-/// Runs blocking work off the runtime's thread.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let result = tokio::task::spawn_blocking(work).await;
-    result.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

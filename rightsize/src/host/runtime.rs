@@ -5,13 +5,14 @@
 //! block without stalling the first.
 
 use std::future::pending;
-use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::panic::AssertUnwindSafe;
 use std::sync::{LazyLock, mpsc};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
+use rightsize_backends::host::{Erased, join};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::oneshot;
 use tokio::task::{AbortHandle, JoinHandle};
@@ -86,9 +87,8 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
 /// Starts a background task on the I/O runtime.
 pub(crate) fn spawn<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
-) -> JoinHandle<T> {
-    // Boxed, so that the runtime's task code is compiled once per result type.
-    HOST.runtimes.io.handle.spawn(work.boxed())
+) -> JoinHandle<Erased> {
+    HOST.runtimes.io.handle.spawn(work.map(|value| Box::new(value) as Erased).boxed())
 }
 
 /// Runs work on the I/O runtime to its end, even if the caller stops waiting.
@@ -111,7 +111,7 @@ pub(crate) fn run_cancellable<T: Send + 'static>(
 pub(crate) fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> impl Future<Output = T> + Send {
-    let work: Box<dyn FnOnce() -> T + Send> = Box::new(work);
+    let work: Box<dyn FnOnce() -> Erased + Send> = Box::new(|| Box::new(work()));
     join(HOST.runtimes.io.handle.spawn_blocking(work))
 }
 
@@ -120,9 +120,12 @@ pub(crate) fn run_blocking<T: Send + 'static>(
 pub(crate) fn block_until_done<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
 ) -> Option<T> {
-    let (sender, result) = mpsc::sync_channel(1);
-    spawn(work.map(move |value| drop(sender.send(value))));
-    if HOST.runtimes.io.is_current_thread() { None } else { result.recv().ok() }
+    let (sender, result) = mpsc::sync_channel::<Erased>(1);
+    spawn(work.map(move |value| drop(sender.send(Box::new(value)))));
+    if HOST.runtimes.io.is_current_thread() {
+        return None;
+    }
+    Some(*result.recv().ok()?.downcast().ok()?)
 }
 
 /// Runs code on a thread of its own in the users' runtime, for as long as the caller waits.
@@ -146,10 +149,6 @@ pub(crate) fn run_on_user_thread<T: Send + 'static>(
     });
     HOST.runtimes.users.spawn_blocking(work);
     result.map(|result| result.expect("the thread answers whoever still waits"))
-}
-
-async fn join<T>(task: JoinHandle<T>) -> T {
-    task.await.unwrap_or_else(|error| resume_unwind(error.into_panic()))
 }
 
 #[derive(Debug)]

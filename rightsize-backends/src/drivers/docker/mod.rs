@@ -12,10 +12,10 @@ use std::fs::File;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bollard::models::SystemInfo;
 use tokio::sync::OnceCell;
 
 pub(crate) use self::engine::connect;
+use self::engine::descriptions::Info;
 use self::engine::{Locality, Transport};
 use self::image::checkpoints;
 use self::network::bridge::Egress;
@@ -34,7 +34,7 @@ pub(crate) struct Docker {
     locality: Locality,
     details: Vec<String>,
     relays: Relays,
-    info: OnceCell<SystemInfo>,
+    info: OnceCell<Info>,
 }
 
 #[async_trait]
@@ -78,7 +78,7 @@ impl Backend for Docker {
     }
 
     async fn architecture(&self) -> Result<String> {
-        let architecture = self.info().await?.architecture.as_deref().unwrap_or_default();
+        let architecture = &self.info().await?.architecture;
         Ok(architecture.replace("amd64", "x86_64").replace("arm64", "aarch64"))
     }
 

@@ -1,12 +1,7 @@
 //! Tests may run in one of the engine's containers, whose end takes their ledger and keeper along.
 //! So what they create names that container, and any later run can see that it has ended.
 
-use std::collections::{BTreeSet, HashMap};
-
-use bollard::query_parameters::{
-    ListContainersOptionsBuilder, ListImagesOptionsBuilder, ListNetworksOptionsBuilder,
-    ListVolumesOptionsBuilder,
-};
+use std::collections::{BTreeSet, HashSet};
 
 use super::Docker;
 use super::container::copies::volume_of_copies;
@@ -35,33 +30,26 @@ impl Docker {
     }
 
     pub(super) async fn find_orphans(&self) -> Result<Orphans> {
-        let labelled = HashMap::from([("label", vec![LABEL])]);
-        let checkpoints = HashMap::from([("reference", vec!["rightsize/checkpoint"])]);
-        let containers = ListContainersOptionsBuilder::new().all(true).filters(&labelled).build();
+        let labelled = [("label", LABEL)];
         let (containers, networks, volumes, images) = tokio::try_join!(
-            self.api.list_containers(Some(containers)),
-            self.api
-                .list_networks(Some(ListNetworksOptionsBuilder::new().filters(&labelled).build())),
-            self.api
-                .list_volumes(Some(ListVolumesOptionsBuilder::new().filters(&labelled).build())),
-            self.api
-                .list_images(Some(ListImagesOptionsBuilder::new().filters(&checkpoints).build())),
+            self.transport.containers(&labelled),
+            self.transport.networks(&labelled),
+            self.transport.volumes(&labelled),
+            self.transport.images(&[("reference", "rightsize/checkpoint")]),
         )?;
         let (mut of_containers, mut of_networks) = (Vec::new(), Vec::new());
         of_containers.extend(containers.iter().filter_map(|container| {
-            let name = container.names.as_ref()?.last()?.strip_prefix('/')?;
-            Origin::read(container.labels.as_ref()?).filter(|it| it.name == name)
+            let name = container.names.last()?.strip_prefix('/')?;
+            Origin::read(&container.labels).filter(|it| it.name == name)
         }));
         // A container's removal takes its belongings along, even if it is gone itself.
-        of_containers.extend(volumes.volumes.iter().flatten().filter_map(|volume| {
+        of_containers.extend(volumes.iter().filter_map(|volume| {
             Origin::read(&volume.labels).filter(|it| volume_of_copies(&it.name) == volume.name)
         }));
         for network in networks {
-            match (network.name, network.labels.as_ref().and_then(Origin::read)) {
-                (Some(name), Some(it)) if name == it.name => of_networks.push(it),
-                (Some(name), Some(it)) if name == closed_network(&it.name) => {
-                    of_containers.push(it)
-                }
+            match Origin::read(&network.labels) {
+                Some(it) if network.name == it.name => of_networks.push(it),
+                Some(it) if network.name == closed_network(&it.name) => of_containers.push(it),
                 _ => {}
             }
         }
@@ -75,12 +63,12 @@ impl Docker {
         Ok(Orphans { containers, networks, checkpoints })
     }
 
-    async fn ended_among<'a>(&self, lives: BTreeSet<&'a Life>) -> Result<BTreeSet<&'a Life>> {
-        let mut ended = BTreeSet::new();
+    async fn ended_among<'a>(&self, lives: HashSet<&'a Life>) -> Result<Vec<&'a Life>> {
+        let mut ended = Vec::new();
         for life in lives {
-            let container = found(self.api.inspect_container(&life.id, None).await)?;
+            let container = found(self.transport.container(&life.id).await)?;
             if container.as_ref().and_then(Life::of).as_ref() != Some(life) {
-                ended.insert(life);
+                ended.push(life);
             }
         }
         Ok(ended)
@@ -88,14 +76,14 @@ impl Docker {
 }
 
 /// The names, once each, of those whose creators have all ended.
-fn orphaned(origins: &[Origin], ended: &BTreeSet<&Life>) -> Vec<String> {
-    let orphans = origins.iter().filter(|it| it.creators.iter().all(|it| ended.contains(it)));
+fn orphaned(origins: &[Origin], ended: &[&Life]) -> Vec<String> {
+    let orphans = origins.iter().filter(|it| it.creators.iter().all(|it| ended.contains(&it)));
     let names: BTreeSet<_> = orphans.map(|it| it.name.clone()).collect();
     names.into_iter().collect()
 }
 
 impl Origin {
-    fn read(labels: &HashMap<String, String>) -> Option<Self> {
+    fn read(labels: &Labels) -> Option<Self> {
         let (name, creators) = labels.get(LABEL)?.split_once(' ')?;
         let words: Vec<_> = creators.split(' ').collect();
         let creators = words.chunks(2).map(|pair| {

@@ -5,11 +5,11 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
-use http_body_util::BodyExt;
 use serde_json::Value;
 use tar::Archive;
 
 use super::Docker;
+use super::engine::descriptions::words;
 use crate::oci::file_archive::Packer;
 use crate::{ContainerSpec, EngineOption, Failure, Result, host};
 
@@ -21,19 +21,17 @@ impl Docker {
         name: &str,
         archive: File,
     ) -> Result<Vec<(String, File)>> {
-        let container = self.api.inspect_container(name, None).await?;
-        let tmpfs = container.host_config.and_then(|config| config.tmpfs).unwrap_or_default();
-        let mounts = container.mounts.into_iter().flatten().filter_map(|mount| mount.destination);
-        let mounts: Vec<String> = mounts.chain(tmpfs.into_keys()).collect();
+        let container = self.transport.container(name).await?;
+        let mounts = container.mounts.into_iter().map(|mount| mount.destination);
+        let mounts: Vec<String> = mounts.chain(container.host_config.tmpfs.into_keys()).collect();
         Ok(host::blocking(move || split(archive, &mounts)).await?)
     }
 
     /// The description that Podman gives in Docker's format has none.
     pub(super) async fn podman_healthcheck(&self, image_id: &str) -> Result<Vec<String>> {
         let path = format!("/libpod/images/{}/json", image_id.trim_start_matches("sha256:"));
-        let mut image = self.libpod(&path).await?;
-        let test = image.pointer_mut("/Healthcheck/Test").map(Value::take).unwrap_or_default();
-        Ok(serde_json::from_value(test).unwrap_or_default())
+        let image: Value = self.transport.read(&path).await?;
+        Ok(words(&image["Healthcheck"]["Test"]))
     }
 
     /// Podman 4 accepts a cgroup namespace in Docker's format, and keeps to its default.
@@ -43,18 +41,13 @@ impl Docker {
             _ => None,
         });
         let Some(wants_hosts) = wanted.filter(|_| self.is_podman) else { return Ok(()) };
-        let container = self.libpod(&format!("/libpod/containers/{}/json", spec.name)).await?;
+        let path = format!("/libpod/containers/{}/json", spec.name);
+        let container: Value = self.transport.read(&path).await?;
         if (container["HostConfig"]["CgroupMode"] == "host") == wants_hosts {
             return Ok(());
         }
         Err(Failure::unsupported("`with_host_cgroup_namespace` on this version of Podman")
             .with_hint("upgrade Podman, or set `cgroupns` in its `containers.conf`"))
-    }
-
-    /// Asks Podman's own API.
-    async fn libpod(&self, path: &str) -> Result<Value> {
-        let body = self.transport.get(path).await?.collect().await.map_err(Failure::other)?;
-        serde_json::from_slice(&body.to_bytes()).map_err(Failure::other)
     }
 }
 

@@ -37,9 +37,9 @@ impl Docker {
     }
 
     async fn pack_with_volumes(&self, name: &str, mut paths: Paths) -> Result<Changes> {
-        let mounts = self.api.inspect_container(name, None).await?.mounts.unwrap_or_default();
+        let mounts = self.transport.container(name).await?.mounts;
         let volumes = mounts.into_iter().filter(|mount| mount.name.is_some());
-        paths.extend(volumes.filter_map(|volume| Some((volume.destination?, ADDED))));
+        paths.extend(volumes.map(|volume| (volume.destination, ADDED)));
 
         let (mut parts, mut deleted) = (Vec::new(), Vec::new());
         for (path, &kind) in &paths {

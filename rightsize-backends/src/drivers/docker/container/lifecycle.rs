@@ -2,13 +2,14 @@ use std::fs;
 use std::time::Duration;
 
 use bollard::errors::Error;
-use bollard::models::{ContainerCreateBody, ContainerStateStatusEnum as Status};
+use bollard::models::ContainerCreateBody;
 use bollard::query_parameters::{
     CreateContainerOptionsBuilder, KillContainerOptionsBuilder, RemoveContainerOptionsBuilder,
     StopContainerOptionsBuilder, WaitContainerOptionsBuilder,
 };
 use futures_util::StreamExt;
 
+use crate::drivers::docker::engine::descriptions::Container;
 use crate::drivers::docker::errors::found;
 use crate::drivers::docker::image::checkpoints;
 use crate::drivers::docker::network::bridge::{Egress, closed_network};
@@ -45,14 +46,14 @@ impl Docker {
     }
 
     pub(crate) async fn container_state(&self, name: &str) -> Result<Option<State>> {
-        let container = found(self.api.inspect_container(name, None).await)?;
-        Ok(container.and_then(|container| container.state).map(|state| match state.status {
-            Some(Status::CREATED) => State::Created,
-            Some(Status::PAUSED) => State::Paused,
-            _ if state.running == Some(true) => State::Running,
+        let container = found(self.transport.container(name).await)?;
+        Ok(container.map(|Container { state, .. }| match &*state.status {
+            "created" => State::Created,
+            "paused" => State::Paused,
+            _ if state.running => State::Running,
             _ => State::Exited(Exit {
-                code: state.exit_code.unwrap_or_default() as i32,
-                out_of_memory: state.oom_killed.unwrap_or_default(),
+                code: state.exit_code as i32,
+                out_of_memory: state.oom_killed,
             }),
         }))
     }
@@ -79,18 +80,13 @@ impl Docker {
         if !self.locality.shares_files {
             return Ok(Socket::Unknown);
         }
-        let container = self.api.inspect_container(name, None).await?;
-        let (Some(id), Some(pid)) = (container.id, container.state.and_then(|state| state.pid))
-        else {
-            return Ok(Socket::Unknown);
-        };
+        let Container { id, state, host_config, .. } = self.transport.container(name).await?;
         // A runtime with a network stack of its own keeps its sockets out of the kernel's table.
-        let runtime = container.host_config.and_then(|config| config.runtime);
-        if !matches!(runtime.as_deref(), Some("runc" | "crun" | "oci")) {
+        if !matches!(&*host_config.runtime, "runc" | "crun" | "oci") {
             return Ok(Socket::Unknown);
         }
         Ok(host::blocking(move || {
-            let read = |file: &str| fs::read_to_string(format!("/proc/{pid}/{file}"));
+            let read = |file: &str| fs::read_to_string(format!("/proc/{}/{file}", state.pid));
             match (read("cgroup"), read("net/tcp")) {
                 (Ok(cgroup), Ok(table)) if cgroup.contains(&id) => {
                     Socket::in_table(&(table + &read("net/tcp6").unwrap_or_default()), port)
@@ -115,20 +111,21 @@ impl Docker {
     /// Removes the container, and what was made or kept for it alone.
     pub(crate) async fn remove_with_belongings(&self, name: &str) -> Result<bool> {
         self.relays.close(name);
-        let container = found(self.api.inspect_container(name, None).await)?.unwrap_or_default();
+        let container = found(self.transport.container(name).await)?;
         let existed = self.remove_container(name).await?;
-        let labels = container.config.and_then(|config| config.labels).unwrap_or_default();
+        let has_label =
+            |label| container.as_ref().is_some_and(|it| it.config.labels.contains_key(label));
         // If there is no container, its creation or an earlier removal may have ended halfway.
-        let may_have_shipped = !self.locality.shares_files || labels.contains_key(orphans::LABEL);
-        if may_have_shipped || container.id.is_none() {
+        let may_have_shipped = !self.locality.shares_files || has_label(orphans::LABEL);
+        if may_have_shipped || container.is_none() {
             self.remove_copies(name).await?;
         }
         let network = closed_network(name);
-        if container.host_config.is_none_or(|it| it.network_mode.as_ref() == Some(&network)) {
+        if container.as_ref().is_none_or(|it| it.host_config.network_mode == network) {
             found(self.api.remove_network(&network).await)?;
         }
-        if let Some(image) = container.image.filter(|_| labels.contains_key(checkpoints::LABEL)) {
-            self.remove_if_nameless(&image).await?;
+        if let Some(container) = container.as_ref().filter(|_| has_label(checkpoints::LABEL)) {
+            self.remove_if_nameless(&container.image).await?;
         }
         Ok(existed)
     }

@@ -2,9 +2,11 @@
 
 use std::net::IpAddr;
 
-use bollard::models::ContainerInspectResponse;
+use serde_json::Value;
 
+use super::Transport;
 use super::address::{Address, is_this_machine};
+use super::descriptions::Container;
 use super::own_container::{self, Life};
 use crate::oci::docker_config::variable;
 use crate::{Failure, Result};
@@ -28,20 +30,16 @@ pub(crate) struct Locality {
 }
 
 impl Locality {
-    pub(super) async fn detect(api: &bollard::Docker, address: &Address) -> Result<Self> {
-        let own = own_container::inspect(api).await;
+    pub(super) async fn detect(engine: &Transport, address: &Address) -> Result<Self> {
+        let own = own_container::inspect(engine).await;
         let own_containers = match &own {
-            Some(own) => own_container::candidates(api, own).await.unwrap_or_default(),
+            Some(own) => own_container::candidates(engine, own).await.unwrap_or_default(),
             None => Vec::new(),
         };
-        Ok(Self { own_containers, ..Self::reach(api, address, own).await? })
+        Ok(Self { own_containers, ..Self::reach(engine, address, own).await? })
     }
 
-    async fn reach(
-        api: &bollard::Docker,
-        address: &Address,
-        own: Option<ContainerInspectResponse>,
-    ) -> Result<Self> {
+    async fn reach(engine: &Transport, address: &Address, own: Option<Container>) -> Result<Self> {
         if let Some(host) = variable("RIGHTSIZE_HOST") {
             return Ok(Self::remote(&checked(&host)?));
         }
@@ -49,17 +47,17 @@ impl Locality {
             return Ok(Self::remote(host));
         }
         if let Some(own) = own
-            && let Some(sibling) = Self::from_container(api, own).await
+            && let Some(sibling) = Self::from_container(engine, own).await
         {
             return Ok(sibling);
         }
         let mut local = Self { shares_files: true, shares_network: true, ..Self::remote(LOOPBACK) };
         if may_be_rootless(address)
-            && let Ok(info) = api.info().await
-            && info.security_options.iter().flatten().any(|option| option == "name=rootless")
+            && let Ok(info) = engine.info().await
+            && info.security_options.iter().any(|option| option == "name=rootless")
         {
             local.shares_network = false;
-            local.has_cgroups = info.memory_limit == Some(true);
+            local.has_cgroups = info.memory_limit;
         }
         Ok(local)
     }
@@ -84,17 +82,17 @@ impl Locality {
     }
 
     /// For a process in one of this engine's own containers, which has been given the socket.
-    async fn from_container(api: &bollard::Docker, own: ContainerInspectResponse) -> Option<Self> {
-        if own.host_config?.network_mode.as_deref() == Some("host") {
+    async fn from_container(engine: &Transport, own: Container) -> Option<Self> {
+        if own.host_config.network_mode == "host" {
             return Some(Self { shares_network: true, ..Self::remote(LOOPBACK) });
         }
         // Its ports are bound outside the virtual machine that has the gateway.
-        let product = api.version().await.ok()?.platform.unwrap_or_default().name;
-        if product.contains("Docker Desktop") {
+        let version: Value = engine.read("/version").await.ok()?;
+        if version["Platform"]["Name"].as_str().is_some_and(|it| it.contains("Docker Desktop")) {
             return Some(Self::apart("host.docker.internal", LOOPBACK));
         }
-        let networks = own.network_settings?.networks?.into_values();
-        let gateway = networks.filter_map(|it| it.gateway).filter(|it| !it.is_empty()).min()?;
+        let networks = own.network_settings.networks.into_values();
+        let gateway = networks.map(|it| it.gateway).filter(|it| !it.is_empty()).min()?;
         Some(Self::apart(&gateway, &gateway))
     }
 }

@@ -1,6 +1,7 @@
 //! Finding an engine and agreeing with it on how to talk.
 
 mod address;
+pub(super) mod descriptions;
 mod discovery;
 mod locality;
 mod own_container;
@@ -11,9 +12,10 @@ mod version;
 
 use std::time::Duration;
 
-use bollard::models::{SystemInfo, SystemVersion};
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use self::descriptions::Info;
 use self::discovery::Candidate;
 pub(super) use self::locality::Locality;
 pub(super) use self::own_container::Life;
@@ -77,12 +79,12 @@ async fn open(
     let oldest = if version::OURS.contains(&newest) {
         newest
     } else {
-        oldest_of(&transport.client().version().await?).unwrap_or(newest)
+        oldest_of(&transport.read("/version").await?).unwrap_or(newest)
     };
     let version = version::agree(oldest..=newest)?;
     let transport = transport.speaking(version);
     let api = transport.client();
-    let locality = Locality::detect(&api, &candidate.address).await?;
+    let locality = Locality::detect(&transport, &candidate.address).await?;
     let product = if is_podman { "Podman" } else { "Docker" };
     let mut details: Vec<_> = silent.iter().map(|attempt| format!("tried {attempt}")).collect();
     details.push(format!("{product} answers at {candidate} with API {version}"));
@@ -102,13 +104,13 @@ async fn open(
 
 impl Docker {
     /// Asking is slow, and what we read of the answer never changes.
-    pub(super) async fn info(&self) -> Result<&SystemInfo> {
-        Ok(self.info.get_or_try_init(|| self.api.info()).await?)
+    pub(super) async fn info(&self) -> Result<&Info> {
+        self.info.get_or_try_init(|| self.transport.info()).await
     }
 
     /// Whether its storage driver reports this.
     pub(super) async fn has_storage_trait(&self, name: &str, value: &str) -> Result<bool> {
-        Ok(self.info().await?.driver_status.iter().flatten().any(|pair| *pair == [name, value]))
+        Ok(self.info().await?.driver_status.iter().any(|pair| *pair == [name, value]))
     }
 
     /// Docker Desktop and Docker 29 do by default. One name may then hold several platforms.
@@ -117,8 +119,8 @@ impl Docker {
     }
 }
 
-fn oldest_of(engine: &SystemVersion) -> Option<Version> {
-    Version::parse(engine.min_api_version.as_deref()?)
+fn oldest_of(engine: &Value) -> Option<Version> {
+    Version::parse(engine["MinAPIVersion"].as_str()?)
 }
 
 fn nothing_answers(attempts: &[String]) -> Failure {

@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use bollard::models::ContainerInspectResponse;
-use bollard::query_parameters::ListContainersOptions;
+use super::Transport;
+use super::descriptions::Container;
 
 /// A container from one start to the next exit.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Life {
     pub(crate) id: String,
     /// That of its first process, which a restart replaces.
@@ -15,29 +15,26 @@ pub(crate) struct Life {
 
 impl Life {
     /// `None` unless it runs.
-    pub(crate) fn of(container: &ContainerInspectResponse) -> Option<Self> {
-        let pid = container.state.as_ref()?.pid.filter(|&pid| pid != 0)?;
-        Some(Self { id: container.id.clone()?, pid })
+    pub(crate) fn of(container: &Container) -> Option<Self> {
+        let pid = container.state.pid;
+        (pid != 0).then(|| Self { id: container.id.clone(), pid })
     }
 }
 
 /// The container whose network this process has.
-pub(super) async fn inspect(api: &bollard::Docker) -> Option<ContainerInspectResponse> {
+pub(super) async fn inspect(engine: &Transport) -> Option<Container> {
     let mounts = fs::read_to_string("/proc/self/mountinfo").ok()?;
-    api.inspect_container(container_id(&mounts)?, None).await.ok()
+    engine.container(container_id(&mounts)?).await.ok()
 }
 
 /// That one, and all that have joined its network. They share its `/etc/hostname`, so this process
 /// may be in any of them.
-pub(super) async fn candidates(
-    api: &bollard::Docker,
-    owner: &ContainerInspectResponse,
-) -> Option<Vec<Life>> {
-    let (joined, mut lives) = (format!("container:{}", owner.id.as_ref()?), Vec::new());
+pub(super) async fn candidates(engine: &Transport, owner: &Container) -> Option<Vec<Life>> {
+    let (joined, mut lives) = (format!("container:{}", owner.id), Vec::new());
     lives.extend(Life::of(owner));
-    for other in api.list_containers(None::<ListContainersOptions>).await.ok()? {
-        if other.host_config.and_then(|config| config.network_mode).as_ref() == Some(&joined) {
-            lives.extend(Life::of(&api.inspect_container(&other.id?, None).await.ok()?));
+    for other in engine.running_containers().await.ok()? {
+        if other.host_config.network_mode == joined {
+            lives.extend(Life::of(&engine.container(&other.id).await.ok()?));
         }
     }
     Some(lives)

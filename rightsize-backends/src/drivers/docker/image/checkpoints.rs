@@ -1,13 +1,11 @@
 //! A checkpoint is an image: a commit of the container, and layers with what a commit omits.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 
 use bollard::models::ContainerConfig;
 use bollard::query_parameters::{
-    BuildImageOptionsBuilder, CommitContainerOptionsBuilder, ListImagesOptionsBuilder,
-    TagImageOptionsBuilder,
+    BuildImageOptionsBuilder, CommitContainerOptionsBuilder, TagImageOptionsBuilder,
 };
 use futures_util::TryStreamExt;
 
@@ -58,9 +56,7 @@ impl Docker {
     pub(crate) async fn discard_image(&self, reference: &str) -> Result<()> {
         self.untag(ours(reference)?, true).await?;
         let label = format!("{LABEL}={reference}");
-        let filters = HashMap::from([("dangling", vec!["true"]), ("label", vec![&*label])]);
-        let options = ListImagesOptionsBuilder::new().filters(&filters).build();
-        for image in self.api.list_images(Some(options)).await? {
+        for image in self.transport.images(&[("dangling", "true"), ("label", &label)]).await? {
             let _ = self.untag(&image.id, false).await;
         }
         Ok(())
@@ -80,8 +76,8 @@ impl Docker {
 
     /// Removes the image of a checkpoint that has been replaced or removed.
     pub(crate) async fn remove_if_nameless(&self, id: &str) -> Result<()> {
-        let image = found(self.api.inspect_image(id).await)?;
-        if image.is_some_and(|image| image.repo_tags.is_none_or(|tags| tags.is_empty())) {
+        let image = found(self.transport.image(id).await)?;
+        if image.is_some_and(|image| image.repo_tags.is_empty()) {
             // Refused while restored containers use it; it then goes with the last of them.
             let _ = self.untag(id, false).await;
         }
@@ -93,9 +89,9 @@ impl Docker {
         let excluded: Vec<String> = (spec.mounts.iter().map(|mount| mount.guest_path.clone()))
             .chain(spec.tmpfs.iter().map(|tmpfs| tmpfs.guest_path.clone()))
             .collect();
-        let mounts = self.api.inspect_container(&spec.name, None).await?.mounts.unwrap_or_default();
+        let mounts = self.transport.container(&spec.name).await?.mounts;
         let mut parts = Vec::new();
-        for path in mounts.into_iter().filter_map(|mount| mount.destination) {
+        for path in mounts.into_iter().map(|mount| mount.destination) {
             if !excluded.contains(&path) {
                 parts.push((self.download(&spec.name, &path).await?, path));
             }

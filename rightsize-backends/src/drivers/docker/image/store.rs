@@ -2,13 +2,14 @@ use std::fs::File;
 
 use bollard::models::ContainerCreateBody;
 use bollard::query_parameters::{
-    CreateContainerOptionsBuilder, ImportImageOptions, ListImagesOptions, RemoveImageOptionsBuilder,
+    CreateContainerOptionsBuilder, ImportImageOptions, RemoveImageOptionsBuilder,
 };
 use futures_util::TryStreamExt;
 
 use super::checkpoints;
 use crate::drivers::docker::Docker;
 use crate::drivers::docker::container::files;
+use crate::drivers::docker::engine::descriptions::words;
 use crate::drivers::docker::errors::found;
 use crate::{ImageInfo, Platform, Reference, Result};
 
@@ -17,19 +18,22 @@ impl Docker {
         // Podman files a loaded `redis:7` under `localhost/`, and finds it by the short name alone.
         let name = reference.parse().map_or(reference.to_owned(), |it: Reference| it.familiar());
         let name = if reference.starts_with("sha256:") { reference } else { &name };
-        let Some(image) = found(self.api.inspect_image(name).await)? else { return Ok(None) };
+        let Some(image) = found(self.transport.image(name).await)? else { return Ok(None) };
         // The containerd store keeps a name even if it has none of its platforms.
-        if image.os.as_deref() == Some("") && image.architecture.as_deref() == Some("") {
+        if image.os.is_empty() && image.architecture.is_empty() {
             return Ok(None);
         }
-        let id = image.id.unwrap_or_default();
-        let config = image.config.unwrap_or_default();
-        let healthcheck = match config.healthcheck.and_then(|check| check.test) {
-            None if self.is_podman => self.podman_healthcheck(&id).await?,
-            test => test.unwrap_or_default(),
-        };
-        let platform = image.architecture.map(|it| Platform::new(&it, image.variant.as_deref()));
-        Ok(Some(ImageInfo { id, healthcheck, platform, env: config.env.unwrap_or_default() }))
+        let mut healthcheck = words(&image.config["Healthcheck"]["Test"]);
+        if healthcheck.is_empty() && self.is_podman {
+            healthcheck = self.podman_healthcheck(&image.id).await?;
+        }
+        let platform = Some(Platform::new(&image.architecture, image.variant.as_deref()));
+        Ok(Some(ImageInfo {
+            id: image.id,
+            healthcheck,
+            platform,
+            env: words(&image.config["Env"]),
+        }))
     }
 
     pub(crate) async fn image_info_for(
@@ -66,16 +70,20 @@ impl Docker {
     ) -> Option<(Vec<u8>, Vec<std::path::PathBuf>)> {
         // Otherwise they may hold redirects, which only a mount can read.
         let is_plain = self.has_storage_trait("Native Overlay Diff", "true").await.ok()?
-            || self.info().await.ok()?.driver.as_deref() == Some("fuse-overlayfs");
-        let image = self.api.inspect_image(id).await.ok()?;
-        let mut driver = image.graph_driver.filter(|_| is_plain && self.locality.shares_files)?;
-        let lower = driver.data.remove("LowerDir").unwrap_or_default();
-        let layers = lower.rsplit(':').chain([&**driver.data.get("UpperDir")?]);
+            || self.info().await.ok()?.driver == "fuse-overlayfs";
+        if !(is_plain && self.locality.shares_files) {
+            return None;
+        }
+        let image: serde_json::Value =
+            self.transport.read(&format!("/images/{id}/json")).await.ok()?;
+        let directories = &image["GraphDriver"]["Data"];
+        let lower = directories["LowerDir"].as_str().unwrap_or_default();
+        let layers = lower.rsplit(':').chain([directories["UpperDir"].as_str()?]);
         let configuration = serde_json::json!({
-            "os": image.os,
-            "architecture": image.architecture,
-            "config": image.config,
-            "rootfs": { "diff_ids": image.root_fs?.layers },
+            "os": image["Os"],
+            "architecture": image["Architecture"],
+            "config": image["Config"],
+            "rootfs": { "diff_ids": image["RootFS"]["Layers"] },
         });
         let layers = layers.filter(|path| !path.is_empty()).map(std::path::PathBuf::from).collect();
         Some((configuration.to_string().into_bytes(), layers))
@@ -101,7 +109,7 @@ impl Docker {
     /// Pulled images are the engine's, and stay.
     pub(crate) async fn prune(&self) -> Result<u64> {
         let mut freed = 0;
-        for image in self.api.list_images(None::<ListImagesOptions>).await? {
+        for image in self.transport.images(&[]).await? {
             let mut names: Vec<_> = image.repo_tags.iter().filter(|tag| is_made(tag)).collect();
             let is_nameless = image.repo_tags.iter().all(|tag| tag == "<none>:<none>");
             if is_nameless && image.labels.contains_key(checkpoints::LABEL) {

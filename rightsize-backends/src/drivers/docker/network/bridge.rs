@@ -6,7 +6,7 @@ use bollard::models::{Ipam, IpamConfig, NetworkCreateRequest};
 use super::subnets;
 use crate::drivers::docker::Docker;
 use crate::drivers::docker::errors::found;
-use crate::{ContainerSpec, Failure, Labels, Result};
+use crate::{ContainerSpec, Failure, Labels, Result, host};
 
 /// Whether a network's members can make connections to the outside.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +34,7 @@ impl Docker {
         labels: &Labels,
         egress: Egress,
     ) -> Result<()> {
-        if found(self.api.inspect_network(name, None).await)?.is_some() {
+        if found(self.transport.network(name).await)?.is_some() {
             return Ok(());
         }
         let option = match egress {
@@ -43,7 +43,7 @@ impl Docker {
             Egress::Open => self.is_podman.then_some(("isolate", "true")),
         };
         let routes = subnets::routes(&fs::read_to_string("/proc/net/route").unwrap_or_default());
-        for subnet in subnets::candidates(&routes, fastrand::Rng::new()) {
+        for subnet in subnets::candidates(&routes, host::rng()) {
             let config = IpamConfig { subnet: Some(subnet.to_string()), ..Default::default() };
             let request = NetworkCreateRequest {
                 name: name.to_owned(),
@@ -66,8 +66,8 @@ impl Docker {
     /// Fails if a container whose network is to be disabled has an open one, as another library's has.
     pub(crate) async fn ensure_closed(&self, spec: &ContainerSpec) -> Result<()> {
         if spec.network_disabled {
-            let config = self.api.inspect_container(&spec.name, None).await?.host_config;
-            if config.and_then(|config| config.network_mode) != network_of(spec) {
+            let config = self.transport.container(&spec.name).await?.host_config;
+            if config.network_mode != closed_network(&spec.name) {
                 return Err(Failure::other("its network is not disabled"));
             }
         }
@@ -76,14 +76,13 @@ impl Docker {
 
     /// This machine's address on a network, or on the default bridge.
     pub(crate) async fn gateway(&self, network: Option<&str>) -> Result<Option<Ipv4Addr>> {
-        let network = self.api.inspect_network(network.unwrap_or("bridge"), None).await?;
-        let configs = network.ipam.and_then(|ipam| ipam.config).unwrap_or_default();
-        Ok(configs.into_iter().find_map(|config| match config.gateway {
-            Some(gateway) => gateway.parse().ok(),
-            None => {
-                let base: Ipv4Addr = config.subnet?.split_once('/')?.0.parse().ok()?;
-                Some(Ipv4Addr::from_bits(base.to_bits() + 1))
+        let network = self.transport.network(network.unwrap_or("bridge")).await?;
+        Ok(network.ipam.config.into_iter().find_map(|addresses| {
+            if !addresses.gateway.is_empty() {
+                return addresses.gateway.parse().ok();
             }
+            let base: Ipv4Addr = addresses.subnet.split_once('/')?.0.parse().ok()?;
+            Some(Ipv4Addr::from_bits(base.to_bits() + 1))
         }))
     }
 }

@@ -57,9 +57,10 @@ impl Store {
 
     pub(crate) fn import_checkpoint(&self, artifact: File, name: &str) -> Result<()> {
         let members = Members::of(&Slice::whole(artifact)?)?;
-        let manifest = io::BufReader::new(members.get(MANIFEST)?.take(LARGEST_MANIFEST));
+        let mut manifest = Vec::new();
+        members.get(MANIFEST)?.take(LARGEST_MANIFEST).read_to_end(&mut manifest)?;
         let Manifest { format, architecture, mut image } =
-            serde_json::from_reader(manifest).cannot("read the checkpoint's description")?;
+            serde_json::from_slice(&manifest).cannot("read the checkpoint's description")?;
         if format != FORMAT {
             return Err(Failure::other(format!(
                 "the checkpoint has format {format}, not {FORMAT}"

@@ -70,7 +70,7 @@ impl Docker {
         let has_containerd = !self.is_podman && self.stores_in_containerd().await?;
         // There the classic builder adds its layers to the image of the engine's own platform.
         let needs_buildkit = spec.needs_buildkit || has_containerd && spec.platform.is_some();
-        let version = self.info().await?.server_version.as_deref().unwrap_or_default();
+        let version = &self.info().await?.server_version;
         Ok(if self.is_podman || !needs_buildkit {
             Builder::Classic
         } else if has_containerd && loses_context(version) {
