@@ -71,12 +71,7 @@ impl Environment {
         own.or_else(|| backends::obstacle(workspace, self.backend()?))
     }
 
-    pub(super) fn provide_images(
-        self,
-        workspace: &Workspace,
-        set: &images::Set,
-        source: Source,
-    ) -> Result<()> {
+    pub(super) fn provide_core_images(self, workspace: &Workspace, source: Source) -> Result<()> {
         // The scripts of the last two are given the images.
         let Some(backend) =
             self.backend().filter(|_| !matches!(self, Self::Emulator | Self::Cluster))
@@ -85,9 +80,9 @@ impl Environment {
         };
         // Some tests of every backend use Docker, and a new cache gets its images from there.
         if backend != DOCKER && backends::obstacle(workspace, DOCKER).is_none() {
-            images::provide(workspace, DOCKER, set, source)?;
+            images::provide(workspace, DOCKER, &images::CORE, source)?;
         }
-        images::provide(workspace, backend, set, source)
+        images::provide(workspace, backend, &images::CORE, source)
     }
 
     /// A `cargo test` whose tests run here.

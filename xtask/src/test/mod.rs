@@ -113,11 +113,11 @@ impl Session<'_> {
         environment: Environment,
         skip_log: &NamedTempFile,
     ) -> Result<()> {
-        environment.provide_images(&self.workspace, &images::CORE, self.source)?;
+        environment.provide_core_images(&self.workspace, self.source)?;
         let mut commands = Vec::new();
         if let Some(extra) = pass.extra {
-            if matches!(extra, Extra::Services) {
-                environment.provide_images(&self.workspace, &images::SERVICES, self.source)?;
+            if let (Extra::Services, Some(backend)) = (extra, environment.backend()) {
+                images::provide(&self.workspace, backend, &images::SERVICES, self.source)?;
             }
             commands.push(self.command_for_extra(extra, environment)?);
         }

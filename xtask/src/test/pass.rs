@@ -16,6 +16,8 @@ pub(super) struct Pass {
     pub(super) tests: &'static [Prefixes],
     /// What `--all` adds.
     pub(super) with_all: &'static [Prefixes],
+    /// Those of `tests` that only `--all` runs.
+    pub(super) slow: &'static [Prefixes],
     /// Left out even with `--all`.
     pub(super) except: &'static [Prefixes],
     /// It runs only with `--all`, or when it is named.
@@ -39,6 +41,7 @@ impl Pass {
             extra: None,
             tests: &[],
             with_all: &[],
+            slow: &[],
             except: &[],
             needs_all: false,
         }
@@ -49,7 +52,7 @@ impl Pass {
         let is_listed = if all {
             is_in(self.tests) || is_in(self.with_all)
         } else {
-            is_in(self.tests) && !test.is_in(GIGABYTE_CASES)
+            is_in(self.tests) && !is_in(self.slow) && !test.is_in(GIGABYTE_CASES)
         };
         is_listed && !is_in(self.except)
     }
@@ -58,7 +61,7 @@ impl Pass {
 /// Fails if a pass names a test that does not exist, or a test is in no pass.
 pub(super) fn check(passes: &[Pass], tests: &[Test]) -> Result<()> {
     for pass in passes {
-        for list in [pass.tests, pass.with_all, pass.except].concat() {
+        for list in [pass.tests, pass.with_all, pass.slow, pass.except].concat() {
             catalogue::ensure_each_matches(tests, list)?;
         }
     }
@@ -78,6 +81,7 @@ mod tests {
     const PASS: Pass = Pass {
         tests: &[&["contract::"]],
         with_all: &[&["slow::"]],
+        slow: &[&["contract::safety::"]],
         except: &[&["slow::never"]],
         ..Pass::new("some", Environment::NoBackend)
     };
@@ -91,6 +95,7 @@ mod tests {
         for (name, expected) in [
             ("contract::exec::a", [true, true]),
             ("contract::safety::a_gigabyte_of_logs", [false, true]),
+            ("contract::safety::a_flood", [false, true]),
             ("slow::one", [false, true]),
             ("slow::never", [false, false]),
         ] {

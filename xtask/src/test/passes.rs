@@ -19,14 +19,15 @@ pub(super) const PASSES: &[Pass] = &[
         ..Pass::new("unit", Environment::NoBackend)
     },
     Pass {
-        tests: &[EACH_LOCAL_BACKEND, SLOW_ON_DOCKER, &["native::"], ENGINES_ON_NATIVE],
+        tests: &[EACH_LOCAL_BACKEND, &["native::"], ENGINES_ON_NATIVE],
         with_all: &[&["engines::"], COMMON],
         except: &[NOT_BEFORE_DOCKER_23],
         ..Pass::new("native", Environment::Backend(NATIVE))
     },
     Pass {
         tests: &[EACH_LOCAL_BACKEND, &["engines::"]],
-        with_all: &[SLOW_ON_DOCKER, COMMON],
+        with_all: &[COMMON],
+        slow: &[SLOW_ON_DOCKER],
         except: &[NOT_BEFORE_DOCKER_23],
         ..Pass::new("docker", Environment::Backend(DOCKER))
     },
@@ -46,8 +47,12 @@ pub(super) const PASSES: &[Pass] = &[
     Pass {
         extra: Some(Extra::DocTests),
         tests: &[&["misuse::", "runs::consumers::"]],
+        // The one by git URL builds and runs the same project.
+        slow: &[&["runs::consumers::the_first_example_passes_on_what_cargo_packages"]],
         ..Pass::new("builds", Environment::AnyBackend)
     },
+    // CI has built these tests by now, and still has lints to run while their images download.
+    Pass { extra: Some(Extra::Services), ..Pass::new("services", Environment::AnyBackend) },
     Pass {
         tests: &[&["capabilities::"], DIFFERS_OVER_TLS],
         with_all: &[&["contract::"]],
@@ -68,8 +73,6 @@ pub(super) const PASSES: &[Pass] = &[
     },
     without_root("rootless", "subordinate"),
     without_root("single-id", "single"),
-    // Last, since CI builds these tests while the others run.
-    Pass { extra: Some(Extra::Services), ..Pass::new("services", Environment::AnyBackend) },
     Pass {
         extra: Some(Extra::Services),
         needs_all: true,
@@ -103,6 +106,7 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "options::",
     "quickstart::",
     "release::",
+    "runs::crowd::forty_tests",
     "runs::crowd::ten_processes",
     "runs::dying::",
     "runs::pull::",
@@ -113,14 +117,25 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "runs::sweeps::what_an_engine",
     "settings::alone::",
     "settings::together::",
+    "warm::cache::a_corrupt_state",
     "warm::set_ups::what_a_seed_does",
 ];
 
 /// Debian 12's Docker knows no here-documents. The `new-docker` pass has this test.
 const NOT_BEFORE_DOCKER_23: Prefixes = &["engines::dockerfile::a_here_document"];
 
-/// The contract takes Docker's driver along the same paths in less time.
-const SLOW_ON_DOCKER: Prefixes = &["runs::crowd::forty_tests", "warm::cache::a_corrupt_state"];
+/// The `native` pass has these, and other tests take Docker's driver along the same paths in less time.
+const SLOW_ON_DOCKER: Prefixes = &[
+    "contract::modules::postgres_answers_its_first_query",
+    "contract::networks::a_suite_may_use_more_networks",
+    "engines::logins::a_mirror",
+    "engines::pulls::those_who_wait",
+    "modules::postgres::a_later_server_starts_from_the_cached_state",
+    "modules::redis::a_keyed",
+    "runs::crowd::",
+    "runs::sharing::it_goes_however_the_runner_ends",
+    "warm::cache::a_corrupt_state",
+];
 
 /// Topics that are decided above the drivers. The list above has those of their tests that lean on
 /// a driver.
@@ -251,8 +266,6 @@ const NOT_FOR_PODS: Prefixes = &[
 const MICROSANDBOX_SAMPLE: Prefixes = &[
     "contract::cleanup::nothing_outlives_sigkill",
     "contract::exec::exec_gives_the_exit_code",
-    "contract::isolation::required_isolation",
-    "contract::limits::a_tmpfs_root",
     "contract::networks::an_alias_resolves",
     "contract::runtime_copy::a_tree_goes_both_ways",
     "microsandbox::provisioning::a_",
