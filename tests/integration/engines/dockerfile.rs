@@ -1,6 +1,7 @@
 //! Images from a Dockerfile, on the backend under test.
 
 use std::fs::{self, File};
+use std::process::Command;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -9,7 +10,7 @@ use rightsize::{Container, Files, Image};
 use super::runs::mark;
 use super::support::{Expect, Home, Pulled, can_build, context, output_in, write};
 use crate::support::{
-    BUSYBOX, Registry, assert_mentions, assert_omits, backend, not_applicable, unique,
+    BUSYBOX, Registry, assert_mentions, assert_omits, backend, has_program, not_applicable, unique,
 };
 
 fn from_busybox(rest: &str) -> String {
@@ -80,13 +81,17 @@ fn a_dockerfile_gives_the_same_however_it_was_saved_and_gets_the_users_proxies()
 
 #[test]
 fn a_here_document_may_have_crlf_and_a_large_context() -> Result<()> {
-    if !can_build() {
+    if !can_build() || !has_program("docker") {
         return Ok(());
     }
     let steps = "COPY large /\r\nRUN <<EOF\r\nwc -c </large >/size\r\nEOF\r\n";
     let image = Image::from_dockerfile_text(from_busybox(steps))
         .with_context_files(Files::from_bytes(vec![1; 9_000_000]), "large");
-    assert_eq!(output_in(image, "cat /size")?, "9000000\n");
+    let version = Command::new("docker").args(["version", "-f{{.Server.Version}}"]).succeeds();
+    match output_in(image, "cat /size") {
+        Err(error) if version.starts_with("20.") => assert_mentions(error, ["need Docker 23"]),
+        size => assert_eq!(size?, "9000000\n"),
+    }
     Ok(())
 }
 

@@ -21,14 +21,12 @@ pub(super) const PASSES: &[Pass] = &[
     Pass {
         tests: &[EACH_LOCAL_BACKEND, &["native::"], ENGINES_ON_NATIVE],
         with_all: &[&["engines::"], COMMON],
-        except: &[NOT_BEFORE_DOCKER_23],
         ..Pass::new("native", Environment::Backend(NATIVE))
     },
     Pass {
         tests: &[EACH_LOCAL_BACKEND, &["engines::"]],
         with_all: &[COMMON],
         slow: &[SLOW_ON_DOCKER],
-        except: &[NOT_BEFORE_DOCKER_23],
         ..Pass::new("docker", Environment::Backend(DOCKER))
     },
     // Early, since these two leave a core idle, which CI uses for its lints.
@@ -120,9 +118,6 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "warm::cache::a_corrupt_state",
     "warm::set_ups::what_a_seed_does",
 ];
-
-/// Debian 12's Docker knows no here-documents. The `new-docker` pass has this test.
-const NOT_BEFORE_DOCKER_23: Prefixes = &["engines::dockerfile::a_here_document"];
 
 /// The `native` pass has these, and other tests take Docker's driver along the same paths in less time.
 const SLOW_ON_DOCKER: Prefixes = &[

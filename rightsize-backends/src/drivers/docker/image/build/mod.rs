@@ -55,13 +55,26 @@ impl Docker {
         let body = response.into_body().into_data_stream().map_err(io::Error::other);
         let (mut lines, mut transcript) = (StreamReader::new(body).lines(), Transcript::default());
         while let Some(line) = lines.next_line().await? {
-            transcript.record(&line, report)?;
+            if let Err(failure) = transcript.record(&line, report) {
+                return Err(self.explain(failure).await);
+            }
         }
         if status.is_success() {
             Ok(())
         } else {
             Err(Failure::other(format!("the engine answered {status}")))
         }
+    }
+
+    async fn explain(&self, failure: Failure) -> Failure {
+        let is_unparsed = !self.is_podman && failure.message.contains("dockerfile parse error");
+        if is_unparsed && self.info().await.is_ok_and(|it| is_before(&it.server_version, [23, 0])) {
+            return failure.with_hint(
+                "here-documents and `--link` need Docker 23 or later, or the first line \
+                 `# syntax=docker/dockerfile:1`",
+            );
+        }
+        failure
     }
 
     /// BuildKit cannot keep a Dockerfile that we add out of `COPY . .`. So it is only for what the
@@ -99,8 +112,12 @@ impl Docker {
 /// Before Docker 27.5, BuildKit on the containerd store looks for a request's body on the network:
 /// <https://github.com/moby/moby/issues/47717>.
 fn loses_context(version: &str) -> bool {
+    is_before(version, [27, 5])
+}
+
+fn is_before(version: &str, major_and_minor: [u32; 2]) -> bool {
     let numbers = version.split(['.', '-', '+']).map(|number| number.parse().unwrap_or(u32::MAX));
-    numbers.take(2).lt([27, 5])
+    numbers.take(2).lt(major_and_minor)
 }
 
 #[cfg(test)]
