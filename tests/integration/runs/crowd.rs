@@ -4,7 +4,7 @@ use crate::support::has_program;
 
 fn each_has_its_own_network(runner: Runner, filter: &str, count: usize) {
     let plan = runner.plan(&["crowd"], &[filter]).threads(count).env("CROWD", count.to_string());
-    let run = plan.passes();
+    let run = plan.alone().passes();
     assert_eq!(census(&run.notes("networks")), (count, count));
     run.assert_leaves_nothing();
 }

@@ -76,7 +76,7 @@ impl Runner {
             command.arg("--");
         }
         command.args(filters);
-        Plan { command, cache: rightsize_backends::host::cache_dir().to_owned() }
+        Plan { command, cache: rightsize_backends::host::cache_dir().to_owned(), is_alone: false }
     }
 }
 
@@ -88,6 +88,7 @@ pub(super) fn scenario(binary: &str, name: &str) -> Plan {
 pub(super) struct Plan {
     command: Command,
     cache: PathBuf,
+    is_alone: bool,
 }
 
 impl Plan {
@@ -110,13 +111,20 @@ impl Plan {
         Self { cache: dir.path().to_owned(), ..self.env("RIGHTSIZE_CACHE_DIR", dir.path()) }
     }
 
+    /// For a run that overloads the engine, which would make others miss their deadlines.
+    pub(super) fn alone(self) -> Self {
+        Self { is_alone: true, ..self }
+    }
+
     pub(super) fn start(mut self) -> Run {
+        let turn = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("runs.lock")).unwrap();
+        if self.is_alone { turn.lock() } else { turn.lock_shared() }.unwrap();
         let dir = TempDir::new().unwrap();
         let output = File::options().append(true).create(true).open(dir.path().join("output"));
         let output = output.unwrap();
         self.command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output);
         let runner = self.command.env("SCENARIO_DIR", dir.path()).process_group(0).spawn().unwrap();
-        Run { runner, dir, cache: self.cache }
+        Run { runner, dir, cache: self.cache, _turn: turn }
     }
 
     #[track_caller]
@@ -135,6 +143,7 @@ pub(super) struct Run {
     runner: Child,
     dir: TempDir,
     cache: PathBuf,
+    _turn: File,
 }
 
 impl Run {
