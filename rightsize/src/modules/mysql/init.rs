@@ -33,7 +33,7 @@ pub(super) async fn run(client: &Client, script: &Script, prelude: &str) -> Resu
         match client.run_after(prelude, &sql).await.map_err(|error| error.to_string()) {
             Ok(_) => Ok(()),
             Err(error) if error.starts_with(IN_TRANSACTION) => Err(script.uncommitted().into()),
-            Err(error) => Err(outcome::failure(script, script.failure(&error, ") at line "))),
+            Err(error) => Err(script.failure(&error, ") at line ").into()),
         }
     };
     if script.rows().is_empty() {

@@ -35,7 +35,7 @@ fn failure(script: &Script, complaint: &str, database: &str) -> BoxError {
         script.failure(&complaint.replace("psql:<stdin>:", "\0"), "\0").replace('\0', "line ");
     match remedy(complaint, database) {
         Some(hint) => Error::invalid(problem, hint).into(),
-        None => outcome::failure(script, problem),
+        None => problem.into(),
     }
 }
 

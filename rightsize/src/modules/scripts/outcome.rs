@@ -50,29 +50,11 @@ pub(in crate::modules) async fn check_tables(
     Err(suspicion.unwrap_or_else(unexplained).into())
 }
 
-/// The error of a script that has failed. A way down does, if its name puts it before its way up.
-pub(in crate::modules) fn failure(script: &Script, problem: String) -> BoxError {
-    if script.shares_version && script.outline.databases_filled.is_empty() {
-        return Error::invalid(problem, WAY_DOWN_HINT).into();
-    }
-    problem.into()
-}
-
 /// For two files of one version, of which the second drops all that the first has made.
 pub(super) fn check_pair(first: &Script, second: &Script) -> Result<()> {
     let (made, later) = (&first.outline.tables_made, &second.outline);
     if !made.is_empty() && made.is_subset(&later.tables_dropped) && later.tables_made.is_empty() {
         let problem = format!("{} drops all the tables of {}", second.origin, first.origin);
-        return Err(Error::invalid(problem, WAY_DOWN_HINT));
-    }
-    Ok(())
-}
-
-/// For two files whose paths differ only in words such as `up` and `rollback`. One that makes
-/// tables is more likely named after them.
-pub(super) fn check_namesakes(up: &Script, down: &Script) -> Result<()> {
-    if down.outline.tables_made.is_empty() {
-        let problem = format!("{} is named as the way down of {}", down.origin, up.origin);
         return Err(Error::invalid(problem, WAY_DOWN_HINT));
     }
     Ok(())

@@ -26,8 +26,6 @@ pub(in crate::modules) struct Script {
     /// Whether it is a migration whose tool would run it in a transaction.
     pub(super) wants_transaction: bool,
     pub(super) is_file: bool,
-    /// Whether the file after it has its version, so that the two may be a way down and a way up.
-    pub(super) shares_version: bool,
     /// The canonical paths of the files that it includes or takes rows from.
     pub(super) files_used: BTreeSet<PathBuf>,
     /// The content of each file of rows, which the text names by its [`rows_path`].

@@ -21,10 +21,6 @@ const SOURCES: &str = "clj cs ex go java kt rs scala xml yaml yml";
 /// Endings that switch a script off, or mark what only accompanies one.
 const SET_ASIDE: &str = "bak conf disabled example md off old orig rej sample skip swp";
 
-/// The words by which people tell a migration's two directions apart.
-const DOWN: &str = "down downgrade reverse revert rollback undo";
-const UP: &str = "apply deploy do forward migrate up upgrade";
-
 pub(super) struct File {
     pub(super) path: PathBuf,
     pub(super) kind: Kind,
@@ -62,27 +58,15 @@ impl File {
         is_numbered(self.name())
     }
 
-    pub(super) fn is_named_as_way_down(&self) -> bool {
-        self.words().any(|word| is_among(word, DOWN))
-    }
-
-    /// What the paths of a way up and of its way down have in common.
-    pub(super) fn path_without_direction(&self) -> Vec<&str> {
-        self.words().filter(|word| !is_among(word, DOWN) && !is_among(word, UP)).collect()
-    }
-
-    fn words(&self) -> impl Iterator<Item = &str> {
-        let words = self.names.iter().flat_map(|name| name.split(|it: char| !it.is_alphanumeric()));
-        words.filter(|word| !word.is_empty())
+    /// The numbers with which its name begins, if any.
+    pub(super) fn version(&self) -> Option<&str> {
+        let name = self.name().trim_start_matches('v');
+        let end = name.find(|it: char| it.is_alphabetic()).unwrap_or(name.len());
+        Some(name[..end].trim_end_matches(['_', '-', '.'])).filter(|version| !version.is_empty())
     }
 
     pub(super) fn has_version_of(&self, other: &Self) -> bool {
-        let version = |file: &Self| {
-            let name = file.name().trim_start_matches('v');
-            let end = name.find(|it: char| it.is_alphabetic()).unwrap_or(name.len());
-            name[..end].trim_end_matches(['_', '-', '.']).to_owned()
-        };
-        !version(self).is_empty() && version(self) == version(other)
+        self.version().is_some() && self.version() == other.version()
     }
 }
 
@@ -131,7 +115,7 @@ pub(super) fn kind_of(path: &Path) -> Kind {
     if ends_as(MAYBE_SQL) || is_renamed { Kind::MaybeSql } else { Kind::NoSetUp }
 }
 
-fn is_among(word: &str, words: &str) -> bool {
+pub(super) fn is_among(word: &str, words: &str) -> bool {
     words.split(' ').any(|it| it == word)
 }
 

@@ -4,8 +4,9 @@ mod diesel;
 mod flyway;
 mod listing;
 mod order;
+mod ways_down;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -72,28 +73,13 @@ pub(super) fn scripts(path: &Path, dialect: Dialect) -> Result<Vec<Script>> {
         let name = text::quoted(&file.path);
         let _ = writeln!(io::stderr(), "rightsize: {name} is no Diesel migration, and is left out");
     }
-    for next in 1..scripts.len() {
-        if scripts[next - 1].0.has_version_of(scripts[next].0) {
-            outcome::check_pair(&scripts[next - 1].1, &scripts[next].1)?;
-            scripts[next - 1].1.shares_version = true;
+    for ((file, script), (next_file, next)) in scripts.iter().zip(&scripts[1..]) {
+        if file.has_version_of(next_file) {
+            outcome::check_pair(script, next)?;
         }
     }
-    refuse_ways_down(&scripts)?;
+    ways_down::refuse(&scripts)?;
     Ok(scripts.into_iter().map(|(_, script)| script).collect())
-}
-
-/// One that says `if exists` and sorts before its way up would otherwise run unnoticed.
-fn refuse_ways_down(scripts: &[(&File, Script)]) -> Result<()> {
-    let (downs, others): (Vec<_>, Vec<_>) =
-        scripts.iter().partition(|(file, _)| file.is_named_as_way_down());
-    let ups: BTreeMap<_, _> =
-        others.iter().map(|(file, script)| (file.path_without_direction(), script)).collect();
-    for (file, down) in downs {
-        if let Some(up) = ups.get(&file.path_without_direction()) {
-            outcome::check_namesakes(up, down)?;
-        }
-    }
-    Ok(())
 }
 
 /// The files that run as a part of another script, and so not by themselves. A migration that a
@@ -220,10 +206,36 @@ mod tests {
     }
 
     #[test]
-    fn a_word_for_the_way_down_alone_makes_no_way_down() {
-        let files =
-            "1_scale.sql=a | 2_scale_down.sql=b | log.sql=c | undo_log.sql=create table u ()";
-        assert_eq!(order(files).unwrap(), "+a | +b | c | create table u ()");
+    fn a_way_down_is_refused_however_it_is_named() {
+        for (up, down) in [
+            ("1_t_up.sql", "1_t_down.sql=drop table if exists t"),
+            ("2_drop.do.sql=drop table t", "2_drop.undo.sql=create table t ()"),
+            ("2_add_email.sql", "2_Rollback.sql"),
+            ("002_AddEmail.sql", "002_AddEmailRollback.sql"),
+            ("2_undo_flag_up.sql=create table t ()", "2_undo_flag_down.sql"),
+            ("2_add_email.sql", "2_revert_email.sql=alter table t drop column email"),
+            ("deploy/drop.sql", "revert/drop.sql=create table t ()"),
+            ("migrations/2_add.sql", "rollbacks/2_remove.sql"),
+            ("schema.sql", "schema_rollback.sql=drop view if exists v"),
+        ] {
+            let error = order(&format!("{up} | {down}")).unwrap_err();
+            let name = down.split('=').next().unwrap();
+            assert!(error.contains(&format!("{name}` is named as a way down")), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_word_such_as_down_may_say_what_a_file_is_about() {
+        for files in [
+            "1_scale.sql | 2_scale_down.sql=drop table t | 3_revert_scale.sql=drop table u",
+            "1_users.sql | 1_undo_log.sql=create table u () | 1_markdown.sql",
+            "vote_up.sql | vote_down.sql=drop function if exists f; create function f",
+            "payments.sql | down_payments.sql=insert into t values (1)",
+            "R__upgrade_plan.sql | R__downgrade_plan.sql=create or replace function f",
+            "1_a/up.sql | 2_rollback/up.sql=drop table t",
+        ] {
+            assert_eq!(order(files).err(), None, "{files}");
+        }
     }
 
     #[test]
@@ -250,12 +262,6 @@ mod tests {
                 "1.do.sql=create table t () | 1.undo.sql=drop table t | 2.do.sql",
                 "1.undo.sql` drops",
             ),
-            (
-                "1_t_down.sql=drop table if exists t | 1_t_up.sql",
-                "1_t_down.sql` is named as the way",
-            ),
-            ("2_t.sql | 2_t.Rollback.sql=delete from t", "2_t.Rollback.sql` is named as the way"),
-            ("down/1.sql=drop view if exists v | up/1.sql", "down/1.sql` is named as the way"),
         ] {
             let error = order(files).unwrap_err();
             assert!(error.contains(named), "{files}: {error}");
