@@ -4,13 +4,13 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::{fs, thread};
 
-/// They wait for the disk, so the number of cores does not matter.
+/// The threads wait for the disk, so the number of cores does not matter.
 const MOST_THREADS: usize = 16;
 
-/// Fewer are not worth a thread.
+/// Fewer files are not worth a thread.
 const FILES_PER_THREAD: usize = 64;
 
-/// Deletes a tree that may be gone already. Links are not followed.
+/// Deletes a tree that may be gone already, and that nothing writes to. Links are not followed.
 ///
 /// Where a file system discards each file's blocks before it answers, as ext4 without a journal
 /// does, a file takes milliseconds. A database has thousands, so they are deleted side by side.

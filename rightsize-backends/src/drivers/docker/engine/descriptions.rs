@@ -64,8 +64,8 @@ pub(crate) struct HostConfig {
     pub(crate) tmpfs: BTreeMap<String, String>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
 pub(crate) struct Mount {
     /// Only a volume has one.
     pub(crate) name: Option<String>,
@@ -131,7 +131,7 @@ struct Volumes {
     volumes: Vec<Listed>,
 }
 
-/// Each is a key and a value. An entry must match them all.
+/// Keys, each at most once, and their values. An entry must match them all.
 type Filters<'a> = &'a [(&'a str, &'a str)];
 
 impl Transport {

@@ -38,6 +38,8 @@ impl Docker {
         let mut query = self.query(spec)?;
         let builder = self.builder_for(spec).await?;
         query.extend((builder != Builder::Classic).then(|| ("version", "2".to_owned())));
+        let is_old_buildkit =
+            builder != Builder::Classic && is_before(&self.info().await?.server_version, [23, 0]);
         let (body, _session) = if builder == Builder::BuildKitWithSession {
             let session = Session::open(&self.transport, context).await?;
             query.extend(session.query());
@@ -55,8 +57,9 @@ impl Docker {
         let body = response.into_body().into_data_stream().map_err(io::Error::other);
         let (mut lines, mut transcript) = (StreamReader::new(body).lines(), Transcript::default());
         while let Some(line) = lines.next_line().await? {
-            if let Err(failure) = transcript.record(&line, report) {
-                return Err(self.explain(failure).await);
+            match transcript.record(&line, report) {
+                Err(failure) if is_old_buildkit => return Err(suggest_upgrade(failure)),
+                recorded => recorded?,
             }
         }
         if status.is_success() {
@@ -64,17 +67,6 @@ impl Docker {
         } else {
             Err(Failure::other(format!("the engine answered {status}")))
         }
-    }
-
-    async fn explain(&self, failure: Failure) -> Failure {
-        let is_unparsed = !self.is_podman && failure.message.contains("dockerfile parse error");
-        if is_unparsed && self.info().await.is_ok_and(|it| is_before(&it.server_version, [23, 0])) {
-            return failure.with_hint(
-                "here-documents and `--link` need Docker 23 or later, or the first line \
-                 `# syntax=docker/dockerfile:1`",
-            );
-        }
-        failure
     }
 
     /// BuildKit cannot keep a Dockerfile that we add out of `COPY . .`. So it is only for what the
@@ -107,6 +99,16 @@ impl Docker {
         ];
         Ok(fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect())
     }
+}
+
+fn suggest_upgrade(failure: Failure) -> Failure {
+    if !failure.message.contains("dockerfile parse error") {
+        return failure;
+    }
+    failure.with_hint(
+        "here-documents and `--link` need Docker 23 or later, or the first line \
+         `# syntax=docker/dockerfile:1`",
+    )
 }
 
 /// Before Docker 27.5, BuildKit on the containerd store looks for a request's body on the network:
