@@ -163,7 +163,10 @@ async fn work_that_is_undone_or_uncommitted_is_an_error_that_names_the_file() {
     let in_one = [("1_t.sql", "create table t ();\n-- //@UNDO\ndrop schema public cascade;")];
     assert_mentions(refusal(&in_one).await, ["none of the tables", "1_t.sql`"]);
     let down_first = [("001_init.sql", "create table t ()"), ("001_init_down.sql", "drop table t")];
-    assert_mentions(refusal(&down_first).await, ["001_init_down.sql` is named as a way down"]);
+    assert_mentions(
+        refusal(&down_first).await,
+        ["001_init_down.sql` is named as a way down", "a seed"],
+    );
     let by_variable = [("a.sql", "\\set db postgres\n\\c :db\ncreate table t ()")];
     assert_mentions(refusal(&by_variable).await, ["none of the tables", "a.sql`"]);
     for text in ["begin; create table t ()", "\\set AUTOCOMMIT off\ncreate table t ();"] {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Script;
 use crate::{BoxError, Error, Result};
 
-const WAY_DOWN_HINT: &str =
+pub(super) const WAY_DOWN_HINT: &str =
     "leave the way down out or, if your tool needs it there, run that tool in a seed";
 
 /// Refuses a file whose work is all in other databases than the one that forks copy.

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use super::listing::{File, is_among};
 use crate::modules::scripts::Script;
+use crate::modules::scripts::outcome::WAY_DOWN_HINT;
 use crate::{Error, Result};
 
 const DOWN: &str = "down downgrade reverse revert rollback rollbacks undo";
@@ -35,7 +36,7 @@ pub(super) fn refuse(scripts: &[(&File, Script)]) -> Result<()> {
         if is_in_folder || says_down(file, script) && ways_up.contains(&subject(file)) {
             return Err(Error::invalid(
                 format!("{} is named as a way down", script.origin),
-                "move it out of the folder or, if it is to run, rename it",
+                format!("{WAY_DOWN_HINT}; if it is no way down, rename it"),
             ));
         }
     }
