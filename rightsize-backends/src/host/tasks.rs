@@ -1,4 +1,4 @@
-//! Tokio's tasks, all of one type. Its code for a task is large, and every user would compile it
+//! Tasks that share one type. Tokio's code for a task is large, and every user would compile it
 //! once for each type of work and of result.
 
 use std::any::Any;
