@@ -28,10 +28,11 @@ mod timeouts;
 #[doc(hidden)]
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), path = "no_tls.rs")]
 pub mod tls;
+pub(crate) mod unfinished;
 
 use std::env;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{self, Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -51,6 +52,8 @@ pub use self::tasks::{Erased, join};
 pub use self::timeouts::scale_timeout;
 #[doc(hidden)]
 pub use self::timeouts::{TIMEOUT_SCALE, parse_timeout_scale};
+#[doc(hidden)]
+pub use self::unfinished::{unfinished_directory, unfinished_file, write_atomically};
 
 /// Where rightsize keeps its records: `RIGHTSIZE_CACHE_DIR`, or the user's cache.
 pub fn cache_dir() -> &'static Path {
@@ -82,15 +85,6 @@ pub fn configured_cache_dir() -> Option<PathBuf> {
 pub fn scratch_file() -> io::Result<File> {
     fs::create_dir_all(cache_dir())?;
     tempfile::tempfile_in(cache_dir())
-}
-
-/// Writes a file so that a reader sees all of the old content or all of the new.
-#[doc(hidden)]
-pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(create_parent(path)?)?;
-    file.write_all(content)?;
-    file.persist(path)?;
-    Ok(())
 }
 
 /// Creates the directory that is to hold `path`, and gives it.

@@ -28,7 +28,7 @@ pub(super) fn extract(archive: File, root: &str, destination: &Path) -> io::Resu
     let destination = destination.canonicalize().unwrap_or_else(|_| destination.to_owned());
     let beside =
         if destination.is_dir() { &destination } else { host::create_parent(&destination)? };
-    let scratch = tempfile::tempdir_in(beside)?;
+    let scratch = host::unfinished_directory(beside)?;
     for entry in Archive::new(BufReader::with_capacity(1 << 18, archive)).entries()? {
         let mut entry = entry?;
         let path = entry.path()?.into_owned();

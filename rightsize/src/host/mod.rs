@@ -13,7 +13,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 pub use rightsize_backends::host::scale_timeout;
 pub(crate) use rightsize_backends::host::{
     Hashing, Lock, Progress, cache_dir, create_parent, delete_tree, random_hex, rng, say,
-    scratch_file, sha256, write_atomically,
+    scratch_file, sha256, unfinished_directory, unfinished_file, write_atomically,
 };
 
 pub(crate) use self::cache::{

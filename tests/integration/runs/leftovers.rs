@@ -36,6 +36,8 @@ impl Run {
     /// Every name that the cache's ledgers list, one to a line.
     pub(super) fn ledgers(&self) -> String {
         let files = fs::read_dir(self.cache().join("runs")).into_iter().flatten().flatten();
+        // A kill may leave half a rewrite, which is hidden and no part of a ledger.
+        let files = files.filter(|file| !file.file_name().to_string_lossy().starts_with('.'));
         let texts = files.filter_map(|file| fs::read_to_string(file.path()).ok());
         texts.collect::<Vec<_>>().join("\n")
     }

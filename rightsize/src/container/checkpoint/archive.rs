@@ -73,7 +73,7 @@ impl Checkpoint {
 }
 
 fn write(path: &Path, manifest: &Manifest, artifact: File) -> io::Result<()> {
-    let file = tempfile::NamedTempFile::new_in(host::create_parent(path)?)?;
+    let file = host::unfinished_file(host::create_parent(path)?)?;
     let mut packer = Packer::with_writer(BufWriter::with_capacity(1 << 18, file));
     let manifest = json::text(manifest);
     packer.file(MANIFEST, 0o644, manifest.len() as u64, manifest.as_bytes())?;

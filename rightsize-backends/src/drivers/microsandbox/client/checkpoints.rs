@@ -94,5 +94,6 @@ fn publish(file: &File, path: &Path) -> io::Result<()> {
     let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
     let link =
         |name: &Path| Ok(rustix::fs::linkat(CWD, &unnamed, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
-    Ok(tempfile::Builder::new().make_in(host::create_parent(path)?, link)?.persist(path)?)
+    let parent = host::create_parent(path)?;
+    Ok(host::unfinished::prepare(parent).make_in(parent, link)?.persist(path)?)
 }
