@@ -14,7 +14,7 @@ pub(super) fn refusal(guest_path: &str, entry: &Entry) -> io::Result<Option<Erro
     let path = format!("{guest_path}{}", entry.suffix);
     let mut start = Vec::new();
     match entry.content {
-        _ if entry.mode & 0o111 == 0 && !path.ends_with(".sh") => {}
+        _ if entry.mode & 0o111 == 0 && !is_named_as_script(&path) => {}
         Content::Bytes(bytes) => start.extend(bytes.iter().take(FIRST_LINE_LIMIT)),
         Content::Path(source, kind) if kind.is_file() => {
             File::open(source)?.take(FIRST_LINE_LIMIT as u64).read_to_end(&mut start)?;
@@ -26,7 +26,7 @@ pub(super) fn refusal(guest_path: &str, entry: &Entry) -> io::Result<Option<Erro
     Ok(flaw(&path, &String::from_utf8_lossy(&start), is_program).map(|flaw| {
         Error::invalid(
             format!("the script that is copied to `{path}` {flaw}, so it cannot run"),
-            "save it with LF line ends and no byte-order mark; `*.sh text eol=lf` in \
+            "save it as UTF-8 with LF line ends and no byte-order mark; `*.sh text eol=lf` in \
              `.gitattributes` keeps it so",
         )
     }))
@@ -36,14 +36,23 @@ fn flaw(path: &str, start: &str, is_program: bool) -> Option<&'static str> {
     let unmarked = start.trim_start_matches('\u{feff}');
     // A later line may hold a carriage return on purpose.
     let line = unmarked.split('\n').next()?;
-    let is_shell = |word: &str| matches!(word, "sh" | "ash" | "bash" | "dash" | "ksh" | "zsh");
-    let is_script = path.ends_with(".sh")
+    let is_script = is_named_as_script(path)
         || line.starts_with("#!") && (is_program || line.split(['/', ' ', '\r']).any(is_shell));
     if !is_script {
         None
+    } else if line.contains('\0') {
+        Some("is UTF-16")
     } else if line.ends_with('\r') {
         Some("has CRLF line ends")
     } else {
         (unmarked != start).then_some("begins with a byte-order mark")
     }
+}
+
+fn is_named_as_script(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, ending)| is_shell(ending))
+}
+
+fn is_shell(word: &str) -> bool {
+    matches!(word, "sh" | "ash" | "bash" | "dash" | "ksh" | "zsh")
 }

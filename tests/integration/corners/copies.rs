@@ -106,6 +106,8 @@ async fn a_copy_that_could_not_be_used_is_refused() {
     let program = |text| Files::from_bytes(text).with_mode(0o755);
     for (files, path, complaint) in [
         (Files::from_bytes("cd /tmp\r\ntrue\r\n"), "/init.sh", "`/init.sh` has CRLF line ends"),
+        (Files::from_bytes("cd /tmp\r\n"), "/init.bash", "CRLF line ends"),
+        (Files::from_bytes(*b"\xff\xfel\0s\0\n\0"), "/init.sh", "is UTF-16"),
         (program("\u{feff}#!/usr/bin/env bash\n"), "/init", "byte-order mark"),
         #[cfg(unix)]
         (program("#!/usr/bin/env python3\r\n"), "/init", "CRLF line ends"),
