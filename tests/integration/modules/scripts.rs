@@ -144,6 +144,35 @@ async fn a_file_brings_what_it_includes_and_copies_and_they_count_in_the_key() -
 }
 
 #[rightsize::test]
+async fn a_file_that_is_missing_or_ambiguous_is_named() -> Outcome {
+    let missing = [("a.sql", "\\set dir parts\n\\ir :dir/b.inc"), ("parts/b.inc", "select 1")];
+    assert_mentions(refusal(&missing).await, ["b.inc", "looked for in the container"]);
+
+    let dir = folder(&[("here.csv", "here"), ("there.csv", "there")]);
+    let here = dir.path().join("here.csv").display().to_string();
+    let script = format!("create table t (word text); copy t from '{here}'");
+    let with = |copy| {
+        Postgres::builder().with_init_sql(&script).with_copy_file(dir.path().join(copy), &here)
+    };
+    assert_mentions(with("there.csv").start().await.unwrap_err(), [&*here, "or the container's"]);
+    assert_eq!(in_a_fork(with("here.csv"), "table t").await?, "here");
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_migration_that_its_transaction_breaks_says_so_warm_or_cold() -> Outcome {
+    let script = "create table a (n int primary key);
+                  create table b (n int references a initially deferred);
+                  insert into a values (1); insert into b values (1); create index on b (n);";
+    let dir = folder(&[("1_init.sql", script)]);
+    Postgres::builder().with_init_path(dir.path().join("1_init.sql")).start().await?;
+    assert_mentions(with_folder(&dir).start().await.unwrap_err(), ["`-- no-transaction`"]);
+    let dir = folder(&[("1_init.sql", &format!("-- no-transaction\n{script}"))]);
+    assert_eq!(in_a_fork(with_folder(&dir), "table b").await?, "1");
+    Ok(())
+}
+
+#[rightsize::test]
 async fn packed_scripts_run_and_other_set_up_is_named() -> Outcome {
     let mut files = vec![
         ("1.sql", "create table t (n int); create table scratch (); drop table scratch"),
@@ -160,7 +189,7 @@ async fn packed_scripts_run_and_other_set_up_is_named() -> Outcome {
 async fn work_that_is_undone_or_uncommitted_is_an_error_that_names_the_file() {
     let undone = [("up/t.sql", "create table t ()"), ("withdraw/t.sql", "drop table t")];
     assert_mentions(refusal(&undone).await, ["none of the tables", "withdraw/t.sql`", "a seed"]);
-    let in_one = [("1_t.sql", "create table t ();\n-- //@UNDO\ndrop schema public cascade;")];
+    let in_one = [("1_t.sql", "create table t ();\n-- and back\ndrop schema public cascade;")];
     assert_mentions(refusal(&in_one).await, ["none of the tables", "1_t.sql`"]);
     let down_first = [("001_init.sql", "create table t ()"), ("001_init_down.sql", "drop table t")];
     assert_mentions(

@@ -13,6 +13,7 @@ const TABLES: &str = "select table_name from information_schema.tables
 
 pub(super) async fn run_all(client: &Client, scripts: &Scripts) -> Result<(), BoxError> {
     let scripts = scripts.read()?;
+    outcome::check_files(&scripts, &client.container).await?;
     let tables = async || Ok(client.run(TABLES).await?);
     let run_each = async {
         for script in &scripts {

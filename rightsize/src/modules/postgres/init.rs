@@ -13,6 +13,7 @@ const TABLES: &str = "
 
 pub(super) async fn run_all(server: &Container, scripts: &Scripts) -> Result<(), BoxError> {
     let (scripts, database) = (scripts.read()?, Login::of(server).database);
+    outcome::check_files(&scripts, server).await?;
     let tables = async || Ok(psql::query(server, &database, TABLES).await?);
     let run_each = async {
         for batch in batch::batches(&scripts) {
@@ -33,7 +34,7 @@ fn failure(script: &Script, complaint: &str, database: &str) -> BoxError {
     }
     let problem =
         script.failure(&complaint.replace("psql:<stdin>:", "\0"), "\0").replace('\0', "line ");
-    match remedy(complaint, database) {
+    match remedy(complaint, database).or_else(|| remedy_for_our_part(script, complaint)) {
         Some(hint) => Error::invalid(problem, hint).into(),
         None => problem.into(),
     }
@@ -55,4 +56,21 @@ fn remedy(complaint: &str, database: &str) -> Option<String> {
     let may_be_newer = signs_of_age.iter().any(|sign| complaint.contains(sign));
     may_be_newer
         .then(|| "if it is for a newer PostgreSQL, choose that with `with_image`".to_owned())
+}
+
+/// For what goes wrong because of the way in which we run a script.
+fn remedy_for_our_part(script: &Script, complaint: &str) -> Option<String> {
+    let signs_of_a_transaction =
+        ["transaction", "pending trigger events", "unsafe use of new value"];
+    let hint = if complaint.contains("No such file or directory") {
+        "it was looked for in the container; to take it from this machine, name it with no \
+         variable or `\\cd`, by its path from the script or from the working directory"
+    } else if script.runs_in_transaction()
+        && signs_of_a_transaction.iter().any(|sign| complaint.contains(sign))
+    {
+        "a migration runs in a transaction, unless its first line is `-- no-transaction`"
+    } else {
+        return None;
+    };
+    Some(hint.to_owned())
 }

@@ -114,7 +114,7 @@ impl PostgresBuilder {
 
     /// Like [`with_init_sql`](Self::with_init_sql), for a file or a folder of migrations.
     ///
-    /// Diesel's, sqlx's and Flyway's folders run as under those tools. Any other's `.sql` and `.sql.gz`
+    /// Diesel's, sqlx's and Flyway's folders run in those tools' order. Any other's `.sql` and `.sql.gz`
     /// files run in the order of their paths, with numbers compared by value. The way down is left out,
     /// and the files that a script includes or takes rows from go with it.
     pub fn with_init_path(mut self, path: impl AsRef<Path>) -> Self {

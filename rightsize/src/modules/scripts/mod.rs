@@ -3,6 +3,7 @@
 pub(super) mod entrypoint;
 mod file_use;
 mod folder;
+mod marks;
 pub(super) mod outcome;
 mod outline;
 mod script;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+use self::outline::Stance;
 pub(super) use self::script::Script;
 pub(super) use self::statements::{Dialect, commands};
 pub(super) use self::text::{pieces, without_comments, words};
@@ -56,8 +58,15 @@ impl Scripts {
     }
 
     pub(super) fn digest(&self) -> Result<String> {
-        let digests: String = self.read()?.iter().map(|script| script.digest()).collect();
-        Ok(sha256(digests.as_bytes()))
+        let scripts = self.read()?;
+        let defers = scripts.iter().any(|script| script.outline.defers);
+        // A transaction counts only where it can change what a script does.
+        let digest = |script: &Arc<Script>| {
+            let matters = defers || script.outline.stance == Stance::Needs;
+            let mark = if matters && script.runs_in_transaction() { "+" } else { "" };
+            format!("{}{mark}", script.digest())
+        };
+        Ok(sha256(scripts.iter().map(digest).collect::<String>().as_bytes()))
     }
 
     pub(super) fn read(&self) -> Result<Vec<Arc<Script>>> {

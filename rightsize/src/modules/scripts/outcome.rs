@@ -1,9 +1,10 @@
-//! Scripts can succeed and still leave the tests with an empty database. That is made an error.
+//! Scripts can succeed and still leave the tests with an empty or wrong database. That is made an error.
 
+use std::fs;
 use std::sync::Arc;
 
-use super::Script;
-use crate::{BoxError, Error, Result};
+use super::{Script, sha256};
+use crate::{BoxError, Container, Error, Result};
 
 pub(super) const WAY_DOWN_HINT: &str =
     "leave the way down out or, if your tool needs it there, run that tool in a seed";
@@ -12,6 +13,30 @@ pub(super) const WAY_DOWN_HINT: &str =
 pub(in crate::modules) fn check_database(scripts: &[Arc<Script>], database: &str) -> Result<()> {
     let mut files = scripts.iter().filter(|script| script.is_file);
     files.find_map(|script| misplaced(script, database)).map_or(Ok(()), Err)
+}
+
+/// Refuses an absolute path that leads to one file on this machine and to another in the container.
+pub(in crate::modules) async fn check_files(
+    scripts: &[Arc<Script>],
+    server: &Container,
+) -> Result<()> {
+    for script in scripts {
+        for name in &script.absolute_names {
+            let hash_if_there = ["sh", "-c", r#"[ ! -f "$0" ] || sha256sum <"$0""#, name];
+            let theirs = server.exec(hash_if_there).await?.check()?;
+            let ours = || fs::read(name).map_err(Error::io("read", name.as_ref()));
+            if !theirs.is_empty() && !theirs.starts_with(&sha256(&ours()?)) {
+                return Err(Error::invalid(
+                    format!(
+                        "`{name}` in {} may be this machine's or the container's",
+                        script.origin
+                    ),
+                    "give one of the two files another path",
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Awaits `run`, and fails if the scripts have then left none of the tables that they made.
@@ -31,7 +56,7 @@ pub(in crate::modules) async fn check_tables(
         let undoer = scripts.iter().rfind(|script| script.outline.undoes)?;
         Some(Error::invalid(
             format!("{problem}: {} undoes their work", undoer.origin),
-            WAY_DOWN_HINT,
+            format!("{WAY_DOWN_HINT}; make a scratch table `temporary`"),
         ))
     });
 

@@ -12,6 +12,10 @@ pub(in crate::modules) struct Outline {
     pub(super) tables_dropped: BTreeSet<String>,
     /// Whether it drops tables, by name or with what holds them, or rolls work back.
     pub(super) undoes: bool,
+    /// Whether it takes anything away: an object, a column, rows or rights.
+    pub(super) removes: bool,
+    /// Whether it has a constraint or a trigger wait for the commit.
+    pub(super) defers: bool,
     /// Where it makes or fills things. `None` is the database in which it starts.
     pub(super) databases_filled: BTreeSet<Option<String>>,
     pub(in crate::modules) databases_dropped: BTreeSet<String>,
@@ -99,6 +103,9 @@ impl Outline {
             _ => {}
         }
         self.undoes |= matches!(&*verb, "drop" | "rollback" | "abort");
+        self.removes |= matches!(&*verb, "drop" | "delete" | "truncate" | "revoke")
+            || verb == "alter" && tokens.iter().any(|token| token.is("drop"));
+        self.defers |= tokens.iter().any(|token| token.is("deferred"));
         self.has_committed |= matches!(&*verb, "commit" | "end");
         self.take_stance(stance(&verb, &object.unwrap_or_default(), tokens));
     }
@@ -123,6 +130,7 @@ fn stance(verb: &str, object: &str, tokens: &[Token]) -> Stance {
         ("create" | "drop" | "alter" | "reindex", _) if has("concurrently") => Stance::Resists,
         ("begin" | "start" | "abort" | "vacuum", _) | ("prepare", "transaction") => Stance::Resists,
         ("rollback", _) if !has("to") => Stance::Resists,
+        ("select", _) if has("pg_create_logical_replication_slot") => Stance::Resists,
 
         ("lock" | "savepoint" | "declare", _)
         | ("set", "local" | "constraints" | "transaction") => Stance::Needs,
@@ -221,6 +229,7 @@ mod tests {
             ("create unique index concurrently on t (n)", Stance::Resists),
             ("begin; lock t; rollback", Stance::Resists),
             ("\\set ON_ERROR_STOP off", Stance::Resists),
+            ("select pg_create_logical_replication_slot('s', 'pgoutput')", Stance::Resists),
             ("alter type mood add value 'ok'", Stance::Wary),
             ("do $$ begin commit; end $$", Stance::Wary),
             ("set local role app; alter type mood add value 'ok'; call p()", Stance::Needs),

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use super::file_use::FileUse;
 use super::outline::{Outline, Stance};
 use super::statements::{Dialect, Piece, Statements};
-use super::{sha256, text};
+use super::{marks, sha256, text};
 use crate::{BoxError, Container, Error, Exec, Result};
 
 /// Far more than any schema has, so only a file that includes itself gets there.
@@ -28,6 +28,8 @@ pub(in crate::modules) struct Script {
     pub(super) is_file: bool,
     /// The canonical paths of the files that it includes or takes rows from.
     pub(super) files_used: BTreeSet<PathBuf>,
+    /// Those of them that it names by an absolute path, which the container may have too.
+    pub(super) absolute_names: BTreeSet<String>,
     /// The content of each file of rows, which the text names by its [`rows_path`].
     rows: Vec<Vec<u8>>,
     passages: Vec<Passage>,
@@ -86,9 +88,7 @@ impl Script {
 
     pub(super) fn digest(&self) -> &str {
         let contents = [&self.sql].into_iter().chain(&self.rows);
-        let depends_on_transaction = self.wants_transaction && self.outline.stance == Stance::Needs;
-        let mark = depends_on_transaction.then(|| "+".to_owned());
-        self.digest.get_or_init(|| contents.map(|content| sha256(content)).chain(mark).collect())
+        self.digest.get_or_init(|| contents.map(|content| sha256(content)).collect())
     }
 
     /// Has its files of rows in the container while `run` runs.
@@ -149,6 +149,7 @@ impl Script {
 
     fn append(&mut self, part: &Part, bytes: &[u8]) -> Result<()> {
         let sql = text::sql(part.origin, bytes)?;
+        let mut last_start = None;
         let (mut statements, mut copied) = (Statements::new(&sql, part.dialect), 0);
         let (mut lines_before, line_count) = (0, count_lines(sql.trim_ascii_end()) + 1);
         self.begin_passage(part, lines_before, line_count);
@@ -158,6 +159,9 @@ impl Script {
             {
                 let problem = format!("{} is included, and has a `\\quit`", part.origin);
                 return Err(Error::invalid(problem, "use `\\if` and `\\else` in its place"));
+            }
+            if let Some(previous) = last_start.replace(piece.start()) {
+                marks::refuse_way_down(part.origin, &sql[previous..piece.start()], &piece)?;
             }
             let Some(file_use) = FileUse::of(&piece, part.dialect) else {
                 self.outline.add(&piece, part.dialect);
@@ -172,6 +176,9 @@ impl Script {
             lines_before += count_lines(&sql[copied..file_use.span.end]);
             copied = file_use.span.end;
             self.files_used.insert(file.canonicalize().map_err(Error::io("read", &file))?);
+            if Path::new(&file_use.name).is_absolute() {
+                self.absolute_names.insert(file_use.name);
+            }
             if file_use.is_include {
                 self.include(part, &file)?;
                 self.begin_passage(part, lines_before, line_count);

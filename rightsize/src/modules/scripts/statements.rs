@@ -44,6 +44,19 @@ pub(in crate::modules) fn commands(sql: &[u8], dialect: Dialect) -> impl Iterato
     })
 }
 
+impl Piece<'_> {
+    pub(super) fn first_token(&self) -> &Token<'_> {
+        match self {
+            Self::Statement(tokens) => &tokens[0],
+            Self::Command { name, .. } => name,
+        }
+    }
+
+    pub(super) fn start(&self) -> usize {
+        self.first_token().start
+    }
+}
+
 impl Token<'_> {
     pub(super) fn is(&self, word: &str) -> bool {
         self.text.eq_ignore_ascii_case(word.as_bytes())

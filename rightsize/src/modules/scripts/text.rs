@@ -6,6 +6,7 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
+use super::marks;
 use crate::{Error, Result};
 
 /// For one script with all that it includes, which is held in memory.
@@ -50,7 +51,7 @@ pub(super) fn sql(origin: &str, bytes: &[u8]) -> Result<Vec<u8>> {
     if bytes.contains(&0) {
         return Err(Error::invalid(format!("{origin} is not UTF-8 text"), "save it as UTF-8 SQL"));
     }
-    let mut sql = upward_part(without_mark(bytes));
+    let mut sql = marks::upward_part(without_mark(bytes));
     // The mark that ends rows counts only with its line's end, which an editor may have trimmed.
     if sql.ends_with(b"\n\\.") {
         sql.extend(if sql.ends_with(b"\r\n\\.") { "\r\n" } else { "\n" }.bytes());
@@ -61,30 +62,6 @@ pub(super) fn sql(origin: &str, bytes: &[u8]) -> Result<Vec<u8>> {
 /// Without a byte-order mark.
 pub(super) fn without_mark(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
-}
-
-/// dbmate, goose, sql-migrate and tern keep the way down in the same file, under a comment.
-fn upward_part(sql: &[u8]) -> Vec<u8> {
-    let (mut kept, mut is_down) = (Vec::with_capacity(sql.len()), false);
-    for line in sql.split_inclusive(|&byte| byte == b'\n' || byte == b'\r') {
-        if let Some(comment) = line.trim_ascii().strip_prefix(b"--") {
-            let comment = String::from_utf8_lossy(comment).to_lowercase();
-            match comment.split_whitespace().collect::<Vec<_>>()[..] {
-                ["migrate:up", ..] | ["+goose" | "+migrate", "up", ..] => is_down = false,
-                ["migrate:down", ..]
-                | ["+goose" | "+migrate", "down", ..]
-                | [_, "create", "above", "/", "drop", "below", _] => is_down = true,
-                _ => {}
-            }
-        }
-        if !is_down {
-            kept.extend_from_slice(line);
-        } else if line.ends_with(b"\n") {
-            // So that errors give the file's line numbers.
-            kept.push(b'\n');
-        }
-    }
-    kept
 }
 
 /// SQL cut into words and the text between them. Strings and comments are cut too, since a string
@@ -107,22 +84,4 @@ pub(in crate::modules) fn without_comments(sql: &[u8]) -> Vec<u8> {
 
 pub(super) fn is_in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_way_down_within_a_file_is_left_out() {
-        for [up, down] in [
-            ["-- migrate:up", "--migrate:down x"],
-            ["-- +goose Up", " -- +goose DOWN"],
-            ["-- migrate:up", "---- create above / drop below ----"],
-        ] {
-            let sql = format!("{up}\r\ncreate;\r\n{down}\r\ndrop;\r\n{up}\nagain;");
-            let expected = format!("{up}\r\ncreate;\r\n\n\n{up}\nagain;");
-            assert_eq!(String::from_utf8(upward_part(sql.as_bytes())).unwrap(), expected);
-        }
-    }
 }

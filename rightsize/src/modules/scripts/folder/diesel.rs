@@ -21,7 +21,10 @@ pub(super) fn plan<'a>(files: &[&'a File]) -> Result<Plan<'a>> {
     for &file in files {
         if is_migration(file) {
             plan.steps.push(Step::alone(file, runs_in_transaction(file)?));
-        } else if their_folders.contains(&file.names[0]) {
+        } else if their_folders.contains(&file.names[0])
+            || file.stem() == "up"
+            || file.is_archived()
+        {
             plan.strays.push(file);
         } else if file.depth() == 1 && !file.name().starts_with(char::is_numeric) {
             plan.ignored.push(file);

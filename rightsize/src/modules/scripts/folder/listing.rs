@@ -1,7 +1,8 @@
 //! The files of a folder, and what their names say of them.
 
+use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use super::order::natural_order;
 use crate::{Error, Result};
@@ -13,10 +14,14 @@ const DEPTH_LIMIT: usize = 16;
 const MAYBE_SQL: &str = "backup ddl dml dmp dump gz mysql pgdump pgsql plpgsql psql";
 
 /// Endings of files that are set-up whatever the rest of their name is.
-const SET_UP: &str = "bash bat bz2 cmd exs groovy js mjs php pl ps1 py rb sh tar tgz ts xz zip zst";
+const SET_UP: &str = "7z bash bat bz2 cjs cmd cts exs groovy js lz4 mjs mts php pl ps1 py rar rb sh \
+                      tar tgz ts xz zip zst";
 
-/// Endings of files that are set-up if they are numbered as a migration is. So are those with none.
+/// Endings of files that are set-up if they are named as a migration is. So are those with none.
 const SOURCES: &str = "clj cs ex go java kt rs scala xml yaml yml";
+
+/// Folders of migrations that are kept only for the record.
+const ARCHIVES: &str = "archive archived backup backups deprecated disabled obsolete old squashed";
 
 /// Endings that switch a script off, or mark what only accompanies one.
 const SET_ASIDE: &str = "bak conf disabled example md off old orig rej sample skip swp";
@@ -56,6 +61,10 @@ impl File {
 
     pub(super) fn is_numbered(&self) -> bool {
         is_numbered(self.name())
+    }
+
+    pub(super) fn is_archived(&self) -> bool {
+        self.depth() > 1 && is_among(self.names[0].trim_matches('_'), ARCHIVES)
     }
 
     /// The numbers with which its name begins, if any.
@@ -108,11 +117,22 @@ pub(super) fn kind_of(path: &Path) -> Kind {
     }
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
     let ends_as = |endings| is_among(ending, endings);
-    if ends_as(SET_UP) || is_numbered(&name) && (ends_as(SOURCES) || ending.is_empty()) {
+    // The last two are Flyway's repeatable migrations, and Liquibase's list of all.
+    let is_migration = is_numbered(&name) && (ends_as(SOURCES) || ending.is_empty())
+        || (name.starts_with("r__") || name.contains("changelog")) && ends_as(SOURCES);
+    if ends_as(SET_UP) || is_migration || ending.is_empty() && has_shebang(path) {
         return Kind::OtherSetUp;
     }
     let is_renamed = name.contains(".sql.") && !ends_as(SET_ASIDE) && !name.ends_with('~');
     if ends_as(MAYBE_SQL) || is_renamed { Kind::MaybeSql } else { Kind::NoSetUp }
+}
+
+fn has_shebang(path: &Path) -> bool {
+    let mut start = [0; 2];
+    // Opening a pipe would wait for its writer.
+    path.is_file()
+        && fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == *b"#!"
 }
 
 pub(super) fn is_among(word: &str, words: &str) -> bool {

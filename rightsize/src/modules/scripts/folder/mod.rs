@@ -108,8 +108,12 @@ fn plan<'a>(files: &[&'a File]) -> Result<Plan<'a>> {
         let rest = file.name().trim_start_matches(|it: char| it.is_ascii_digit());
         file.depth() == 1 && rest.starts_with('_') && rest != file.name()
     };
-    let steps = files.iter().map(|file| Step::alone(file, is_sqlx(file))).collect();
-    Ok(Plan { steps, ..Plan::default() })
+    // sqlx enters no subfolder, so people retire migrations to one.
+    let has_migrations = files.iter().any(|file| is_sqlx(file));
+    let (strays, live): (Vec<_>, Vec<_>) =
+        files.iter().partition(|file: &&&File| has_migrations && file.is_archived());
+    let steps = live.into_iter().map(|file| Step::alone(file, is_sqlx(file))).collect();
+    Ok(Plan { steps, strays, ..Plan::default() })
 }
 
 /// As sqlx has it said.
@@ -151,7 +155,7 @@ mod tests {
     #[test]
     fn a_folder_gives_only_the_scripts_that_go_up() {
         let files = "10_c.SQL | 2_b.up.sql | 2_b.down.sql | 3_n.sql=-- no-transaction | seeds/1_s.sql | \
-                     users__all.sql | ._x.sql | README.md | mod.rs | old.sql.bak | rows.csv";
+                     users__all.sql | ._x.sql | README.md | CHANGELOG | mod.rs | old.sql.bak | rows.csv";
         let expected =
             "+2_b.up.sql | -- no-transaction | +10_c.SQL | seeds/1_s.sql | users__all.sql";
         assert_eq!(order(files).unwrap(), expected);
@@ -217,6 +221,10 @@ mod tests {
             ("deploy/drop.sql", "revert/drop.sql=create table t ()"),
             ("migrations/2_add.sql", "rollbacks/2_remove.sql"),
             ("schema.sql", "schema_rollback.sql=drop view if exists v"),
+            ("2_email.sql", "rollback_2_email.sql=alter table t add email text"),
+            ("20240102_b.sql", "Down-20240102-b.sql=create table b ()"),
+            ("1_users.sql", "rollback.sql=drop table if exists t"),
+            ("2_posts/migration.sql", "2_posts/rollback.sql=alter table t drop n"),
         ] {
             let error = order(&format!("{up} | {down}")).unwrap_err();
             let name = down.split('=').next().unwrap();
@@ -233,6 +241,7 @@ mod tests {
             "payments.sql | down_payments.sql=insert into t values (1)",
             "R__upgrade_plan.sql | R__downgrade_plan.sql=create or replace function f",
             "1_a/up.sql | 2_rollback/up.sql=drop table t",
+            "schema.sql | scale_down.sql=update settings set replicas = 1",
         ] {
             assert_eq!(order(files).err(), None, "{files}");
         }
@@ -251,6 +260,12 @@ mod tests {
             ("1.sql | seed.py", "seed.py`"),
             ("1.sql | 2_setup", "2_setup`"),
             ("1.sql | 2.sql.txt", "2.sql.txt`"),
+            ("1.sql | 2_seed.cjs", "2_seed.cjs`"),
+            ("1.sql | seed=#!/bin/sh", "seed`"),
+            ("1.sql | db.changelog-master.yaml", "changelog-master.yaml`"),
+            ("V1__a.sql | R__views.java", "R__views.java`"),
+            ("1_a.sql | _Archive/7_b.sql", "7_b.sql`"),
+            ("1_a/up.sql | retired/2018_b/up.sql", "2018_b/up.sql`"),
             ("1_a/up.sql | 1_a/more.sql", "more.sql`"),
             ("V1__a.sql | U2__b.sql", "U2__b.sql`"),
             ("V1__a.sql | V2__b.rs", "V2__b.rs`"),

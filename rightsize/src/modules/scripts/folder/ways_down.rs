@@ -21,8 +21,8 @@ enum Subject<'a> {
 
 /// Fails for the first script that is named as a way down.
 ///
-/// A word such as `down` may also say what a file is about, as in `vote_down.sql`. So in a file's
-/// name it counts only beside a way up, and only if it ends a migration's name or nothing is made.
+/// A word such as `down` may also say what a file is about, as in `vote_down.sql`, or name a later
+/// migration that reverts an earlier one. So in a file's name it counts only with further signs.
 pub(super) fn refuse(scripts: &[(&File, Script)]) -> Result<()> {
     let says_down = |file: &File, script: &Script| {
         let makes_nothing = script.outline.databases_filled.is_empty();
@@ -33,7 +33,8 @@ pub(super) fn refuse(scripts: &[(&File, Script)]) -> Result<()> {
     let ways_up: HashSet<_> = ways_up.map(|(file, _)| subject(file)).collect();
     for (file, script) in scripts {
         let is_in_folder = file.names.iter().any(|name| is_among(name, DOWN));
-        if is_in_folder || says_down(file, script) && ways_up.contains(&subject(file)) {
+        let is_beside_way_up = says_down(file, script) && ways_up.contains(&subject(file));
+        if is_in_folder || is_beside_way_up || stands_outside_the_history(file, script) {
             return Err(Error::invalid(
                 format!("{} is named as a way down", script.origin),
                 format!("{WAY_DOWN_HINT}; if it is no way down, rename it"),
@@ -41,6 +42,19 @@ pub(super) fn refuse(scripts: &[(&File, Script)]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// As `rollback_2_email.sql` does, or a `rollback.sql` that only removes.
+fn stands_outside_the_history(file: &File, script: &Script) -> bool {
+    let words: Vec<_> = file.stem().split(|it: char| !it.is_alphanumeric()).collect();
+    let only_removes = script.outline.removes && script.outline.databases_filled.is_empty();
+    match words[..] {
+        _ if file.version().is_some() => false,
+        [first, version, ..] if is_among(first, DOWN) && version.starts_with(char::is_numeric) => {
+            true
+        }
+        _ => only_removes && words.iter().any(|word| is_among(word, DOWN)),
+    }
 }
 
 fn subject(file: &File) -> Subject<'_> {
