@@ -31,6 +31,14 @@ pub enum Error {
     NoBackend { attempts: Vec<String> },
 
     /// The backend failed.
+    ///
+    /// ```
+    /// use rightsize::{Error, Failure, FailureKind};
+    ///
+    /// fn may_pass(error: &Error) -> bool {
+    ///     matches!(error, Error::Backend { failure: Failure { kind: FailureKind::Transient, .. }, .. })
+    /// }
+    /// ```
     #[error("cannot {operation}: {failure}")]
     #[non_exhaustive]
     Backend { operation: String, failure: Failure },

@@ -7,11 +7,11 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::Registry;
 
-/// An engine that tells its API versions, and refuses everything else.
+/// An engine that tells its API versions, and by default refuses everything else.
 pub(super) struct Engine {
     pub(super) address: String,
     heads: Arc<Mutex<Vec<String>>>,
@@ -22,13 +22,21 @@ impl Engine {
         std::fs::create_dir_all(socket.parent().unwrap()).unwrap();
         let listener = UnixListener::bind(socket).unwrap();
         let address = format!("unix://{}", socket.display());
-        Self::serve(address, ["1.24", "1.41"], move || listener.accept().unwrap().0)
+        Self::serve(address, ["1.24", "1.41"], refuse, move || listener.accept().unwrap().0)
     }
 
     pub(super) fn speaking(versions: [&'static str; 2]) -> Self {
+        Self::answering(versions, refuse)
+    }
+
+    /// `answer` gives the status and the body for a path.
+    pub(super) fn answering(
+        versions: [&'static str; 2],
+        answer: impl Fn(&str) -> (u16, Value) + Send + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = format!("tcp://{}", listener.local_addr().unwrap());
-        Self::serve(address, versions, move || listener.accept().unwrap().0)
+        Self::serve(address, versions, answer, move || listener.accept().unwrap().0)
     }
 
     /// The head of the last request.
@@ -39,6 +47,7 @@ impl Engine {
     fn serve<S: Read + Write>(
         address: String,
         [oldest, newest]: [&'static str; 2],
+        answer: impl Fn(&str) -> (u16, Value) + Send + 'static,
         accept: impl Fn() -> S + Send + 'static,
     ) -> Self {
         let engine = Self { address, heads: Arc::default() };
@@ -52,7 +61,7 @@ impl Engine {
                     Some("/version") => {
                         (200, json!({ "MinAPIVersion": oldest, "ApiVersion": newest }))
                     }
-                    _ => (400, json!({ "message": "refused" })),
+                    path => answer(path.unwrap_or_default()),
                 };
                 heads.lock().unwrap().push(head);
                 let _ = write!(client, "HTTP/1.1 {status} \r\napi-version: {newest}\r\n\r\n{body}");
@@ -60,6 +69,10 @@ impl Engine {
         });
         engine
     }
+}
+
+fn refuse(_path: &str) -> (u16, Value) {
+    (400, json!({ "message": "refused" }))
 }
 
 /// Empty if the client does not speak plain HTTP.

@@ -2,10 +2,15 @@
 //! machine's.
 
 use std::env::consts::ARCH;
+use std::io::{BufRead, BufReader};
 use std::process::Command;
+use std::sync::mpsc;
 
+use serde_json::json;
+
+use super::fake::Engine;
 use super::runs::mark;
-use super::support::{Expect, Home, Pulled, context, on_docker};
+use super::support::{Expect, Home, Pulled, context, on_docker, said};
 use crate::support::{Registry, assert_mentions, assert_omits, backend, not_applicable};
 
 #[test]
@@ -63,4 +68,32 @@ fn the_native_backend_pulls_what_the_engine_has_only_for_another_platform() {
     let mut run = home.marker_of(&image.0);
     run.env("RIGHTSIZE_BACKEND", "native").env("RIGHTSIZE_CACHE_DIR", home.path("cache"));
     assert_mentions(run.succeeds(), ["rightsize: pulled", "marker: own"]);
+}
+
+#[test]
+fn the_native_backend_reports_a_slow_engine_and_pulls_what_that_cannot_save() {
+    let (Some(registry), home) = (Registry::start().filter(|_| on_docker(&[])), Home::new()) else {
+        return;
+    };
+    if !cfg!(target_os = "linux") {
+        return not_applicable("the native backend needs Linux");
+    }
+    registry.push_busybox("app", &mark("pulled"));
+    let (go_on, cue) = mpsc::channel::<()>();
+    let engine = Engine::answering(["1.24", "1.41"], move |path| match path.rsplit('/').next() {
+        Some("json") => (200, json!({ "Id": "sha256:01", "Os": "linux", "Architecture": ARCH })),
+        Some("get") => {
+            let _ = cue.recv();
+            (500, json!({ "message": "content digest sha256:02: not found" }))
+        }
+        _ => (200, json!({})),
+    });
+    let mut run = home.marker_of(&format!("{}/app:1", registry.address()));
+    run.env("RIGHTSIZE_BACKEND", "native").env("RIGHTSIZE_CACHE_DIR", home.path("cache"));
+    let mut child = run.env("DOCKER_HOST", &engine.address).spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.ends_with("app:1: taking it from the Docker engine")));
+    drop(go_on);
+    assert!(lines.any(|line| line.starts_with("rightsize: pulled")));
+    assert_mentions(said(child.wait_with_output().unwrap(), true), ["marker: pulled"]);
 }

@@ -1,6 +1,7 @@
 mod fake;
 
 use std::fs;
+use std::net::TcpListener;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -10,7 +11,7 @@ use serde_json::json;
 
 use self::fake::{content, response, serve};
 use crate::native::images::{TestImage, architecture, descriptor, digest, files_of, layer};
-use crate::native::support::{connect, isolated, run, stored};
+use crate::native::support::{connect, isolated, isolated_under, run, stored};
 use crate::support::{Registry, has_program};
 
 /// `ann:secret`, as a login and as a line of `htpasswd`.
@@ -50,6 +51,16 @@ impl Pusher<'_> {
 
 async fn pull(backend: &dyn Backend, name: &str) -> rightsize_backends::Result<()> {
     backend.pull_image(&name.parse()?, &|_| ()).await
+}
+
+/// Gives the paths of a key and of its certificate, which is for 127.0.0.1.
+fn self_signed(scratch: &Path) -> Result<(String, String)> {
+    let [key, certificate] =
+        ["key.pem", "server.pem"].map(|name| scratch.join(name).display().to_string());
+    let request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    run(request.split_whitespace().chain(["-keyout", &key, "-out", &certificate]))?;
+    Ok((key, certificate))
 }
 
 fn log_in(scratch: &Path, registry: &str) -> Result<()> {
@@ -107,11 +118,8 @@ fn pulls_over_tls_with_the_users_login() {
         if !has_program("openssl") || !has_program("curl") {
             return Ok(());
         }
-        let [key, certificate, accounts] = ["key.pem", "server.pem", "htpasswd"]
-            .map(|name| scratch.join(name).display().to_string());
-        let request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
-            -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-        run(request.split_whitespace().chain(["-keyout", &key, "-out", &certificate]))?;
+        let (key, certificate) = self_signed(scratch)?;
+        let accounts = scratch.join("htpasswd").display().to_string();
         fs::write(&accounts, ACCOUNT)?;
         // A key given twice is merged.
         let Some(registry) = Registry::start_with(&format!(
@@ -151,6 +159,48 @@ fn pulls_over_tls_with_the_users_login() {
         log_in(scratch, address)?;
         pull(&*backend, &name).await?;
         assert_eq!(files_of(&*backend, &name, "/d").await?, ["d/a=1"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn shows_the_client_certificate_of_certs_d() {
+    isolated(async |scratch| {
+        if !has_program("openssl") {
+            return Ok(());
+        }
+        let (key, certificate) = self_signed(scratch)?;
+        let Some(registry) = Registry::start_with(&format!(
+            "http: {{addr: '127.0.0.1:0', \
+             tls: {{certificate: {certificate}, key: {key}, clientcas: [{certificate}]}}}}"
+        )) else {
+            return Ok(());
+        };
+        let address = registry.address().trim_end_matches(", tls");
+        let (backend, folder) = (connect().await?, scratch.join("certs.d").join(address));
+        let refusal = async || pull(&*backend, &format!("{address}/app:1")).await.unwrap_err();
+        fs::create_dir_all(&folder)?;
+        fs::copy(&certificate, folder.join("ca.crt"))?;
+        assert_ne!(refusal().await.kind, FailureKind::NotFound);
+        fs::copy(&certificate, folder.join("client.cert"))?;
+        assert!(refusal().await.message.contains("`.key` beside it"));
+        fs::copy(&key, folder.join("client.key"))?;
+        assert_eq!(refusal().await.kind, FailureKind::NotFound, "the registry lets it in");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_silent_registry_is_given_up_on_for_another_try() {
+    isolated_under(&["RIGHTSIZE_TIMEOUT_SCALE=0.05"], async |_| {
+        // The kernel accepts connections, and nobody answers them.
+        let silent = TcpListener::bind("127.0.0.1:0")?;
+        let name = format!("{}/app:1", silent.local_addr()?);
+        let failure = pull(&*connect().await?, &name).await.unwrap_err();
+        assert!(
+            failure.kind == FailureKind::Transient && failure.message.contains("time"),
+            "{failure:?}"
+        );
         Ok(())
     });
 }
