@@ -1,8 +1,10 @@
 //! The comments by which tools part the way up from the way down within one file.
 
-use super::outcome::WAY_DOWN_HINT;
 use super::statements::Piece;
 use crate::{Error, Result};
+
+pub(super) const WAY_DOWN_HINT: &str =
+    "leave the way down out or, if your tool needs it there, run that tool in a seed";
 
 const DOWN: [&str; 5] = ["down", "downgrade", "downs", "rollback", "undo"];
 
@@ -34,7 +36,7 @@ pub(super) fn upward_part(sql: &[u8]) -> Vec<u8> {
 ///
 /// `before` is the text between the start of the previous piece and its own.
 pub(super) fn refuse_way_down(origin: &str, before: &[u8], piece: &Piece) -> Result<()> {
-    let lines = before.rsplit(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let lines = before.rsplit(|&byte| byte == b'\n' || byte == b'\r').map(<[u8]>::trim_ascii);
     let mut comments = (lines.filter(|line| !line.is_empty()))
         .take_while(|line| line.starts_with(b"--") || line.starts_with(b"#"))
         .map(String::from_utf8_lossy);
@@ -86,7 +88,9 @@ mod tests {
             let sql = format!(
                 "alter table t add n int;\r\n{mark}\r\n-- SQL\r\n\r\nalter table t drop n;"
             );
-            assert!(refusal(&sql).unwrap().contains(&format!("under `{mark}`")), "{mark}");
+            for sql in ["\r\n", "\n", "\r"].map(|line_end| sql.replace("\r\n", line_end)) {
+                assert!(refusal(&sql).unwrap().contains(&format!("under `{mark}`")), "{sql:?}");
+            }
         }
     }
 

@@ -3,11 +3,9 @@
 use std::fs;
 use std::sync::Arc;
 
+use super::marks::WAY_DOWN_HINT;
 use super::{Script, sha256};
 use crate::{BoxError, Container, Error, Result};
-
-pub(super) const WAY_DOWN_HINT: &str =
-    "leave the way down out or, if your tool needs it there, run that tool in a seed";
 
 /// Refuses a file whose work is all in other databases than the one that forks copy.
 pub(in crate::modules) fn check_database(scripts: &[Arc<Script>], database: &str) -> Result<()> {

@@ -148,7 +148,7 @@ impl Script {
     }
 
     fn append(&mut self, part: &Part, bytes: &[u8]) -> Result<()> {
-        let sql = text::sql(part.origin, bytes)?;
+        let sql = marks::upward_part(&text::sql(part.origin, bytes)?);
         let mut last_start = None;
         let (mut statements, mut copied) = (Statements::new(&sql, part.dialect), 0);
         let (mut lines_before, line_count) = (0, count_lines(sql.trim_ascii_end()) + 1);

@@ -1,12 +1,12 @@
 //! A script's text, from the bytes in which it was saved.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
-use super::marks;
 use crate::{Error, Result};
 
 /// For one script with all that it includes, which is held in memory.
@@ -39,8 +39,8 @@ pub(super) fn quoted(path: &Path) -> String {
     format!("`{}`", path.display())
 }
 
-/// The SQL that is to run.
-pub(super) fn sql(origin: &str, bytes: &[u8]) -> Result<Vec<u8>> {
+/// The SQL, as a client can read it.
+pub(super) fn sql<'a>(origin: &str, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
     if bytes.starts_with(b"PGDMP") {
         let problem = format!("{origin} is an archive of `pg_dump`, and no SQL");
         return Err(Error::invalid(
@@ -51,10 +51,11 @@ pub(super) fn sql(origin: &str, bytes: &[u8]) -> Result<Vec<u8>> {
     if bytes.contains(&0) {
         return Err(Error::invalid(format!("{origin} is not UTF-8 text"), "save it as UTF-8 SQL"));
     }
-    let mut sql = marks::upward_part(without_mark(bytes));
+    let mut sql = Cow::from(without_mark(bytes));
     // The mark that ends rows counts only with its line's end, which an editor may have trimmed.
     if sql.ends_with(b"\n\\.") {
-        sql.extend(if sql.ends_with(b"\r\n\\.") { "\r\n" } else { "\n" }.bytes());
+        let line_end = if sql.ends_with(b"\r\n\\.") { "\r\n" } else { "\n" };
+        sql.to_mut().extend(line_end.bytes());
     }
     Ok(sql)
 }

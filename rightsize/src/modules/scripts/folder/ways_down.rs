@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::listing::{File, is_among};
 use crate::modules::scripts::Script;
-use crate::modules::scripts::outcome::WAY_DOWN_HINT;
+use crate::modules::scripts::marks::WAY_DOWN_HINT;
 use crate::{Error, Result};
 
 const DOWN: &str = "down downgrade reverse revert rollback rollbacks undo";
