@@ -60,17 +60,15 @@ fn remedy(complaint: &str, database: &str) -> Option<String> {
 
 /// For what goes wrong because of the way in which we run a script.
 fn remedy_for_our_part(script: &Script, complaint: &str) -> Option<String> {
-    let signs_of_a_transaction =
-        ["transaction", "pending trigger events", "unsafe use of new value"];
-    let hint = if complaint.contains("No such file or directory") {
-        "it was looked for in the container; to take it from this machine, name it with no \
-         variable or `\\cd`, by its path from the script or from the working directory"
-    } else if script.runs_in_transaction()
-        && signs_of_a_transaction.iter().any(|sign| complaint.contains(sign))
-    {
-        "a migration runs in a transaction, unless its first line is `-- no-transaction`"
-    } else {
-        return None;
-    };
-    Some(hint.to_owned())
+    if complaint.contains("No such file or directory") {
+        let hint = "it was looked for in the container; to take it from this machine, name it with no \
+                    variable or `\\cd`, by its path from the script or from the working directory";
+        return Some(hint.to_owned());
+    }
+    let signs = ["transaction", "pending trigger events", "unsafe use of new value"];
+    let may_be_the_transaction =
+        script.runs_in_transaction() && signs.iter().any(|sign| complaint.contains(sign));
+    may_be_the_transaction.then(|| {
+        "a migration runs in a transaction, unless its first line is `-- no-transaction`".to_owned()
+    })
 }

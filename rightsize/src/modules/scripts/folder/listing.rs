@@ -17,7 +17,7 @@ const MAYBE_SQL: &str = "backup ddl dml dmp dump gz mysql pgdump pgsql plpgsql p
 const SET_UP: &str = "7z bash bat bz2 cjs cmd cts exs groovy js lz4 mjs mts php pl ps1 py rar rb sh \
                       tar tgz ts xz zip zst";
 
-/// Endings of files that are set-up if they are named as a migration is. So are those with none.
+/// Endings of files that are set-up if they are named as a migration is.
 const SOURCES: &str = "clj cs ex go java kt rs scala xml yaml yml";
 
 /// Folders of migrations that are kept only for the record.

@@ -110,10 +110,15 @@ fn plan<'a>(files: &[&'a File]) -> Result<Plan<'a>> {
     };
     // sqlx enters no subfolder, so people retire migrations to one.
     let has_migrations = files.iter().any(|file| is_sqlx(file));
-    let (strays, live): (Vec<_>, Vec<_>) =
-        files.iter().partition(|file: &&&File| has_migrations && file.is_archived());
-    let steps = live.into_iter().map(|file| Step::alone(file, is_sqlx(file))).collect();
-    Ok(Plan { steps, strays, ..Plan::default() })
+    let mut plan = Plan::default();
+    for &file in files {
+        if has_migrations && file.is_archived() {
+            plan.strays.push(file);
+        } else {
+            plan.steps.push(Step::alone(file, is_sqlx(file)));
+        }
+    }
+    Ok(plan)
 }
 
 /// As sqlx has it said.

@@ -47,14 +47,11 @@ pub(super) fn refuse(scripts: &[(&File, Script)]) -> Result<()> {
 /// As `rollback_2_email.sql` does, or a `rollback.sql` that only removes.
 fn stands_outside_the_history(file: &File, script: &Script) -> bool {
     let words: Vec<_> = file.stem().split(|it: char| !it.is_alphanumeric()).collect();
+    let undoes_a_version = matches!(words[..], [first, version, ..]
+        if is_among(first, DOWN) && version.starts_with(char::is_numeric));
     let only_removes = script.outline.removes && script.outline.databases_filled.is_empty();
-    match words[..] {
-        _ if file.version().is_some() => false,
-        [first, version, ..] if is_among(first, DOWN) && version.starts_with(char::is_numeric) => {
-            true
-        }
-        _ => only_removes && words.iter().any(|word| is_among(word, DOWN)),
-    }
+    let has_down_word = words.iter().any(|word| is_among(word, DOWN));
+    file.version().is_none() && (undoes_a_version || only_removes && has_down_word)
 }
 
 fn subject(file: &File) -> Subject<'_> {
