@@ -23,7 +23,7 @@ pub(super) fn refusal(guest_path: &str, entry: &Entry) -> io::Result<Option<Erro
     }
     // On Windows each file counts as executable, and may be meant for an interpreter's command line.
     let is_program = cfg!(unix) && entry.mode & 0o111 != 0;
-    Ok(flaw(&path, &String::from_utf8_lossy(&start), is_program).map(|flaw| {
+    Ok(flaw(&path, &start, is_program).map(|flaw| {
         Error::invalid(
             format!("the script that is copied to `{path}` {flaw}, so it cannot run"),
             "save it as UTF-8 with LF line ends and no byte-order mark; `*.sh text eol=lf` in \
@@ -32,7 +32,9 @@ pub(super) fn refusal(guest_path: &str, entry: &Entry) -> io::Result<Option<Erro
     }))
 }
 
-fn flaw(path: &str, start: &str, is_program: bool) -> Option<&'static str> {
+fn flaw(path: &str, start: &[u8], is_program: bool) -> Option<&'static str> {
+    let is_utf16 = matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    let start = String::from_utf8_lossy(start);
     let unmarked = start.trim_start_matches('\u{feff}');
     // A later line may hold a carriage return on purpose.
     let line = unmarked.split('\n').next()?;
@@ -40,8 +42,10 @@ fn flaw(path: &str, start: &str, is_program: bool) -> Option<&'static str> {
         || line.starts_with("#!") && (is_program || line.split(['/', ' ', '\r']).any(is_shell));
     if !is_script {
         None
-    } else if line.contains('\0') {
+    } else if is_utf16 {
         Some("is UTF-16")
+    } else if line.contains('\0') {
+        None
     } else if line.ends_with('\r') {
         Some("has CRLF line ends")
     } else {
@@ -49,8 +53,9 @@ fn flaw(path: &str, start: &str, is_program: bool) -> Option<&'static str> {
     }
 }
 
+/// `.ash` and `.dash` are the endings of other kinds of file too.
 fn is_named_as_script(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, ending)| is_shell(ending))
+    [".sh", ".bash", ".ksh", ".zsh"].iter().any(|ending| path.ends_with(ending))
 }
 
 fn is_shell(word: &str) -> bool {

@@ -117,3 +117,13 @@ async fn a_copy_that_could_not_be_used_is_refused() {
         assert_mentions(idle().with_copy(files, path).start().await.unwrap_err(), [complaint]);
     }
 }
+
+#[rightsize::test]
+async fn a_binary_file_is_copied_whatever_its_name() -> rightsize::Result<()> {
+    let content = *b"\0\0\0\x18ftyp\r\n";
+    let with_both =
+        idle().with_copy_content(content, "/v.dash").with_copy_content(content, "/v.sh");
+    let copied = with_both.start().await?.exec(["cat", "/v.dash", "/v.sh"]).await?;
+    assert_eq!(copied.stdout_bytes(), content.repeat(2));
+    Ok(())
+}
