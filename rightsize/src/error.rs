@@ -132,6 +132,16 @@ pub enum Error {
     #[non_exhaustive]
     Seed { container: String, cause: BoxError },
 
+    /// A fixture that [`start`](crate::start()) needs has failed.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Fixture { message: String },
+
+    /// SQL that was [run in a fork](crate::modules::Database::execute) failed.
+    #[error("cannot execute SQL in database `{database}`: {}", Chain(&**.cause))]
+    #[non_exhaustive]
+    Sql { database: String, cause: BoxError },
+
     /// The call would disturb the other tests that use a shared container.
     #[error(
         "cannot {operation} container `{container}`, which other tests share\n\

@@ -62,7 +62,7 @@ pub use builder::{AsContainer, ContainerBuilder, Module, Plain};
 pub use cleanup::{ExitDelay, backend_name, capabilities};
 pub use container::{Checkpoint, Container, Exec, ExecOutput, LogStream, Wait, diagnostics};
 pub use error::{BoxError, Error, Result};
-pub use fixture::Resource;
+pub use fixture::{Fixture, Fixtures, Resource, start};
 pub use host::runtime::block_on;
 pub use host::scale_timeout;
 pub use network::Network;
@@ -121,6 +121,7 @@ pub use rightsize_macros::test;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::fixture::{
-        Definition, Fixture, Fixtures, Launch, Outcome, Started, Test, TestRuntime,
+        AnyHandle, Definition, Given, Kind, Launch, Lease, Leases, Outcome, RuntimeOptions,
+        Started, Test,
     };
 }

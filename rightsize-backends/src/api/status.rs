@@ -122,6 +122,8 @@ pub struct ImageInfo {
     pub platform: Option<Platform>,
     /// Its variables, each as `NAME=value`. Empty if the backend cannot tell.
     pub env: Vec<String>,
+    /// Its `CMD`. Empty if the backend cannot tell.
+    pub command: Vec<String>,
 }
 
 /// How far a pull has come, in bytes.

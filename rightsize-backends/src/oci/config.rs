@@ -13,7 +13,7 @@ pub(crate) struct Config {
     #[serde(deserialize_with = "or_default")]
     pub(crate) entrypoint: Vec<String>,
     #[serde(deserialize_with = "or_default")]
-    cmd: Vec<String>,
+    pub(crate) cmd: Vec<String>,
     #[serde(deserialize_with = "or_default")]
     pub(crate) env: Vec<String>,
     #[serde(deserialize_with = "or_default")]

@@ -2,6 +2,7 @@ mod cycles;
 mod expand;
 mod parse;
 mod validate;
+mod value;
 
 use proc_macro2::TokenStream;
 use quote::quote;

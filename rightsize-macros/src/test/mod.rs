@@ -1,3 +1,4 @@
+mod cases;
 mod expand;
 mod options;
 mod parse;
@@ -16,8 +17,10 @@ pub(crate) fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     };
     let options = Options::parse(options, &function.signature, &mut errors);
     let parameters = function.validate(&mut errors);
+    let cases = cases::all(&parameters, &mut errors);
     if errors.is_empty() {
-        expand::test(&function, &parameters, &options)
+        expand::Test { function: &function, parameters: &parameters, options: &options }
+            .expand(&cases)
     } else {
         let fallback = expand::fallback(&function);
         quote!(#errors #fallback)

@@ -1,9 +1,9 @@
 use proc_macro2::TokenStream;
 use syn::parse::{Parse, ParseStream};
-use syn::{Attribute, Signature, Visibility};
+use syn::{Attribute, FnArg, Signature, Visibility};
 
 use crate::errors::Errors;
-use crate::parameter::{Parameter, spelling};
+use crate::parameter::{Parameter, is_fixture_attribute, spelling};
 
 pub(super) struct Function {
     pub(super) attributes: Vec<Attribute>,
@@ -41,7 +41,23 @@ impl Function {
                 "`#[rightsize::test]` already makes this a test\nhint: remove this attribute";
             errors.at(attribute, message);
         }
+        for attribute in self.attributes.iter().filter(|it| is_fixture_attribute(it)) {
+            let message =
+                "`#[fixture]` belongs on a parameter, as in `#[fixture(Pool)] pool: PgPool`";
+            errors.at(attribute, message);
+        }
         Parameter::check_all(inputs, errors)
+    }
+
+    /// Without our attributes, which rustc does not know.
+    pub(super) fn plain_signature(&self) -> Signature {
+        let mut signature = self.signature.clone();
+        for argument in &mut signature.inputs {
+            if let FnArg::Typed(typed) = argument {
+                typed.attrs.retain(|attribute| !is_fixture_attribute(attribute));
+            }
+        }
+        signature
     }
 
     pub(super) fn should_panic(&self) -> bool {

@@ -1,7 +1,7 @@
 //! What has been set so far, for a module that adjusts it.
 
 use super::ContainerBuilder;
-use crate::Result;
+use crate::{Image, Result};
 
 /// These tell what has been set on this builder. Only in an [adjustment](Self::with_adjustment)
 /// does that include the module's defaults.
@@ -15,8 +15,18 @@ impl<M> ContainerBuilder<M> {
     /// [adjustment that waits for the image](Self::with_image_adjustment), and not on a backend whose
     /// nodes pull the image.
     pub fn image_env(&self, name: impl AsRef<str>) -> Option<&str> {
-        let mut assignments = self.request.image_env.iter().rev();
+        let mut assignments = self.request.image_info.env.iter().rev();
         assignments.find_map(|it| it.strip_prefix(name.as_ref())?.strip_prefix('='))
+    }
+
+    /// The image's own command. It is known where [its variables](Self::image_env) are, and else empty.
+    pub fn image_command(&self) -> &[String] {
+        &self.request.image_info.command
+    }
+
+    /// The image.
+    pub fn image(&self) -> Option<&Image> {
+        self.request.spec.image.image.as_ref()
     }
 
     /// The content of the file that a copy or a mount puts at this path of the container.

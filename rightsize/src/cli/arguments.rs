@@ -6,15 +6,27 @@ use std::path::PathBuf;
 use lexopt::prelude::*;
 use lexopt::{Error, Parser};
 
+use super::{exec, run};
+
 pub(super) const HELP: &str = "\
-Inspect and clean up after tests that use rightsize
+Start servers for a command, and inspect and clean up after tests that use rightsize
 
 Usage: rightsize <COMMAND>
 
 Commands:
+  run [OPTIONS] [-- COMMAND]    Start servers, and run a command with their URLs in its environment.
+                                With no command, print the variables and wait for Ctrl-C
+    --postgres, --mysql, --mariadb, --mongodb, --redis, --valkey, --memcached, --rabbitmq, --nats, --minio
+                                  the servers; each takes an image, as in --postgres=postgres:18
+    --sqlx-migrations DIR         apply sqlx's migrations to the SQL server
+    --diesel-migrations DIR       apply Diesel's
+    --init PATH                   run a SQL file or a folder of them
+    --port MODULE=PORT            fix a server's port on this machine
+  exec [-i] NAME -- COMMAND     Run a command in a container, with no terminal
+    -i, --stdin                   wait for input, however late it comes
   doctor                        Show which backends are usable, and what to do about the others
-  ps [--json]                   List containers, with their states and owners
-  logs [OPTIONS] CONTAINER      Print a container's output
+  ps [--json]                   List containers, with their fixtures, ports, states and owners
+  logs [OPTIONS] NAME           Print a container's output
     -f, --follow                  and go on until it exits
     -n, --tail LINES              only the last lines so far
   prune [OPTIONS]               Remove what ended runs left, warm starts and unused images
@@ -28,12 +40,14 @@ Commands:
   checkpoint export NAME FILE   Write one to an archive
   checkpoint import FILE        Add the one in an archive
 
+A container's NAME is its own or its fixture's.
+
 Options:
   -h, --help                    Print this text
   -V, --version                 Print the version
 
 Environment:
-  RIGHTSIZE_BACKEND             Restricts ps, logs and prune, and redirects load and pull
+  RIGHTSIZE_BACKEND             Chooses for run, restricts ps, logs, exec and prune, and redirects load and pull
   RIGHTSIZE_CACHE_DIR           Where the records are, if the tests set it too
 ";
 
@@ -41,6 +55,8 @@ Environment:
 pub(super) enum Command {
     Help,
     Version,
+    Run(run::Plan),
+    Exec(exec::Request),
     Doctor,
     Ps(Format),
     Logs { container: String, follow: bool, tail: Option<usize> },
@@ -62,7 +78,9 @@ pub(super) enum Format {
 
 pub(super) fn parse(arguments: Vec<OsString>) -> Result<Command, Error> {
     let mut options = arguments.iter().take_while(|argument| *argument != "--");
-    if options.any(|option| option == "-h" || option == "--help") {
+    // These two look for it themselves, since the command that they run may have such an option.
+    let runs_command = arguments.first().is_some_and(|first| first == "run" || first == "exec");
+    if !runs_command && options.any(|option| option == "-h" || option == "--help") {
         return Ok(Command::Help);
     }
     let parser = &mut Parser::from_args(arguments);
@@ -74,6 +92,8 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Command, Error> {
     };
     Ok(match &*command {
         "help" => Command::Help,
+        "run" => run(parser)?,
+        "exec" => exec(parser)?,
         "doctor" => {
             parser.next()?.map_or(Ok(Command::Doctor), |surplus| Err(unexpected(surplus)))?
         }
@@ -86,6 +106,54 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Command, Error> {
         "checkpoint" => checkpoint(parser)?,
         other => return Err(format!("`{other}` is not a command").into()),
     })
+}
+
+fn run(parser: &mut Parser) -> Result<Command, Error> {
+    let mut plan = run::Plan::default();
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Short('h') | Long("help") => return Ok(Command::Help),
+            Long("sqlx-migrations") => {
+                plan.scripts.push(run::Scripts::Sqlx(parser.value()?.into()))
+            }
+            Long("diesel-migrations") => {
+                plan.scripts.push(run::Scripts::Diesel(parser.value()?.into()))
+            }
+            Long("init") => plan.scripts.push(run::Scripts::Init(parser.value()?.into())),
+            Long("port") => plan.fix_port(&parser.value()?.string()?)?,
+            Long(flag) => {
+                let module = run::Module::named(flag).ok_or_else(|| unexpected(Long(flag)))?;
+                plan.add_server(
+                    module,
+                    parser.optional_value().map(|it| it.string()).transpose()?,
+                )?;
+            }
+            Value(program) => {
+                plan.command = [program].into_iter().chain(parser.raw_args()?).collect()
+            }
+            other => return Err(unexpected(other)),
+        }
+    }
+    Ok(Command::Run(plan.checked()?))
+}
+
+fn exec(parser: &mut Parser) -> Result<Command, Error> {
+    let (mut container, mut awaits_input) = (None, false);
+    while let Some(argument) = parser.next()? {
+        match (argument, &container) {
+            (Short('h') | Long("help"), _) => return Ok(Command::Help),
+            (Short('i') | Long("stdin"), _) => awaits_input = true,
+            (Value(name), None) => container = Some(name.string()?),
+            (Value(program), Some(container)) => {
+                let words = [program].into_iter().chain(parser.raw_args()?);
+                let command = words.map(|word| word.string()).collect::<Result<_, _>>()?;
+                let container = container.clone();
+                return Ok(Command::Exec(exec::Request { container, command, awaits_input }));
+            }
+            (other, _) => return Err(unexpected(other)),
+        }
+    }
+    Err(missing(if container.is_none() { "NAME" } else { "COMMAND" }))
 }
 
 fn format(parser: &mut Parser) -> Result<Format, Error> {
@@ -113,7 +181,7 @@ fn logs(parser: &mut Parser) -> Result<Command, Error> {
             other => return Err(unexpected(other)),
         }
     }
-    Ok(Command::Logs { container: container.ok_or_else(|| missing("CONTAINER"))?, follow, tail })
+    Ok(Command::Logs { container: container.ok_or_else(|| missing("NAME"))?, follow, tail })
 }
 
 fn prune(parser: &mut Parser) -> Result<Command, Error> {
@@ -199,6 +267,37 @@ mod tests {
     #[test]
     fn a_file_may_look_like_an_option() {
         assert_eq!(parse_words(["load", "--", "-h"]).unwrap(), Command::Load("-h".into()));
+    }
+
+    #[test]
+    fn what_follows_a_program_is_that_programs() {
+        for line in ["exec db -- ls -h -- --init", "exec db ls -h -- --init"] {
+            let Ok(Command::Exec(request)) = parse_words(line.split(' ')) else { panic!("{line}") };
+            assert_eq!(request.command, ["ls", "-h", "--", "--init"]);
+        }
+        for line in ["run --Redis -- ls -h -- --init", "run --redis ls -h -- --init"] {
+            let Ok(Command::Run(plan)) = parse_words(line.split(' ')) else { panic!("{line}") };
+            assert_eq!(plan.command, ["ls", "-h", "--", "--init"]);
+        }
+    }
+
+    #[test]
+    fn a_run_that_cannot_work_is_named() {
+        for (options, named) in [
+            ("-- true", "name a server"),
+            ("--postgres --mysql", "both set `DATABASE_URL`"),
+            ("--redis --redis", "given twice"),
+            ("--redis --init a.sql", "need `--postgres`"),
+            ("--redis --port postgres=5432", "no `--postgres`"),
+            ("--redis --port 6379", "`--port postgres=5432`"),
+            ("--redis --port redis=0", "`--port postgres=5432`"),
+            ("--redis --port redis=1 --port redis=2", "twice"),
+            ("--redis=", "names no image"),
+            ("--postgres postgres:18", "`--postgres=postgres:18`"),
+        ] {
+            let error = parse_words(["run"].into_iter().chain(options.split(' '))).unwrap_err();
+            assert!(error.to_string().contains(named), "{options}: {error}");
+        }
     }
 
     #[test]

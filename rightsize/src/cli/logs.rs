@@ -7,14 +7,10 @@ use futures_util::TryStreamExt;
 use rightsize_backends::{Chunk, LogRange, Stream};
 
 use super::{Outcome, backends, records};
-use crate::Error;
 
 pub(super) async fn print(name: &str, follow: bool, tail: Option<usize>) -> Outcome {
-    let Some(container) = records::containers().into_iter().find(|it| it.name == name) else {
-        let problem = format!("no container is named `{name}`");
-        return Err(Error::invalid(problem, "`rightsize ps` lists them").into());
-    };
-    let backend = backends::connect(&container.backend).await?.backend;
+    let container = records::find(name)?;
+    let (name, backend) = (&container.name, backends::connect(&container.backend).await?.backend);
     // How much of each stream the tail has dealt with.
     let mut to_skip = [0, 0];
     if let Some(lines) = tail {

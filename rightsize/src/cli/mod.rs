@@ -4,12 +4,14 @@ mod arguments;
 mod backends;
 mod checkpoints;
 mod doctor;
+mod exec;
 mod images;
 mod listing;
 mod logs;
 mod prune;
 mod ps;
 mod records;
+mod run;
 
 use std::env;
 use std::io::{self, ErrorKind, Write};
@@ -39,22 +41,25 @@ pub fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    match crate::block_on(runtime::run_to_completion(run(command))) {
-        Err(error) if !is_closed_pipe(&error) => {
+    match crate::block_on(runtime::run_to_completion(carry_out(command))) {
+        Ok(status) => status,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
             eprintln!("error: {error}");
             ExitCode::FAILURE
         }
-        _ => ExitCode::SUCCESS,
     }
 }
 
-async fn run(command: Command) -> Outcome {
+async fn carry_out(command: Command) -> Outcome<ExitCode> {
     if !matches!(command, Command::Help | Command::Version) {
         settings().check()?;
         check_cache()?;
         context().candidate_drivers()?;
     }
-    match command {
+    let outcome = match command {
+        Command::Run(plan) => return run::run(plan).await,
+        Command::Exec(request) => return exec::exec(request).await,
         Command::Help => Ok(io::stdout().write_all(arguments::HELP.as_bytes())?),
         Command::Version => Ok(say!("rightsize {}", env!("CARGO_PKG_VERSION"))?),
         Command::Doctor => doctor::examine().await,
@@ -68,7 +73,8 @@ async fn run(command: Command) -> Outcome {
         Command::RemoveCheckpoint(name) => checkpoints::remove(&name).await,
         Command::ExportCheckpoint { name, file } => checkpoints::export(&name, &file).await,
         Command::ImportCheckpoint(file) => checkpoints::import(&file).await,
-    }
+    };
+    outcome.map(|()| ExitCode::SUCCESS)
 }
 
 /// The reader has seen enough, as `head` does.

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rightsize_backends::State;
+use rightsize_backends::{Port, Protocol, State};
 use serde::Serialize;
 
 use super::arguments::Format;
 use super::listing::{self, Row};
 use super::records::{self, Owner, Recorded};
 use super::{Outcome, backends};
+use crate::container::Nameplate;
 use crate::context::Connection;
 
 #[derive(Serialize)]
@@ -20,6 +21,17 @@ struct Listed {
     exit_code: Option<i32>,
     owner: &'static str,
     pid: Option<u32>,
+    fixture: Option<String>,
+    ports: Vec<ListedPort>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ListedPort {
+    host: String,
+    host_port: u16,
+    port: u16,
+    protocol: &'static str,
 }
 
 pub(super) async fn list(format: Format) -> Outcome {
@@ -53,14 +65,20 @@ async fn look_up(container: Recorded, connection: Option<&Connection>) -> Outcom
         Owner::Ended { pid } => ("ended", Some(pid)),
         Owner::Reuse => ("reuse", None),
     };
+    let Nameplate { fixture, host, ports } = container.nameplate();
+    let listed = |Port { protocol, guest, host: host_port }| {
+        let protocol = if protocol == Protocol::Udp { "udp" } else { "tcp" };
+        ListedPort { host: host.clone(), host_port, port: guest, protocol }
+    };
+    let ports = ports.into_iter().map(listed).collect();
     let Recorded { name, backend, .. } = container;
-    Ok(Some(Listed { name, backend, state, exit_code, owner, pid }))
+    Ok(Some(Listed { name, backend, state, exit_code, owner, pid, fixture, ports }))
 }
 
-impl Row<4> for Listed {
-    const HEADINGS: [&str; 4] = ["NAME", "BACKEND", "STATE", "OWNER"];
+impl Row<6> for Listed {
+    const HEADINGS: [&str; 6] = ["NAME", "BACKEND", "STATE", "OWNER", "FIXTURE", "PORTS"];
 
-    fn cells(&self) -> [String; 4] {
+    fn cells(&self) -> [String; 6] {
         let code = self.exit_code.map(|code| format!(" ({code})")).unwrap_or_default();
         let pid = self.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
         [
@@ -68,6 +86,15 @@ impl Row<4> for Listed {
             self.backend.clone(),
             format!("{}{code}", self.state),
             format!("{}{pid}", self.owner),
+            self.fixture.clone().unwrap_or_default(),
+            self.ports.iter().map(ListedPort::cell).collect::<Vec<_>>().join(", "),
         ]
+    }
+}
+
+impl ListedPort {
+    fn cell(&self) -> String {
+        let Self { host, host_port, port, protocol } = self;
+        format!("{host}:{host_port}->{port}/{protocol}")
     }
 }

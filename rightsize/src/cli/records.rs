@@ -2,8 +2,10 @@
 
 use super::backends;
 use crate::cleanup::{Kind, Ledger};
+use crate::container::Nameplate;
 use crate::context::Connection;
 use crate::start::reuse;
+use crate::{Error, Result};
 
 pub(super) struct Recorded {
     pub(super) name: String,
@@ -29,6 +31,29 @@ impl Recorded {
     pub(super) fn is_on(&self, connection: &Connection) -> bool {
         self.endpoint.is_none() || self.endpoint == connection.backend.endpoint()
     }
+
+    pub(super) fn nameplate(&self) -> Nameplate {
+        Nameplate::of(&self.name, &self.backend, self.endpoint.as_deref()).unwrap_or_default()
+    }
+}
+
+/// The container of this name, or else the only one whose fixture has it.
+pub(super) fn find(name: &str) -> Result<Recorded> {
+    let (named, mut others): (Vec<_>, Vec<_>) =
+        containers().into_iter().partition(|it| it.name == name);
+    if let Some(container) = named.into_iter().next() {
+        return Ok(container);
+    }
+    others.retain(|it| {
+        it.nameplate().fixture.is_some_and(|fixture| fixture.eq_ignore_ascii_case(name))
+    });
+    if others.len() > 1 {
+        let names: Vec<_> = others.iter().map(|it| &*it.name).collect();
+        let problem = format!("fixture `{name}` has {} containers", names.len());
+        return Err(Error::invalid(problem, format!("name one of `{}`", names.join("`, `"))));
+    }
+    let problem = format!("no container is named `{name}`");
+    others.pop().ok_or_else(|| Error::invalid(problem, "`rightsize ps` lists them"))
 }
 
 /// Those of the selected backends: each run's in the order of their starts, then the reused ones.

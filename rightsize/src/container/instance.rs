@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rightsize_backends::{Backend, ContainerSpec, Failure, FailureKind};
 
 use super::lifecycle::Lifecycle;
+use super::live::LiveOutput;
 use super::ownership::Ownership;
 use super::report::FinalReport;
 use super::{Owner, Readiness, Scope, diagnostics};
@@ -19,10 +20,13 @@ pub(crate) struct Instance {
     /// The image as the user wrote it.
     pub(crate) image: String,
     fixture: Option<&'static str>,
+    /// Its fixture's name, with its place in an array.
+    pub(super) fixture_label: Option<String>,
     pub(crate) readiness: Readiness,
     pub(crate) lifecycle: Lifecycle,
     pub(crate) ownership: Ownership,
     pub(super) final_report: FinalReport,
+    pub(super) live_output: LiveOutput,
 }
 
 impl Instance {
@@ -38,10 +42,12 @@ impl Instance {
             spec,
             image,
             fixture: Scope::current_fixture(),
+            fixture_label: Scope::current().and_then(|scope| scope.label()),
             readiness,
             lifecycle: Lifecycle::default(),
             ownership: Ownership::new(owner),
             final_report: FinalReport::default(),
+            live_output: LiveOutput::default(),
         })
     }
 
@@ -51,7 +57,7 @@ impl Instance {
 
     /// What messages call it: its fixture's name, if it has one.
     pub(crate) fn label(&self) -> String {
-        self.fixture.unwrap_or(&self.spec.name).to_owned()
+        self.fixture_label.as_ref().unwrap_or(&self.spec.name).clone()
     }
 
     pub(super) fn timings_row(&self) -> &str {
@@ -62,9 +68,6 @@ impl Instance {
     pub(crate) fn register(self: &Arc<Self>) {
         diagnostics::RUNNING.add(self);
         if let Some(scope) = Scope::current() {
-            if scope.fixture.is_none() {
-                self.final_report.request();
-            }
             scope.add_container(Arc::clone(self));
         }
     }

@@ -99,6 +99,7 @@ impl Instance {
     /// Ends every handle's use of it, and removes it if it is theirs. Runs on the I/O runtime.
     pub(crate) async fn stop(self: Arc<Self>) -> Result<()> {
         self.take_final_report().await;
+        self.print_rest_of_output().await;
         self.lifecycle.is_stopped.store(true, Relaxed);
         diagnostics::RUNNING.remove(&self);
         let _operation = self.lifecycle.begin_operation().await;

@@ -19,6 +19,8 @@ pub(super) struct LineReader {
     current: Option<Chunk>,
     partial: [Vec<u8>; 2],
     to_skip: [u64; 2],
+    /// How much of each stream has been skipped or given out.
+    pub(super) position: [u64; 2],
 }
 
 impl LineReader {
@@ -28,7 +30,13 @@ impl LineReader {
 
     /// Leaves out this many bytes at the start of each stream.
     pub(super) fn skipping(chunks: Chunks, to_skip: [u64; 2]) -> Self {
-        Self { chunks: Some(chunks), current: None, partial: Default::default(), to_skip }
+        Self {
+            chunks: Some(chunks),
+            current: None,
+            partial: Default::default(),
+            to_skip,
+            position: to_skip,
+        }
     }
 
     /// Cancelling this loses nothing.
@@ -38,7 +46,8 @@ impl LineReader {
                 return Ok(Some(line));
             }
             let Some(chunks) = &mut self.chunks else {
-                return Ok(self.partial.iter_mut().find(|it| !it.is_empty()).map(std::mem::take));
+                let unfinished = self.partial.iter().position(|it| !it.is_empty());
+                return Ok(unfinished.map(|stream| self.take_line(stream)));
             };
             match chunks.next().await.transpose()? {
                 Some((stream, bytes)) => {
@@ -54,11 +63,17 @@ impl LineReader {
 
     fn complete_line(&mut self) -> Option<Vec<u8>> {
         let (stream, bytes) = self.current.as_mut()?;
-        let partial = &mut self.partial[*stream as usize];
+        let stream = *stream as usize;
+        let partial = &mut self.partial[stream];
         let room = (LINE_LIMIT - partial.len()) as u64;
         let count = (&bytes[..]).take(room).read_until(b'\n', partial).expect("slices cannot fail");
         *bytes = bytes.slice(count..);
-        (partial.ends_with(b"\n") || partial.len() == LINE_LIMIT).then(|| std::mem::take(partial))
+        (partial.ends_with(b"\n") || partial.len() == LINE_LIMIT).then(|| self.take_line(stream))
+    }
+
+    fn take_line(&mut self, stream: usize) -> Vec<u8> {
+        self.position[stream] += self.partial[stream].len() as u64;
+        std::mem::take(&mut self.partial[stream])
     }
 }
 

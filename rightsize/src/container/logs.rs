@@ -19,7 +19,7 @@ use crate::host::scale_timeout;
 pub(super) const TAIL_LINES: usize = 50;
 const TAIL_LINE_CHARS: usize = 2000;
 /// A report must not hang with the backend.
-const TAIL_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const TAIL_TIMEOUT: Duration = Duration::from_secs(10);
 
 const LOGS_LIMIT: usize = 16 << 20;
 const CUT: &str =
@@ -108,17 +108,28 @@ impl Instance {
     }
 
     pub(super) async fn tail(self: &Arc<Self>) -> Result<Vec<String>, Failure> {
+        let push = |tail: &mut VecDeque<String>, line: &str| {
+            if tail.len() == TAIL_LINES {
+                tail.pop_front();
+            }
+            tail.push_back(shortened(line));
+        };
+        Ok(self.fold_last_lines(TAIL_LINES, VecDeque::new(), push).await?.into())
+    }
+
+    pub(super) async fn fold_last_lines<T: Send + 'static>(
+        self: &Arc<Self>,
+        count: usize,
+        mut folded: T,
+        push: fn(&mut T, &str),
+    ) -> Result<T, Failure> {
         let instance = Arc::clone(self);
         let read = async move {
-            let mut lines = LineReader::new(instance.output(LogRange::Tail(TAIL_LINES)).await?);
-            let mut tail = VecDeque::new();
+            let mut lines = LineReader::new(instance.output(LogRange::Tail(count)).await?);
             while let Some(line) = lines.next().await? {
-                if tail.len() == TAIL_LINES {
-                    tail.pop_front();
-                }
-                tail.push_back(shortened(&text(&line)));
+                push(&mut folded, &text(&line));
             }
-            Ok(tail.into())
+            Ok(folded)
         };
         let read = runtime::run_cancellable(async {
             tokio::time::timeout(scale_timeout(TAIL_TIMEOUT), read).await

@@ -3,12 +3,16 @@
 mod checkpoint;
 mod copy;
 mod diagnostics;
+mod evidence;
 mod exec;
 mod extract;
+mod forks;
 mod instance;
 mod lifecycle;
 mod lines;
+mod live;
 mod logs;
+mod nameplate;
 mod outages;
 mod ownership;
 mod report;
@@ -23,14 +27,18 @@ use rightsize_backends::Protocol;
 
 pub use self::checkpoint::Checkpoint;
 pub use self::diagnostics::diagnostics;
+pub(crate) use self::evidence::Evidence;
 pub use self::exec::{Exec, ExecOutput};
+pub(crate) use self::forks::{ForkInLog, ForkRecord};
 pub(crate) use self::instance::Instance;
 pub use self::logs::LogStream;
+#[cfg(feature = "cli")]
+pub(crate) use self::nameplate::Nameplate;
 pub(crate) use self::ownership::Owner;
 pub(crate) use self::scope::{Scope, run_user_code};
 pub(crate) use self::wait::Readiness;
 pub use self::wait::Wait;
-use crate::host::{runtime, settings};
+use crate::host::runtime;
 use crate::{Error, Result};
 
 /// A started container. Dropping its last clone removes it, and blocks until that is done.
@@ -123,21 +131,11 @@ impl Container {
 
 impl Drop for RemoveOnDrop {
     fn drop(&mut self) {
-        let instance = Arc::clone(&self.instance);
-        if thread::panicking() {
-            let scope = Scope::current();
-            // Under `#[rightsize::test]` the report comes at the test's end.
-            if scope.is_none() {
-                let instance = Arc::clone(&instance);
-                let report = runtime::block_until_done(async move { instance.report().await });
-                report.flatten().inspect(|report| eprintln!("{report}"));
-            }
-            if settings().keep_failed && !scope.is_some_and(|scope| scope.expects_panic) {
-                instance.keep_for_inspection();
-            }
+        if thread::panicking() && Evidence::of_container(&self.instance).after_panic().is_kept {
+            return;
         }
         // On failure it stays in the ledger, for the keeper.
-        runtime::block_until_done(instance.stop());
+        runtime::block_until_done(Arc::clone(&self.instance).stop());
     }
 }
 

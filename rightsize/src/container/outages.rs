@@ -34,6 +34,7 @@ impl Container {
         }
         instance.readiness.set_earlier_output(instance.output_lengths().await?);
         instance.change("resume", |backend, it| backend.start(&it.spec)).await?;
+        instance.print_output_live();
         wait::until_ready(self).await
     }
 

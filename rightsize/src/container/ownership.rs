@@ -75,16 +75,13 @@ impl Instance {
         Ok(())
     }
 
-    /// Leaves it as `RIGHTSIZE_KEEP` asks, and says so in the test's output.
-    pub(crate) fn keep_for_inspection(&self) {
+    /// Leaves it as `RIGHTSIZE_KEEP` asks. False if it is too late for that.
+    pub(super) fn keep_for_inspection(&self) -> bool {
         let ledger = Ledger::for_inspection(self.connection);
         if let Some(membership) = &*lock(&self.ownership.membership) {
             let _ = membership.network.hand_over(self.connection, &ledger);
         }
-        if !self.is_stopped() && self.hand_over(ledger).is_ok() {
-            let name = &self.spec.name;
-            eprintln!("container `{name}` is kept until the next run or `rightsize prune`");
-        }
+        !self.is_stopped() && self.hand_over(ledger).is_ok()
     }
 
     fn hand_over(&self, new_holder: Ledger) -> Result<()> {

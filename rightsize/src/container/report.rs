@@ -5,9 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use rightsize_backends::State;
 
-use super::Instance;
+use super::forks::ForkTail;
+use super::{ForkRecord, Instance};
 use crate::error::last_lines;
 use crate::host::lock;
+
+/// How far back a fork's lines are looked for, among those of all tests that share its server.
+const LINES_SEARCHED: usize = 100_000;
 
 /// A container that a test's body has started is gone before the test's result is known. So its
 /// report is taken just before it is removed.
@@ -32,10 +36,19 @@ impl Instance {
     }
 
     pub(crate) async fn report(self: &Arc<Self>) -> Option<String> {
+        self.report_on(&[]).await
+    }
+
+    /// If it has any of `forks`, the lines about its other forks are left out.
+    pub(super) async fn report_on(self: &Arc<Self>, forks: &[Arc<ForkRecord>]) -> Option<String> {
         if self.is_stopped() {
             return lock(&self.final_report.text).clone();
         }
-        let (state, tail) = tokio::join!(self.state(), self.tail());
+        let tail = async {
+            let Some(tail) = ForkTail::of(self, forks) else { return self.tail().await };
+            Ok(self.fold_last_lines(LINES_SEARCHED, tail, ForkTail::push).await?.into_lines())
+        };
+        let (state, tail) = tokio::join!(self.state(), tail);
         let state = match state {
             Ok(Some(State::Exited(exit))) => format!("has exited with code {}", exit.code),
             Ok(Some(State::Paused)) => "is paused".to_owned(),

@@ -1,9 +1,11 @@
 //! Which test or fixture the current thread works for.
 
 use std::cell::RefCell;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 
-use super::Instance;
+use super::{ForkRecord, Instance};
 use crate::host::{lock, runtime};
 use crate::{BoxError, Network};
 
@@ -16,9 +18,18 @@ pub(crate) struct Scope {
     pub(crate) fixture: Option<&'static str>,
     /// The module in which the fixture is declared.
     module: &'static str,
+    /// Follows the fixture's name, as `[2]` does for a member of an array.
+    position: String,
     pub(crate) expects_panic: bool,
+    /// A member has that of its array.
+    started: Arc<Started>,
+}
+
+#[derive(Default)]
+struct Started {
     containers: Mutex<Vec<Arc<Instance>>>,
     networks: Mutex<Vec<Network>>,
+    forks: Mutex<Vec<Arc<ForkRecord>>>,
 }
 
 impl Scope {
@@ -30,6 +41,14 @@ impl Scope {
         Arc::new(Self { expects_panic, ..Self::default() })
     }
 
+    /// For a member of an array that the current scope starts. Outside any, `None`.
+    pub(crate) fn of_member(index: usize) -> Option<Arc<Self>> {
+        let whole = Self::current()?;
+        let (position, started) =
+            (format!("{}[{index}]", whole.position), Arc::clone(&whole.started));
+        Some(Arc::new(Self { position, started, ..*whole }))
+    }
+
     pub(crate) fn current() -> Option<Arc<Self>> {
         // A handle in a thread-local is dropped when ours may be gone.
         CURRENT.try_with(|current| current.borrow().clone()).ok().flatten()
@@ -39,22 +58,57 @@ impl Scope {
         Self::current()?.fixture
     }
 
+    /// What messages call the containers that it starts.
+    pub(super) fn label(&self) -> Option<String> {
+        Some(format!("{}{}", self.fixture?, self.position))
+    }
+
     /// Unlike its name, this is no other fixture's.
     pub(crate) fn current_fixture_path() -> Option<String> {
         let scope = Self::current()?;
-        Some(format!("{}::{}", scope.module, scope.fixture?))
+        Some(format!("{}::{}", scope.module, scope.label()?))
     }
 
     pub(crate) fn enter(self: Arc<Self>) -> Entered {
         Entered(CURRENT.replace(Some(self)))
     }
 
+    /// Is the current scope whenever `work` is polled, and lets other work share the thread.
+    pub(crate) async fn around<T>(scope: Option<Arc<Self>>, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        poll_fn(|context| {
+            let _entered = scope.clone().map(Self::enter);
+            work.as_mut().poll(context)
+        })
+        .await
+    }
+
     pub(super) fn add_container(&self, instance: Arc<Instance>) {
-        lock(&self.containers).push(instance);
+        if self.fixture.is_none() {
+            instance.final_report.request();
+        }
+        lock(&self.started.containers).push(instance);
+    }
+
+    pub(crate) fn add_fork(&self, fork: Arc<ForkRecord>) {
+        lock(&self.started.forks).push(fork);
+    }
+
+    pub(super) fn forks(&self) -> Vec<Arc<ForkRecord>> {
+        lock(&self.started.forks).clone()
+    }
+
+    /// Has a test's report show what a fixture has started that the test started itself.
+    pub(crate) fn include(&self, fixture: &Self) {
+        // A fixture would count them as its own, and disturb the shared ones.
+        if self.fixture.is_none() {
+            fixture.containers().into_iter().for_each(|container| self.add_container(container));
+            fixture.forks().into_iter().for_each(|fork| self.add_fork(fork));
+        }
     }
 
     pub(crate) fn containers(&self) -> Vec<Arc<Instance>> {
-        lock(&self.containers).clone()
+        lock(&self.started.containers).clone()
     }
 
     /// The containers that are meant to keep running.
@@ -65,11 +119,11 @@ impl Scope {
     }
 
     pub(crate) fn add_network(&self, network: Network) {
-        lock(&self.networks).push(network);
+        lock(&self.started.networks).push(network);
     }
 
     pub(crate) fn networks(&self) -> Vec<Network> {
-        lock(&self.networks).clone()
+        lock(&self.started.networks).clone()
     }
 }
 

@@ -103,19 +103,11 @@ impl Connection {
 
     /// Eight hexadecimal digits that tell it from this cache's other engines.
     pub(crate) fn engine_id(&self) -> String {
-        host::json::digest(&(self.name, self.backend.endpoint(), host::process::machine()))[..8]
-            .to_owned()
+        engine_id(self.name, self.backend.endpoint().as_deref())
     }
 
-    /// Where a container's files on this machine are kept for as long as it lasts. A reused one has
-    /// the same name on every engine.
     pub(crate) fn staging_directory(&self, container: &str) -> PathBuf {
-        let directory = host::staging_directory(container);
-        if container.starts_with(REUSED_PREFIX) {
-            directory.join(self.engine_id())
-        } else {
-            directory
-        }
+        staging_directory(container, self.name, self.backend.endpoint().as_deref())
     }
 
     pub(crate) fn remove_staged(&self, container: &str) {
@@ -137,6 +129,21 @@ impl Connection {
                 .to_owned()
         });
         Error::Unsupported { backend: self.name, feature: failure.message, hint }
+    }
+}
+
+fn engine_id(backend: &str, endpoint: Option<&str>) -> String {
+    host::json::digest(&(backend, endpoint, host::process::machine()))[..8].to_owned()
+}
+
+/// Where a container's files on this machine are kept for as long as it lasts. A reused one has the
+/// same name on every engine.
+pub(crate) fn staging_directory(container: &str, backend: &str, endpoint: Option<&str>) -> PathBuf {
+    let directory = host::staging_directory(container);
+    if container.starts_with(REUSED_PREFIX) {
+        directory.join(engine_id(backend, endpoint))
+    } else {
+        directory
     }
 }
 

@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rightsize_backends::Labels;
 use tokio::sync::OnceCell;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::connection::staging_directory;
 pub(crate) use self::connection::{Connection, REUSED_PREFIX, is_backend};
 pub(crate) use self::run::{LONGEST_RUN, Run};
 use crate::host::process::Process;

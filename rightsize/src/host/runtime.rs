@@ -4,8 +4,9 @@
 //! a handle works from any runtime or none. Users' code runs on the users' runtime, where it may
 //! block without stalling the first.
 
-use std::future::pending;
+use std::future::{pending, poll_fn};
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::{LazyLock, mpsc};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
@@ -13,7 +14,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use rightsize_backends::host::{Erased, join};
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::{Builder, EnterGuard, Handle, Runtime};
 use tokio::sync::oneshot;
 use tokio::task::{AbortHandle, JoinHandle};
 
@@ -82,6 +83,21 @@ fn start_users_runtime() -> Runtime {
 #[track_caller]
 pub fn block_on<F: Future>(future: F) -> F::Output {
     HOST.runtimes.users.block_on(future)
+}
+
+/// Until the guard is dropped, what this thread spawns runs on the users' runtime.
+pub(crate) fn enter_users_runtime() -> EnterGuard<'static> {
+    HOST.runtimes.users.enter()
+}
+
+/// Polls work on the caller's thread, and has the I/O runtime own its connections, timers and tasks.
+pub(crate) async fn with_io_runtime<T>(work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    poll_fn(|context| {
+        let _entered = HOST.runtimes.io.handle.enter();
+        work.as_mut().poll(context)
+    })
+    .await
 }
 
 /// Starts a background task on the I/O runtime.

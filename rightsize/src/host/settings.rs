@@ -25,6 +25,7 @@ pub(crate) struct Settings {
     pub(crate) reuse: bool,
     pub(crate) reaper: Reaper,
     pub(crate) keep_failed: bool,
+    pub(crate) live_logs: bool,
     pub(crate) run_is_process: bool,
     pub(crate) timings: bool,
     pub(crate) warm: bool,
@@ -42,8 +43,6 @@ impl Settings {
         let mut variables = Variables { lookup, mistake: None };
         // It is only checked here. `scale_timeout` applies it, in the drivers too.
         variables.parse(TIMEOUT_SCALE, "a positive number such as `2.5`", parse_timeout_scale);
-        let keep =
-            |text: &str| if text == "failed" { Some(true) } else { switch(text).filter(|on| !on) };
         let run = |text: &str| matches!(text, "process" | "runner").then(|| text == "process");
         Self {
             backend: variables.text("RIGHTSIZE_BACKEND"),
@@ -62,7 +61,12 @@ impl Settings {
                 Some("sweep") => Reaper::Sweep,
                 _ => Reaper::Keeper,
             },
-            keep_failed: variables.parse("RIGHTSIZE_KEEP", "`failed`", keep).unwrap_or(false),
+            keep_failed: variables
+                .parse("RIGHTSIZE_KEEP", "`failed`", word_or_off("failed"))
+                .unwrap_or(false),
+            live_logs: variables
+                .parse("RIGHTSIZE_LOGS", "`live`", word_or_off("live"))
+                .unwrap_or(false),
             run_is_process: (variables.parse("RIGHTSIZE_RUN", "`process` or `runner`", run))
                 .unwrap_or(false),
             timings: variables.parse("RIGHTSIZE_TIMINGS", "`1` or `0`", switch).unwrap_or(false),
@@ -123,6 +127,11 @@ fn pull(text: &str) -> Option<PullPolicy> {
     }
 }
 
+/// For a setting that one word turns on.
+fn word_or_off(word: &str) -> impl Fn(&str) -> Option<bool> {
+    move |text| if text == word { Some(true) } else { switch(text).filter(|on| !on) }
+}
+
 fn switch(text: &str) -> Option<bool> {
     match text {
         "1" | "true" | "on" | "yes" => Some(true),
@@ -158,6 +167,7 @@ mod tests {
             ("RIGHTSIZE_TIMEOUT_SCALE", "0"),
             ("RIGHTSIZE_TIMEOUT_SCALE", "nan"),
             ("RIGHTSIZE_KEEP", "true"),
+            ("RIGHTSIZE_LOGS", "all"),
             ("RIGHTSIZE_WARM_LIMIT_MB", "2g"),
             ("RIGHTSIZE_PULL", "sometimes"),
             ("RIGHTSIZE_MIRROR", "no-registry"),

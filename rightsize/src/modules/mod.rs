@@ -44,7 +44,7 @@ pub use postgres::{Postgres, PostgresBuilder, PostgresModule};
 #[cfg(feature = "rabbitmq")]
 pub use rabbitmq::{RabbitMq, RabbitMqBuilder, RabbitMqModule};
 #[cfg(feature = "redis")]
-pub use redis::{Redis, RedisBuilder, RedisModule};
+pub use redis::{Redis, RedisBuilder, RedisDatabase, RedisFork, RedisModule};
 #[cfg(feature = "valkey")]
 pub use valkey::{Valkey, ValkeyBuilder, ValkeyModule};
 

@@ -15,6 +15,8 @@ use crate::{Container, ContainerBuilder, Error, Result, Wait, scale_timeout};
 /// A server that is still starting may accept a connection and never answer.
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 
+const FORK_PREFIX: &str = "rz_fork_";
+
 /// Enough of a line to know it by.
 const LINE_LIMIT: u64 = 200;
 
@@ -30,7 +32,14 @@ pub(super) async fn connect(address: &str) -> io::Result<TcpStream> {
 }
 
 pub(super) fn new_fork_name() -> String {
-    format!("rz_fork_{}", random_hex())
+    format!("{FORK_PREFIX}{}", random_hex())
+}
+
+/// The first word of `line` that [`new_fork_name`] may have given.
+pub(super) fn fork_name_in(line: &str) -> Option<&str> {
+    line[line.find(FORK_PREFIX)?..]
+        .split(|it: char| !it.is_ascii_alphanumeric() && it != '_')
+        .next()
 }
 
 /// It does not come from `fastrand`, which a test may have seeded.
@@ -84,6 +93,12 @@ pub(super) fn or_password(builder: ContainerBuilder, name: &str, value: &str) ->
 pub(super) fn escaped(text: &str) -> impl Display {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     utf8_percent_encode(text, ESCAPED)
+}
+
+/// Text that stays one word of a shell command, in quotes only if it needs them.
+pub(super) fn pasteable(text: &str) -> String {
+    let is_plain = text.chars().all(|it| it.is_ascii_alphanumeric() || "%-./:=@_".contains(it));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 /// Gives warm starts to a server that gains nothing from them until it has been seeded.

@@ -1,14 +1,15 @@
 use std::ops::Deref;
 
-use super::redis::{PORT, RedisModule};
+use super::Fork;
+use super::redis::{PORT, RedisFork, RedisModule, Server, with_password};
 use super::support::address;
-use crate::{Checkpoint, Container, ContainerBuilder, Module, Result};
+use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
 
 const IMAGE: &str = "valkey/valkey:9.0-alpine";
 
 /// A Valkey server. It is ready once it answers `PING`.
 #[derive(Clone, Debug)]
-pub struct Valkey(Container);
+pub struct Valkey(Server);
 
 /// Describes a [`Valkey`] server.
 pub type ValkeyBuilder = ContainerBuilder<ValkeyModule>;
@@ -31,12 +32,26 @@ impl Valkey {
 
     /// The URL for the test: `redis://host:port`. Not every client knows `valkey://`.
     pub fn url(&self) -> String {
-        format!("redis://{}", address(self, PORT))
+        self.0.url(&address(self, PORT))
     }
 
     /// The URL for other members of its network.
     pub fn internal_url(&self) -> Result<String> {
-        Ok(format!("redis://{}", self.internal_addr(PORT)?))
+        Ok(self.0.url(&self.internal_addr(PORT)?))
+    }
+
+    /// A numbered database of its own, with a copy of what the seeds left in database 0.
+    ///
+    /// From the first fork on, the server refuses `FLUSHALL` and `SWAPDB`.
+    pub fn fork(&self) -> RedisFork {
+        RedisFork(Fork::of(self.0.clone()))
+    }
+}
+
+impl ValkeyBuilder {
+    /// Has the server ask for a password, which its URLs then carry.
+    pub fn with_password(self, password: impl AsRef<str>) -> Self {
+        with_password(self, password.as_ref())
     }
 }
 
@@ -56,6 +71,10 @@ impl Module for ValkeyModule {
     }
 
     fn handle(&self, container: Container) -> Valkey {
-        Valkey(container)
+        Valkey(Server::new(container))
+    }
+
+    async fn started(&self, server: &Valkey) -> Result<(), BoxError> {
+        server.0.prepare_forks().await
     }
 }

@@ -158,6 +158,7 @@ async fn create_and_start(
         }
         return Err(instance.backend_error("create", failure));
     }
+    instance.write_nameplate();
     // A state has the writable copies, as its set-up has left them.
     let copies = if state.is_none() { writable } else { Vec::new() };
     let has_copies = !copies.is_empty();
@@ -173,6 +174,7 @@ async fn create_and_start(
     }
     instance.ensure_present()?;
     backend.start(spec).await.map_err(|failure| instance.backend_error("start", failure))?;
+    instance.print_output_live();
     Ok(baseline)
 }
 

@@ -57,7 +57,7 @@ pub(crate) async fn start(
     };
     let image = image::resolve(connection, &request.spec.image);
     let image = timings().measure(&timings_row, Phase::Pull, image).await?;
-    let request = request.adjusted_to_image(&image.info.env)?;
+    let request = request.adjusted_to_image(&image.info)?;
     wait::check_image(&request.waits, &image.info)?;
 
     let fixture_path = Scope::current_fixture_path();

@@ -4,6 +4,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use rightsize_backends::ImageInfo;
+
 use super::MappedPorts;
 use super::hooks::{Exclusion, Hook, Located, Rehearsal, origins};
 use crate::container::Readiness;
@@ -34,8 +36,8 @@ pub(crate) struct Request {
     pub(crate) port_hooks: Vec<PortHook>,
     pub(crate) adjustments: Vec<Adjustment>,
     pub(crate) image_adjustments: Vec<Adjustment>,
-    /// The image's variables, each as `NAME=value`, once the image has been found.
-    pub(crate) image_env: Vec<String>,
+    /// Empty until the image has been found.
+    pub(crate) image_info: ImageInfo,
     pub(crate) warm_checks: Vec<Located<Hook<String>>>,
     pub(crate) warm_rehearsals: Vec<Located<Rehearsal>>,
     pub(crate) warm_exclusions: Vec<Located<Exclusion>>,
@@ -75,7 +77,7 @@ impl Request {
             port_hooks: modules_port_hooks.chain(self.port_hooks).collect(),
             adjustments: over(self.adjustments, defaults.adjustments),
             image_adjustments: over(self.image_adjustments, defaults.image_adjustments),
-            image_env: Vec::new(),
+            image_info: ImageInfo::default(),
             warm_checks: [defaults.warm_checks, self.warm_checks].concat(),
             warm_rehearsals: [defaults.warm_rehearsals, self.warm_rehearsals].concat(),
             warm_exclusions: [defaults.warm_exclusions, self.warm_exclusions].concat(),
@@ -114,7 +116,7 @@ impl Request {
     }
 
     /// Runs the adjustments that have waited for the image.
-    pub(super) fn adjusted_to_image(mut self, image_env: &[String]) -> Result<Self> {
+    pub(super) fn adjusted_to_image(mut self, image: &ImageInfo) -> Result<Self> {
         if self.image_adjustments.is_empty() {
             return Ok(self);
         }
@@ -122,7 +124,7 @@ impl Request {
             (it.spec.image.clone(), it.spec.caching.reuse, it.default_passwords.clone())
         };
         let before = settled(&self);
-        self.image_env = image_env.to_vec();
+        self.image_info = image.clone();
         while !self.image_adjustments.is_empty() {
             self.adjustments = std::mem::take(&mut self.image_adjustments);
             self = self.adjusted()?;
@@ -153,7 +155,7 @@ impl Request {
             default_passwords: _,
             may_await_set_up_output: _,
             // The image stands for it.
-            image_env: _,
+            image_info: _,
             // A closure cannot be hashed. The place where its fixture is written stands for it.
             keyed_seeds: _,
             port_hooks: _,
@@ -184,7 +186,7 @@ impl Request {
             // The spec has their result.
             adjustments: _,
             image_adjustments: _,
-            image_env: _,
+            image_info: _,
             default_passwords: _,
             // A container that has one is never cached.
             port_hooks: _,

@@ -3,22 +3,48 @@
 use std::io;
 
 use super::server::{DATABASE, Flavor, PASSWORD, ROOT_PASSWORD, USER};
-use crate::modules::support::variable;
+use crate::modules::support::{pasteable, variable};
 use crate::{Container, Exec};
 
 /// The server's own databases, as a list in SQL.
 pub(super) const SYSTEM_DATABASES: &str =
     "('mysql', 'sys', 'information_schema', 'performance_schema')";
 
+/// It fails, with the error below, if what came before it has left a transaction open.
+pub(super) const CHECK_COMMITTED: &str = "set transaction read write";
+pub(super) const IN_TRANSACTION: &str = "ERROR 1568 ";
+
+/// What comes before the number of a line in the client's complaint.
+pub(super) const LINE_MARKER: &str = ") at line ";
+
 #[derive(Clone, Debug)]
 pub(super) struct Client {
     pub(super) container: Container,
     program: &'static str,
+    /// Where its sessions start, if not in the module's own database.
+    fork: Option<String>,
 }
 
 impl Client {
     pub(super) fn of<Server: Flavor>(container: &Container) -> Self {
-        Self { container: container.clone(), program: Server::CLIENT }
+        Self { container: container.clone(), program: Server::CLIENT, fork: None }
+    }
+
+    pub(super) fn in_fork(&self, fork: &str) -> Self {
+        Self { fork: Some(fork.to_owned()), ..self.clone() }
+    }
+
+    /// For a shell on the test's machine.
+    pub(super) fn command_line(&self, address: &str) -> Option<String> {
+        let ((host, port), (user, password)) = (address.rsplit_once(':')?, self.login());
+        let options = [
+            format!("--host={}", host.trim_matches(['[', ']'])),
+            format!("--port={port}"),
+            format!("--user={user}"),
+            format!("--password={password}"),
+        ];
+        let options = options.map(|option| pasteable(&option)).join(" ");
+        Some(format!("{} --protocol=tcp {options} {}", self.program, self.database()))
     }
 
     /// The user and the password.
@@ -30,7 +56,7 @@ impl Client {
     }
 
     pub(super) fn database(&self) -> &str {
-        variable(&self.container, DATABASE)
+        self.fork.as_deref().unwrap_or(variable(&self.container, DATABASE))
     }
 
     /// The image gives the user one database, but tests and their forks need more.
@@ -48,6 +74,13 @@ impl Client {
     /// Like [`run`](Self::run), with a statement that starts each of its sessions.
     pub(super) async fn run_after(&self, prelude: &str, sql: &[u8]) -> io::Result<String> {
         let options = ["--local-infile=1", &format!("--init-command={prelude}")];
+        self.exec(self.session(&[], &options).with_stdin(sql)).await
+    }
+
+    /// Like [`run_after`](Self::run_after), but the client changes nothing, and obeys only `delimiter`.
+    pub(super) async fn run_verbatim(&self, prelude: &str, sql: Vec<u8>) -> io::Result<String> {
+        let options =
+            ["--binary-mode", "--max-allowed-packet=1G", &format!("--init-command={prelude}")];
         self.exec(self.session(&[], &options).with_stdin(sql)).await
     }
 

@@ -77,10 +77,13 @@ async fn result_at<Server: Flavor>(
 ) -> Result<String, BoxError> {
     let client = Client::of::<Server>(&twins.start().await?);
     client.empower_user().await?;
-    for (script, seed) in scripts.iter().zip(1..) {
+    for (session, seed) in init::sessions(scripts).zip(1..) {
         let prelude =
             format!("set timestamp = {time:.6}, rand_seed1 = {seed}7654321, rand_seed2 = 1234567");
-        init::run(&client, script, &prelude).await?;
+        init::run(&client, session, &prelude).await?;
+        if let Some(history) = session[0].history() {
+            client.run(&*history.forget_times).await?;
+        }
     }
     dump::<Server>(&client, &format!("--result-file={DUMP}")).await?;
     Ok(client.exec(Exec::new(["sh", "-c", DIGEST, DUMP])).await?)

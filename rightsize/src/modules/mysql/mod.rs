@@ -7,6 +7,7 @@ mod init;
 #[cfg(feature = "mariadb")]
 pub(super) mod mariadb;
 mod memory;
+mod migrator;
 mod server;
 mod settings;
 
@@ -17,8 +18,8 @@ use std::path::Path;
 
 use self::client::Client;
 use self::server::{DATABASE, Flavor, PASSWORD, PORT, USER};
-use super::scripts::{Dialect, Scripts};
-use super::support::{address, escaped};
+use super::scripts::{Dialect, Scripts, Tool, path_for_fork, text_for_fork};
+use super::support::{address, escaped, fork_name_in};
 use super::{Fork, Forkable};
 use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
 
@@ -84,6 +85,21 @@ where
     /// and the files that a script includes or takes rows from go with it.
     pub fn with_init_path(mut self, path: impl AsRef<Path>) -> Self {
         self.module_mut().scripts.add_path(path.as_ref());
+        self
+    }
+
+    /// Applies a folder of sqlx's migrations as sqlx would, with its table of applied migrations and
+    /// what `sqlx.toml` says. An application that migrates itself then finds nothing to do.
+    ///
+    /// They run in turn with the init scripts, and before any seed.
+    pub fn with_sqlx_migrations(mut self, path: impl AsRef<Path>) -> Self {
+        self.module_mut().scripts.add_migrations(Tool::Sqlx, path.as_ref());
+        self
+    }
+
+    /// Like [`with_sqlx_migrations`](Self::with_sqlx_migrations), for Diesel.
+    pub fn with_diesel_migrations(mut self, path: impl AsRef<Path>) -> Self {
+        self.module_mut().scripts.add_migrations(Tool::Diesel, path.as_ref());
         self
     }
 
@@ -164,6 +180,22 @@ impl Forkable for MySql {
 
     async fn remove_fork(&self, name: &str) -> Result<(), BoxError> {
         Ok(forks::remove(&self.0, name).await?)
+    }
+
+    async fn execute_in(&self, fork: &str, sql: &str) -> Result<(), BoxError> {
+        init::run_in_fork(self.0.in_fork(fork), text_for_fork(sql, Dialect::MySql)?).await
+    }
+
+    async fn execute_path_in(&self, fork: &str, path: &Path) -> Result<(), BoxError> {
+        init::run_in_fork(self.0.in_fork(fork), path_for_fork(path, Dialect::MySql)?).await
+    }
+
+    fn fork_in_log(line: &str) -> Option<&str> {
+        fork_name_in(line)
+    }
+
+    fn client_command(&self, address: &str, fork: &str) -> Option<String> {
+        self.0.in_fork(fork).command_line(address)
     }
 }
 

@@ -1,12 +1,13 @@
 //! Running scripts, each in a session of its own. A call to the engine and the start of `psql` cost
-//! more than most migrations do, so small ones share those.
+//! more than most migrations do, so small ones share those. The migrations of a tool go to its migrator.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::client::identifier;
-use super::psql;
+use super::ending::{Ending, LINE_MARKER};
 use super::server::control_database;
+use super::{migrator, psql};
 use crate::modules::scripts::Script;
 use crate::{BoxError, Container};
 
@@ -21,22 +22,17 @@ const CONTENTS: &str = "
     select 1 from pg_depend where refclassid = 'pg_namespace'::regclass and objid >= 16384
     union select 1 from pg_namespace where oid >= 16384 and nspname !~ '^pg_'";
 
-/// How a batch has ended.
-pub(super) struct Ending<'a> {
-    /// The last that has begun.
-    pub(super) script: &'a Script,
-    pub(super) has_failed: bool,
-    /// It gives a line as `psql:<stdin>:1:`.
-    pub(super) complaint: String,
-}
-
 pub(super) fn batches(scripts: &[Arc<Script>]) -> impl Iterator<Item = &[Arc<Script>]> {
     // A command of `psql`'s may change how it treats the next script.
     let may_share = |script: &Script| {
-        !script.outline.has_commands && script.rows().is_empty() && script.sql.len() < SMALL_SCRIPT
+        let is_plain = script.migration.is_none() && !script.outline.has_commands;
+        is_plain && script.rows().is_empty() && script.sql.len() < SMALL_SCRIPT
     };
-    let neighbours = scripts.chunk_by(move |one, next| may_share(one) && may_share(next));
-    neighbours.flat_map(|scripts| scripts.chunks(SCRIPTS_AT_ONCE))
+    let neighbours = scripts
+        .chunk_by(move |one, next| one.migrates_with(next) || may_share(one) && may_share(next));
+    neighbours.flat_map(|scripts| {
+        scripts.chunks(if scripts[0].migration.is_some() { scripts.len() } else { SCRIPTS_AT_ONCE })
+    })
 }
 
 /// `prepare` gives what is to run in the place of a script's text.
@@ -46,6 +42,9 @@ pub(super) async fn run<'a>(
     batch: &'a [Arc<Script>],
     prepare: fn(&[u8]) -> Cow<[u8]>,
 ) -> Result<Ending<'a>, BoxError> {
+    if let Some(history) = batch[0].history() {
+        return migrator::run(server, database, history, batch, prepare).await;
+    }
     let texts: Vec<_> = batch.iter().map(|script| prepare(&script.sql)).collect();
     if let [script] = batch {
         return run_alone(server, database, script, &texts[0]).await;
@@ -62,7 +61,7 @@ pub(super) async fn run<'a>(
     }
     let output = psql::run_files(server, database, &texts, &options).await?;
     let last = output.stdout().lines().count().clamp(1, batch.len()) - 1;
-    let complaint = output.stderr().replace(&format!("psql:{last}:"), "psql:<stdin>:");
+    let complaint = output.stderr().replace(&format!("psql:{last}:"), LINE_MARKER);
     Ok(Ending { script: &batch[last], has_failed: output.exit_code() != 0, complaint })
 }
 

@@ -1,10 +1,12 @@
-//! Just enough of PostgreSQL's wire protocol to administer a server that we have set up.
+//! Just enough of PostgreSQL's wire protocol to administer a server that we have set up, and to
+//! run statements whose rows nobody wants.
 //!
 //! A full client would add some thirty crates to every user's build.
 
 use std::io;
+use std::pin::Pin;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, copy, sink};
 use tokio::net::TcpStream;
 
 use super::{DATABASE, PASSWORD, PORT, USER, scram};
@@ -14,8 +16,17 @@ use crate::modules::support::{address, connect, random_hex, variable};
 const PROTOCOL_3_0: u32 = 3 << 16;
 const AUTHENTICATED: [u8; 4] = 0u32.to_be_bytes();
 const SEND_PASSWORD: [u8; 4] = 3u32.to_be_bytes();
+const SEND_MD5: [u8; 4] = 5u32.to_be_bytes();
 const BEGIN_SASL: [u8; 4] = 10u32.to_be_bytes();
 const CANNOT_CONNECT_NOW: &str = "57P03";
+
+/// Whatever init scripts have set for the role must not get in our way.
+const UNHINDERED: [&str; 4] = [
+    "options",
+    "-c role=none -c statement_timeout=0 -c lock_timeout=0 -c default_transaction_read_only=off",
+    "default_transaction_isolation",
+    "read committed",
+];
 
 /// Our queries have small answers. More means that the peer is not PostgreSQL.
 const MESSAGE_LIMIT: u32 = 1 << 20;
@@ -37,7 +48,7 @@ impl Login {
 
     /// Succeeds if the server takes logins. During its set-up it does not listen on TCP at all.
     pub(super) async fn probe(&self, stream: TcpStream) -> io::Result<()> {
-        match Client::greet(stream, self, &self.database).await?.receive().await? {
+        match Client::greet(stream, self, &self.database, &UNHINDERED).await?.receive().await? {
             (b'E', fields) if field(&fields, b'C') == CANNOT_CONNECT_NOW => {
                 Err(io::Error::other(field(&fields, b'M')))
             }
@@ -51,9 +62,40 @@ pub(super) struct Client {
     pub(super) major_version: u32,
 }
 
+pub(super) enum Request<'a> {
+    /// Any number of statements.
+    Query(&'a [u8]),
+    /// It does nothing, but its answer shows that the session is alive.
+    Sync,
+}
+
+pub(super) enum Outcome {
+    Done,
+    InTransaction,
+    Refused(Refusal),
+}
+
+pub(super) struct Refusal {
+    /// As `psql` would print it.
+    pub(super) message: String,
+    /// Where in the query the fault is, counted from 1, if the server says.
+    pub(super) character: Option<usize>,
+    pub(super) statements_done: usize,
+}
+
 impl Client {
     pub(super) async fn connect(login: &Login, database: &str) -> io::Result<Self> {
-        let mut client = Self::greet(connect(&login.address).await?, login, database).await?;
+        Self::log_in(login, database, &UNHINDERED).await
+    }
+
+    /// With the settings that the user's own client would have.
+    pub(super) async fn connect_as_user(login: &Login, database: &str) -> io::Result<Self> {
+        Self::log_in(login, database, &[]).await
+    }
+
+    async fn log_in(login: &Login, database: &str, settings: &[&str]) -> io::Result<Self> {
+        let stream = connect(&login.address).await?;
+        let mut client = Self::greet(stream, login, database, settings).await?;
         loop {
             match client.receive().await? {
                 (b'R', request) if request == AUTHENTICATED => {}
@@ -62,6 +104,9 @@ impl Client {
                 }
                 (b'R', request) if request.starts_with(&BEGIN_SASL) => {
                     client.prove(&login.password).await?
+                }
+                (b'R', request) if request.starts_with(&SEND_MD5) && settings.is_empty() => {
+                    client.send(b"p", &[&md5_answer(login, &request[4..]).await?]).await?
                 }
                 (b'R', _) => {
                     return Err(io::Error::other(format!(
@@ -109,6 +154,45 @@ impl Client {
         }
     }
 
+    /// Sends these messages in one packet. Each has an [outcome](Self::outcome).
+    pub(super) async fn send_all(&mut self, requests: &[Request<'_>]) -> io::Result<()> {
+        let frames = requests.iter().map(|request| match request {
+            Request::Query(sql) => frame(b"Q", &[sql, &b"\0"[..]].concat()),
+            Request::Sync => frame(b"S", &[]),
+        });
+        self.stream.write_all(&frames.collect::<Vec<_>>().concat()).await
+    }
+
+    /// Reads the answer to one request, and keeps none of its rows. After a refusal the connection is
+    /// of no more use.
+    pub(super) async fn outcome(&mut self) -> io::Result<Outcome> {
+        let mut statements_done = 0;
+        loop {
+            let (tag, length) = self.header().await?;
+            let mut body = (&mut self.stream).take(length.into());
+            let mut start = Vec::new();
+            (&mut body).take(MESSAGE_LIMIT.into()).read_to_end(&mut start).await?;
+            if length > MESSAGE_LIMIT {
+                copy(&mut body, &mut sink()).await?;
+            }
+            match tag {
+                b'C' => statements_done += 1,
+                b'E' => return Ok(Outcome::Refused(Refusal::new(&start, statements_done))),
+                b'G' => {
+                    let message = "only `psql` can send the rows of `copy … from stdin`".to_owned();
+                    return Ok(Outcome::Refused(Refusal {
+                        message,
+                        character: None,
+                        statements_done,
+                    }));
+                }
+                b'Z' if start == b"I" => return Ok(Outcome::Done),
+                b'Z' => return Ok(Outcome::InTransaction),
+                _ => {}
+            }
+        }
+    }
+
     async fn prove(&mut self, password: &str) -> io::Result<()> {
         let introduction = scram::introduction(&random_hex());
         let first = format!("n,,{introduction}");
@@ -128,23 +212,16 @@ impl Client {
         }
     }
 
-    async fn greet(stream: TcpStream, login: &Login, database: &str) -> io::Result<Self> {
+    async fn greet(
+        stream: TcpStream,
+        login: &Login,
+        database: &str,
+        settings: &[&str],
+    ) -> io::Result<Self> {
         let mut client = Self { stream: BufReader::new(stream), major_version: 0 };
         let mut body = PROTOCOL_3_0.to_be_bytes().to_vec();
-        body.extend(terminated(&[
-            "user",
-            &login.user,
-            "database",
-            database,
-            "client_encoding",
-            "UTF8",
-            // Whatever init scripts have set for the role must not get in our way.
-            "options",
-            "-c role=none -c statement_timeout=0 -c lock_timeout=0 -c default_transaction_read_only=off",
-            "default_transaction_isolation",
-            "read committed",
-            "",
-        ]));
+        let session = ["user", &login.user, "database", database, "client_encoding", "UTF8"];
+        body.extend(terminated(&[&session, settings, &[""]].concat()));
         client.write(b"", &body).await?;
         Ok(client)
     }
@@ -154,19 +231,58 @@ impl Client {
     }
 
     async fn write(&mut self, tag: &[u8], body: &[u8]) -> io::Result<()> {
-        let length = (body.len() as u32 + 4).to_be_bytes();
-        self.stream.write_all(&[tag, &length, body].concat()).await
+        self.stream.write_all(&frame(tag, body)).await
     }
 
     async fn receive(&mut self) -> io::Result<(u8, Vec<u8>)> {
-        let (tag, length) = (self.stream.read_u8().await?, self.stream.read_u32().await?);
-        if !(4..=MESSAGE_LIMIT).contains(&length) {
+        let (tag, length) = self.header().await?;
+        if length > MESSAGE_LIMIT {
             return Err(io::Error::other("the answer is not PostgreSQL's"));
         }
-        let mut body = vec![0; length as usize - 4];
+        let mut body = vec![0; length as usize];
         self.stream.read_exact(&mut body).await?;
         Ok((tag, body))
     }
+
+    /// A message's tag, and the length of its body.
+    async fn header(&mut self) -> io::Result<(u8, u32)> {
+        let (tag, length) = (self.stream.read_u8().await?, self.stream.read_u32().await?);
+        Ok((tag, length.wrapping_sub(4)))
+    }
+}
+
+impl Refusal {
+    fn new(fields: &[u8], statements_done: usize) -> Self {
+        let parts = [("ERROR", b'M'), ("DETAIL", b'D'), ("HINT", b'H'), ("CONTEXT", b'W')];
+        let parts = parts.map(|(label, code)| (label, field(fields, code)));
+        let lines = parts.iter().filter(|(_, text)| !text.is_empty());
+        let lines: Vec<_> = lines.map(|(label, text)| format!("{label}:  {text}")).collect();
+        Self {
+            message: lines.join("\n"),
+            character: field(fields, b'P').parse().ok(),
+            statements_done,
+        }
+    }
+}
+
+/// The server hashes for us, in a database that takes our password as it is.
+fn md5_answer(
+    login: &Login,
+    salt: &[u8],
+) -> Pin<Box<dyn Future<Output = io::Result<String>> + Send>> {
+    let hash = format!(
+        "select 'md5' || md5(substr(rolpassword, 4)::bytea || decode('{}', 'hex'))
+         from pg_authid where rolname = current_user",
+        hex::encode(salt)
+    );
+    let login = login.clone();
+    Box::pin(
+        async move { Ok(Client::connect(&login, "template1").await?.query(&hash).await?.concat()) },
+    )
+}
+
+fn frame(tag: &[u8], body: &[u8]) -> Vec<u8> {
+    [tag, &(body.len() as u32 + 4).to_be_bytes(), body].concat()
 }
 
 fn terminated(strings: &[&str]) -> Vec<u8> {

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use super::batch::{self, Ending};
 use super::client::Login;
+use super::ending::Ending;
 use super::outside::outside_source;
-use super::psql;
+use super::{batch, psql};
 use crate::modules::scripts::{Script, Scripts, entrypoint, pieces, words};
 use crate::{BoxError, Container, Twins};
 
@@ -68,7 +68,7 @@ pub(super) async fn rehearse(
     };
     // A row of a date or time may say `now`, and has no tripwire.
     if let Some(script) =
-        scripts.iter().find(|script| script.rows().iter().any(|it| has_literal(it)))
+        scripts.iter().find(|script| script.rows().iter().any(|it| has_literal(&it.content)))
     {
         return Err(format!("the rows of {} may read the clock", script.origin).into());
     }

@@ -3,13 +3,16 @@
 mod batch;
 mod client;
 mod clock;
+mod ending;
 mod forks;
 mod init;
+mod migrator;
 mod outside;
 mod psql;
 mod removal;
 mod scram;
 mod server;
+mod sessions;
 mod settings;
 mod template;
 
@@ -20,8 +23,9 @@ use std::sync::Arc;
 
 use self::client::Login;
 use self::forks::Forks;
-use super::scripts::{Dialect, Scripts};
-use super::support::escaped;
+use self::sessions::Sessions;
+use super::scripts::{Dialect, Scripts, Tool, path_for_fork, text_for_fork};
+use super::support::{escaped, fork_name_in, pasteable};
 use super::{Fork, Forkable};
 use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
 
@@ -37,6 +41,7 @@ const DATABASE: &str = "POSTGRES_DB";
 pub struct Postgres {
     container: Container,
     forks: Arc<Forks>,
+    sessions: Arc<Sessions>,
 }
 
 /// Describes a [`Postgres`] server.
@@ -100,8 +105,25 @@ impl Forkable for Postgres {
     }
 
     async fn remove_fork(&self, name: &str) -> Result<(), BoxError> {
+        while self.sessions.take(name).await.is_some() {}
         self.forks.remove_in_background(name.to_owned());
         Ok(())
+    }
+
+    async fn execute_in(&self, fork: &str, sql: &str) -> Result<(), BoxError> {
+        self.sessions.run(self, fork, text_for_fork(sql, Dialect::Postgres)?).await
+    }
+
+    async fn execute_path_in(&self, fork: &str, path: &Path) -> Result<(), BoxError> {
+        self.sessions.run(self, fork, path_for_fork(path, Dialect::Postgres)?).await
+    }
+
+    fn fork_in_log(line: &str) -> Option<&str> {
+        fork_name_in(line)
+    }
+
+    fn client_command(&self, address: &str, fork: &str) -> Option<String> {
+        Some(format!("psql {}", pasteable(&self.url_at(address, fork))))
     }
 }
 
@@ -119,6 +141,21 @@ impl PostgresBuilder {
     /// and the files that a script includes or takes rows from go with it.
     pub fn with_init_path(mut self, path: impl AsRef<Path>) -> Self {
         self.module_mut().scripts.add_path(path.as_ref());
+        self
+    }
+
+    /// Applies a folder of sqlx's migrations as sqlx would, with its table of applied migrations and
+    /// what `sqlx.toml` says. An application that migrates itself then finds nothing to do.
+    ///
+    /// They run in turn with the init scripts, and before any seed.
+    pub fn with_sqlx_migrations(mut self, path: impl AsRef<Path>) -> Self {
+        self.module_mut().scripts.add_migrations(Tool::Sqlx, path.as_ref());
+        self
+    }
+
+    /// Like [`with_sqlx_migrations`](Self::with_sqlx_migrations), for Diesel.
+    pub fn with_diesel_migrations(mut self, path: impl AsRef<Path>) -> Self {
+        self.module_mut().scripts.add_migrations(Tool::Diesel, path.as_ref());
         self
     }
 
@@ -147,7 +184,8 @@ impl Module for PostgresModule {
     }
 
     fn handle(&self, container: Container) -> Postgres {
-        Postgres { forks: Arc::new(Forks::new(Login::of(&container))), container }
+        let forks = Arc::new(Forks::new(Login::of(&container)));
+        Postgres { container, forks, sessions: Arc::default() }
     }
 
     fn load(&self) -> Result<Self> {

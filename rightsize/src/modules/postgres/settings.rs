@@ -17,8 +17,12 @@ const OURS: [&str; 5] = [
     "max_connections=500",
 ];
 
-/// Parallel queries would keep their work in `/dev/shm`, which has 64 MB in a container.
-const SHARED_MEMORY: &str = "dynamic_shared_memory_type=sysv";
+const UNHASHED: [&str; 2] = [
+    // Parallel queries would keep their work in `/dev/shm`, which has 64 MB in a container.
+    "dynamic_shared_memory_type=sysv",
+    // A session's lines name its database, so that a failed test can show those of its own fork.
+    "log_line_prefix=%m [%p] %q%d ",
+];
 
 #[derive(Default)]
 pub(super) struct Ours {
@@ -39,7 +43,7 @@ pub(super) fn ours(builder: &ContainerBuilder, scripts: &Scripts) -> Result<Ours
     let left = |settings: &[&str]| {
         settings.iter().filter(|setting| !is_altered(setting)).map(|&it| it.to_owned()).collect()
     };
-    Ok(Ours { settings: left(&OURS), unhashed: left(&[SHARED_MEMORY]) })
+    Ok(Ours { settings: left(&OURS), unhashed: left(&UNHASHED) })
 }
 
 fn altered_in(sql: &[u8]) -> Vec<String> {
@@ -56,7 +60,7 @@ pub(super) async fn apply(server: &Container) -> Result<(), BoxError> {
     let mut client = connect(server).await?;
     let altered = "pg_file_settings file where file.sourcefile like '%postgresql.auto.conf'";
     let needs = client.query(&format!("select error is not null from {altered}")).await?;
-    let ours = OURS.map(literal).join(", ") + ", " + &literal(SHARED_MEMORY);
+    let ours = OURS.map(literal).join(", ") + ", " + &UNHASHED.map(literal).join(", ");
     let overridden = format!(
         "select file.name || '=' || file.setting from pg_settings used, {altered}
          and used.name = lower(file.name) and used.source = 'command line'

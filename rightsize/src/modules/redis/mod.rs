@@ -1,16 +1,26 @@
+//! Redis, and private databases on it. Valkey shares all of this.
+
+mod client;
+mod database;
+mod forks;
 mod memory;
+mod settings;
+mod template;
 
 use std::ops::Deref;
 
+pub use self::database::{RedisDatabase, RedisFork};
+pub(super) use self::forks::Server;
+use super::Fork;
 use super::support::{address, answering, ask, cache_if_seeded};
-use crate::{Checkpoint, Container, ContainerBuilder, Module, Result};
+use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
 
 const IMAGE: &str = "redis:7-alpine";
 pub(super) const PORT: u16 = 6379;
 
 /// A Redis server. It is ready once it answers `PING`.
 #[derive(Clone, Debug)]
-pub struct Redis(Container);
+pub struct Redis(Server);
 
 /// Describes a [`Redis`] server.
 pub type RedisBuilder = ContainerBuilder<RedisModule>;
@@ -33,13 +43,34 @@ impl Redis {
 
     /// The URL for the test: `redis://host:port`.
     pub fn url(&self) -> String {
-        format!("redis://{}", address(self, PORT))
+        self.0.url(&address(self, PORT))
     }
 
     /// The URL for other members of its network.
     pub fn internal_url(&self) -> Result<String> {
-        Ok(format!("redis://{}", self.internal_addr(PORT)?))
+        Ok(self.0.url(&self.internal_addr(PORT)?))
     }
+
+    /// A numbered database of its own, with a copy of what the seeds left in database 0.
+    ///
+    /// From the first fork on, the server refuses `FLUSHALL` and `SWAPDB`.
+    pub fn fork(&self) -> RedisFork {
+        RedisFork(Fork::of(self.0.clone()))
+    }
+}
+
+impl RedisBuilder {
+    /// Has the server ask for a password, which its URLs then carry.
+    pub fn with_password(self, password: impl AsRef<str>) -> Self {
+        with_password(self, password.as_ref())
+    }
+}
+
+pub(super) fn with_password<M: Module>(
+    builder: ContainerBuilder<M>,
+    password: &str,
+) -> ContainerBuilder<M> {
+    builder.with_env(settings::PASSWORD, password).with_image_adjustment(settings::require_password)
 }
 
 impl Deref for Redis {
@@ -62,10 +93,15 @@ impl Module for RedisModule {
             .with_exposed_port(PORT)
             .waiting_for(wait)
             .with_adjustment(|builder| Ok(cache_if_seeded(builder, &[], "/data")))
+            .with_image_adjustment(|builder| Ok(settings::with_room_for_forks(builder)))
             .with_warm_start_check(memory::describe)
     }
 
     fn handle(&self, container: Container) -> Redis {
-        Redis(container)
+        Redis(Server::new(container))
+    }
+
+    async fn started(&self, server: &Redis) -> Result<(), BoxError> {
+        server.0.prepare_forks().await
     }
 }

@@ -4,20 +4,23 @@ pub(super) mod entrypoint;
 mod file_use;
 mod folder;
 mod marks;
+mod migrations;
 pub(super) mod outcome;
 mod outline;
 mod script;
 mod statements;
 mod text;
+mod toml;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+pub(super) use self::migrations::{History, Tool};
 use self::outline::Stance;
-pub(super) use self::script::Script;
-pub(super) use self::statements::{Dialect, commands};
+pub(super) use self::script::{Script, count_lines};
+pub(super) use self::statements::{Dialect, commands, statement_start};
 pub(super) use self::text::{pieces, without_comments, words};
 use crate::Result;
 
@@ -32,6 +35,7 @@ pub(super) struct Scripts {
 enum Source {
     Sql(String),
     Path(PathBuf),
+    Migrations(Tool, PathBuf),
     Read(Arc<Script>),
 }
 
@@ -48,6 +52,10 @@ impl Scripts {
         self.sources.push(Source::Path(path.to_owned()));
     }
 
+    pub(super) fn add_migrations(&mut self, tool: Tool, folder: &Path) {
+        self.sources.push(Source::Migrations(tool, folder.to_owned()));
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.sources.is_empty()
     }
@@ -62,6 +70,13 @@ impl Scripts {
         let defers = scripts.iter().any(|script| script.outline.defers);
         // A transaction counts only where it can change what a script does.
         let digest = |script: &Arc<Script>| {
+            if let Some(migration) = &script.migration {
+                return format!(
+                    "{}{}",
+                    script.digest(),
+                    migration.digest(script.wants_transaction)
+                );
+            }
             let matters = defers || script.outline.stance == Stance::Needs;
             let mark = if matters && script.runs_in_transaction() { "+" } else { "" };
             format!("{}{mark}", script.digest())
@@ -81,10 +96,27 @@ impl Scripts {
                 Source::Path(path) => {
                     scripts.extend(folder::scripts(path, self.dialect)?.into_iter().map(Arc::new));
                 }
+                Source::Migrations(tool, folder) => {
+                    scripts.extend(tool.scripts(folder, self.dialect)?.into_iter().map(Arc::new));
+                }
             }
         }
         Ok(scripts)
     }
+}
+
+/// What [`Database::execute`](super::Database::execute) runs.
+pub(super) fn text_for_fork(sql: &str, dialect: Dialect) -> Result<Vec<Arc<Script>>> {
+    Ok(for_fork(vec![Script::from_text("the script".to_owned(), sql, dialect)?]))
+}
+
+/// What [`Database::execute_path`](super::Database::execute_path) runs.
+pub(super) fn path_for_fork(path: &Path, dialect: Dialect) -> Result<Vec<Arc<Script>>> {
+    folder::scripts(path, dialect).map(for_fork)
+}
+
+fn for_fork(scripts: Vec<Script>) -> Vec<Arc<Script>> {
+    scripts.into_iter().map(Script::with_private_rows).map(Arc::new).collect()
 }
 
 fn sha256(bytes: &[u8]) -> String {

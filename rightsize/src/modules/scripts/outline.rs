@@ -21,6 +21,8 @@ pub(in crate::modules) struct Outline {
     pub(in crate::modules) databases_dropped: BTreeSet<String>,
     /// Whether it speaks to the client too, and not only to the server.
     pub(in crate::modules) has_commands: bool,
+    /// Whether a statement has rows after it, or may fail if it is sent together with the others.
+    pub(in crate::modules) needs_splitting: bool,
     databases_made: BTreeSet<String>,
     databases_entered: BTreeSet<String>,
     /// The strongest of its statements', up to its own first commit.
@@ -107,7 +109,13 @@ impl Outline {
             || verb == "alter" && tokens.iter().any(|token| token.is("drop"));
         self.defers |= tokens.iter().any(|token| token.is("deferred"));
         self.has_committed |= matches!(&*verb, "commit" | "end");
-        self.take_stance(stance(&verb, &object.unwrap_or_default(), tokens));
+        let stance = stance(&verb, &object.unwrap_or_default(), tokens);
+        self.needs_splitting |= match &*verb {
+            "begin" | "start" | "abort" | "rollback" => false,
+            "copy" => true,
+            _ => matches!(stance, Stance::Wary | Stance::Resists),
+        };
+        self.take_stance(stance);
     }
 
     fn take_stance(&mut self, stance: Stance) {

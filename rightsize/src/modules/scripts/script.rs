@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::file_use::FileUse;
+use super::migrations::{History, Migration};
 use super::outline::{Outline, Stance};
 use super::statements::{Dialect, Piece, Statements};
 use super::{marks, sha256, text};
+use crate::modules::support::random_hex;
 use crate::{BoxError, Container, Error, Exec, Result};
 
 /// Far more than any schema has, so only a file that includes itself gets there.
 const DEPTH_LIMIT: usize = 32;
 const INCLUDE_LIMIT: usize = 100_000;
+
+const ROWS_PREFIX: &str = "/tmp/rightsize-rows-";
 
 #[derive(Default)]
 pub(in crate::modules) struct Script {
@@ -25,15 +29,24 @@ pub(in crate::modules) struct Script {
     pub(in crate::modules) outline: Outline,
     /// Whether it is a migration whose tool would run it in a transaction.
     pub(super) wants_transaction: bool,
+    /// Set if it runs as its tool would run it, with the text as it is.
+    pub(in crate::modules) migration: Option<Migration>,
     pub(super) is_file: bool,
     /// The canonical paths of the files that it includes or takes rows from.
     pub(super) files_used: BTreeSet<PathBuf>,
     /// Those of them that it names by an absolute path, which the container may have too.
     pub(super) absolute_names: BTreeSet<String>,
-    /// The content of each file of rows, which the text names by its [`rows_path`].
-    rows: Vec<Vec<u8>>,
+    rows: Vec<Rows>,
     passages: Vec<Passage>,
     digest: OnceLock<String>,
+}
+
+/// A file of rows, which goes into the container.
+pub(in crate::modules) struct Rows {
+    pub(in crate::modules) content: Vec<u8>,
+    path: String,
+    /// Where the script's text has that path.
+    start: usize,
 }
 
 /// A stretch of the text that comes from one file.
@@ -78,16 +91,48 @@ impl Script {
         Ok(script)
     }
 
+    pub(super) fn from_migration(
+        file: &Path,
+        text: &str,
+        wants_transaction: bool,
+        migration: Migration,
+    ) -> Result<Self> {
+        let origin = text::quoted(file);
+        let sql = text::sql(&origin, text.as_bytes())?.into_owned();
+        Ok(Self { origin, sql, wants_transaction, migration: Some(migration), ..Self::default() })
+    }
+
+    /// With paths for its files of rows that no other test's script has. They are as long as before, so
+    /// that nothing else in the text moves.
+    pub(super) fn with_private_rows(mut self) -> Self {
+        for Rows { path, start, .. } in &mut self.rows {
+            let prefix = format!("/tmp/rz-{}", random_hex());
+            path.replace_range(..ROWS_PREFIX.len(), &prefix[..ROWS_PREFIX.len()]);
+            self.sql[*start..][..path.len()].copy_from_slice(path.as_bytes());
+        }
+        self
+    }
+
+    /// The table in which its tool lists it.
+    pub(in crate::modules) fn history(&self) -> Option<&Arc<History>> {
+        self.migration.as_ref().map(|migration| &migration.history)
+    }
+
+    /// Whether both are migrations of one folder, which share a session.
+    pub(in crate::modules) fn migrates_with(&self, other: &Self) -> bool {
+        self.history().zip(other.history()).is_some_and(|(one, other)| Arc::ptr_eq(one, other))
+    }
+
     pub(in crate::modules) fn runs_in_transaction(&self) -> bool {
         self.wants_transaction && matches!(self.outline.stance, Stance::Indifferent | Stance::Needs)
     }
 
-    pub(in crate::modules) fn rows(&self) -> &[Vec<u8>] {
+    pub(in crate::modules) fn rows(&self) -> &[Rows] {
         &self.rows
     }
 
     pub(super) fn digest(&self) -> &str {
-        let contents = [&self.sql].into_iter().chain(&self.rows);
+        let contents = [&self.sql].into_iter().chain(self.rows.iter().map(|rows| &rows.content));
         self.digest.get_or_init(|| contents.map(|content| sha256(content)).collect())
     }
 
@@ -97,15 +142,15 @@ impl Script {
         server: &Container,
         run: impl Future<Output = Result<T, BoxError>>,
     ) -> Result<T, BoxError> {
-        let paths: Vec<_> = (0..self.rows.len()).map(rows_path).collect();
-        for (path, rows) in paths.iter().zip(&self.rows) {
+        for Rows { path, content, .. } in &self.rows {
             // A copy would be root's, which the image's user may be unable to remove.
             let write = Exec::new(["sh", "-c", r#"umask 022; cat >"$0""#, path]);
-            server.exec_with(write.with_stdin(&**rows)).await?.check()?;
+            server.exec_with(write.with_stdin(&**content)).await?.check()?;
         }
         let outcome = run.await?;
-        if !paths.is_empty() {
-            server.exec(["rm".to_owned()].iter().chain(&paths)).await?.check()?;
+        if !self.rows.is_empty() {
+            let paths: Vec<&str> = self.rows.iter().map(|rows| &*rows.path).collect();
+            server.exec([&["rm"], &*paths].concat()).await?.check()?;
         }
         Ok(outcome)
     }
@@ -205,9 +250,14 @@ impl Script {
     }
 
     fn attach_rows(&mut self, file: &Path) -> Result<()> {
-        self.sql.extend(format!("'{}'", rows_path(self.rows.len())).bytes());
-        self.rows.push(text::without_mark(&text::read(file)?).to_vec());
-        text::check_size(&text::quoted(file), self.rows.iter().map(Vec::len).sum())
+        let (path, start) = (format!("{ROWS_PREFIX}{}", self.rows.len()), self.sql.len() + 1);
+        self.sql.extend(format!("'{path}'").bytes());
+        self.rows.push(Rows {
+            content: text::without_mark(&text::read(file)?).to_vec(),
+            path,
+            start,
+        });
+        text::check_size(&text::quoted(file), self.rows.iter().map(|it| it.content.len()).sum())
     }
 
     fn begin_passage(&mut self, part: &Part, lines_before: usize, line_count: usize) {
@@ -241,11 +291,7 @@ impl Part<'_> {
     }
 }
 
-fn rows_path(index: usize) -> String {
-    format!("/tmp/rightsize-rows-{index}")
-}
-
-fn count_lines(text: &[u8]) -> usize {
+pub(in crate::modules) fn count_lines(text: &[u8]) -> usize {
     text.iter().filter(|&&byte| byte == b'\n').count()
 }
 

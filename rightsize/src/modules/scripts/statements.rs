@@ -44,6 +44,15 @@ pub(in crate::modules) fn commands(sql: &[u8], dialect: Dialect) -> impl Iterato
     })
 }
 
+/// Where the statement with this index begins.
+pub(in crate::modules) fn statement_start(
+    sql: &[u8],
+    index: usize,
+    dialect: Dialect,
+) -> Option<usize> {
+    Statements::new(sql, dialect).nth(index).map(|piece| piece.start())
+}
+
 impl Piece<'_> {
     pub(super) fn first_token(&self) -> &Token<'_> {
         match self {

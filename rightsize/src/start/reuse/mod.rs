@@ -117,6 +117,7 @@ async fn adopt(plan: &Plan, naming: &Naming, slot: &Slot) -> Result<Option<Conta
     if entry.unhashed.is_none() {
         record(plan, slot, &container.instance().spec, entry.created_iso)?;
     }
+    container.instance().print_later_output_live().await;
     timings().started(&plan.timings_row, "was adopted from an earlier run".to_owned());
     Ok(Some(container))
 }

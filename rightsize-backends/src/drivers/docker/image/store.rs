@@ -33,6 +33,7 @@ impl Docker {
             healthcheck,
             platform,
             env: words(&image.config["Env"]),
+            command: words(&image.config["Cmd"]),
         }))
     }
 

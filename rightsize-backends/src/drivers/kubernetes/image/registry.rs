@@ -83,6 +83,7 @@ fn describe(image: &Reference) -> Result<ImageInfo> {
         healthcheck: list(&config["Healthcheck"]["Test"]),
         platform: None,
         env: list(&config["Env"]),
+        command: list(&config["Cmd"]),
     })
 }
 

@@ -36,6 +36,7 @@ impl Microsandbox {
             healthcheck: image.config.healthcheck(),
             platform: None,
             env: image.config.env,
+            command: image.config.cmd,
         }))
     }
 

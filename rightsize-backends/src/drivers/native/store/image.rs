@@ -86,7 +86,13 @@ impl Image {
 
     pub(crate) fn info(self) -> ImageInfo {
         let healthcheck = self.config.healthcheck();
-        ImageInfo { id: self.id, healthcheck, platform: None, env: self.config.env }
+        ImageInfo {
+            id: self.id,
+            healthcheck,
+            platform: None,
+            env: self.config.env,
+            command: self.config.cmd,
+        }
     }
 }
 

@@ -1,11 +1,11 @@
 //! Diesel's layout: a folder for each migration, with an `up.sql` in it.
 
 use std::collections::BTreeSet;
-use std::fs;
 
 use super::listing::File;
 use super::{Plan, Step};
-use crate::{Error, Result};
+use crate::Result;
+use crate::modules::scripts::migrations::diesel::{runs_in_transaction, version_of};
 
 /// Shorter versions are counters that someone has typed, and no dates.
 const DATE_DIGITS: usize = 8;
@@ -20,7 +20,7 @@ pub(super) fn plan<'a>(files: &[&'a File]) -> Result<Plan<'a>> {
     let mut plan = Plan::default();
     for &file in files {
         if is_migration(file) {
-            plan.steps.push(Step::alone(file, runs_in_transaction(file)?));
+            plan.steps.push(Step::alone(file, runs_in_transaction(&file.path)?));
         } else if their_folders.contains(&file.names[0])
             || file.stem() == "up"
             || file.is_archived()
@@ -51,16 +51,5 @@ fn is_initial_setup(file: &File) -> bool {
 }
 
 fn version(file: &File) -> String {
-    file.names[0].split('_').next().unwrap_or_default().replace('-', "")
-}
-
-/// A `metadata.toml` that lacks the key means no, as it does to Diesel.
-fn runs_in_transaction(up: &File) -> Result<bool> {
-    let path = up.path.with_file_name("metadata.toml");
-    if !path.exists() {
-        return Ok(true);
-    }
-    let text = fs::read_to_string(&path).map_err(Error::io("read", &path))?;
-    let setting = |line: &str| line.replace([' ', '\t', '\u{feff}'], "");
-    Ok(text.lines().any(|line| setting(line).starts_with("run_in_transaction=true")))
+    version_of(&file.names[0])
 }

@@ -1,0 +1,78 @@
+//! `rightsize run`. The servers are this process's, so its keeper removes them if it is killed.
+
+#[cfg_attr(unix, path = "child_unix.rs")]
+#[cfg_attr(not(unix), path = "child_windows.rs")]
+mod child;
+mod plan;
+mod servers;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use futures_util::future::{join_all, select_all, try_join_all};
+use tokio::process::Command;
+
+use self::child::Signals;
+pub(super) use self::plan::{Plan, Scripts};
+pub(super) use self::servers::Module;
+use self::servers::{Server, Wanted};
+use super::{Outcome, say};
+use crate::container::{Scope, run_user_code};
+
+/// As a shell has them.
+const NOT_EXECUTABLE: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+pub(super) async fn run(plan: Plan) -> Outcome<ExitCode> {
+    let servers =
+        try_join_all(plan.servers.iter().map(|(module, image)| start(&plan, *module, image)))
+            .await?;
+    let status = match plan.command.split_first() {
+        None => hold(&servers).await,
+        Some((program, arguments)) => {
+            run_command(Command::new(program).args(arguments), &servers).await
+        }
+    };
+    // What cannot be removed now is left to the keeper.
+    join_all(servers.iter().map(|server| server.container.stop())).await;
+    status
+}
+
+/// As a fixture of the module's name, by which `ps`, `logs` and `exec` then know it.
+async fn start(plan: &Plan, module: Module, image: &Option<String>) -> Outcome<Server> {
+    let host_port = plan.ports.iter().find(|(other, _)| *other == module).map(|(_, port)| *port);
+    let wanted = Wanted { module, image: image.clone(), host_port, scripts: plan.scripts.clone() };
+    let scope = Scope::of_fixture(module_path!(), module.name());
+    run_user_code(async move || Ok(Scope::around(Some(scope), wanted.start()).await?)).await
+}
+
+async fn hold(servers: &[Server]) -> Outcome<ExitCode> {
+    let mut signals = Signals::catch()?;
+    for (name, value) in servers.iter().flat_map(|server| &server.variables) {
+        say!("{name}={value}")?;
+    }
+    let exits = servers.iter().map(|server| Box::pin(server.container.wait_for_exit()));
+    tokio::select! {
+        () = signals.any() => Ok(ExitCode::SUCCESS),
+        (_, index, _) = select_all(exits) => {
+            Err(servers[index].container.instance().report().await.unwrap_or_default().into())
+        }
+    }
+}
+
+async fn run_command(command: &mut Command, servers: &[Server]) -> Outcome<ExitCode> {
+    for (name, value) in servers.iter().flat_map(|server| &server.variables) {
+        command.env(name, value);
+        // It would belong to the user's real keys.
+        if *name == "AWS_ACCESS_KEY_ID" {
+            command.env_remove("AWS_SESSION_TOKEN");
+        }
+    }
+    match child::run(command, Signals::catch()?).await {
+        Ok(status) => Ok(status),
+        Err(error) => {
+            eprintln!("error: cannot run `{}`: {error}", command.as_std().get_program().display());
+            Ok(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE }.into())
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What a failed test shows, and what `RIGHTSIZE_KEEP` keeps: its containers and its forks.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use super::{ForkRecord, Instance, Scope};
+use crate::host::{runtime, settings};
+
+#[derive(Clone, Default)]
+pub(crate) struct Evidence {
+    containers: Vec<Arc<Instance>>,
+    forks: Vec<Arc<ForkRecord>>,
+}
+
+/// What has become of something that a panic is dropping.
+pub(crate) struct Fate {
+    pub(crate) is_kept: bool,
+}
+
+impl Evidence {
+    pub(crate) fn of<'a>(scopes: impl IntoIterator<Item = &'a Arc<Scope>>) -> Self {
+        let mut evidence = Self::default();
+        for scope in scopes {
+            scope.containers().iter().for_each(|container| evidence.add_container(container));
+            scope.forks().iter().for_each(|fork| evidence.add_fork(fork));
+        }
+        evidence
+    }
+
+    pub(super) fn of_container(container: &Arc<Instance>) -> Self {
+        Self { containers: vec![Arc::clone(container)], forks: Vec::new() }
+    }
+
+    pub(crate) fn of_fork(fork: &Arc<ForkRecord>) -> Self {
+        let mut evidence = Self::default();
+        evidence.add_fork(fork);
+        evidence
+    }
+
+    /// Prints each container's state and last lines, but for those about other tests' forks.
+    pub(crate) fn print(&self) {
+        let Self { containers, forks } = self.clone();
+        let reports = runtime::block_until_done(async move {
+            join_all(containers.iter().map(|container| container.report_on(&forks))).await
+        });
+        reports.into_iter().flatten().flatten().for_each(|report| eprintln!("\n{report}"));
+    }
+
+    /// Leaves it all as `RIGHTSIZE_KEEP` asks, and prints the commands that lead there.
+    pub(crate) fn keep(&self) {
+        for container in self.containers.iter().filter(|it| it.keep_for_inspection()) {
+            let (name, label) = (&container.spec.name, container.label());
+            eprintln!(
+                "\ncontainer `{name}` is kept until the next run or `rightsize prune`; \
+                 to look into `{label}`:\n  rightsize exec {name} -- ls /"
+            );
+        }
+        for fork in self.forks.iter().filter(|it| !it.is_removed() && !it.server.is_stopped()) {
+            let command = fork.client_command.as_ref().map(|it| format!("; to open it:\n  {it}"));
+            let (name, server) = (&fork.name, fork.server.label());
+            eprintln!("\nfork `{name}` of `{server}` is kept{}", command.unwrap_or_default());
+        }
+    }
+
+    /// Under `#[rightsize::test]`, the report and the commands come at the test's end.
+    pub(crate) fn after_panic(&self) -> Fate {
+        let scope = Scope::current();
+        let is_kept = settings().keep_failed && !scope.as_ref().is_some_and(|it| it.expects_panic);
+        if scope.is_none() {
+            self.print();
+        }
+        match scope {
+            _ if !is_kept => {}
+            None => self.keep(),
+            Some(_) => self.containers.iter().for_each(|it| _ = it.keep_for_inspection()),
+        }
+        Fate { is_kept }
+    }
+
+    fn add_container(&mut self, container: &Arc<Instance>) {
+        if !self.containers.iter().any(|known| Arc::ptr_eq(known, container)) {
+            self.containers.push(Arc::clone(container));
+        }
+    }
+
+    fn add_fork(&mut self, fork: &Arc<ForkRecord>) {
+        self.add_container(&fork.server);
+        if !self.forks.iter().any(|known| Arc::ptr_eq(known, fork)) {
+            self.forks.push(Arc::clone(fork));
+        }
+    }
+}
