@@ -22,7 +22,7 @@ jobs:
       - name: Install what the tests use
         run: |
           sudo apt-get update
-          sudo apt-get install --yes --no-install-recommends docker-registry libssl-dev passt tini uidmap
+          sudo apt-get install --yes --no-install-recommends docker-registry libmariadb-dev libpq-dev libssl-dev passt tini uidmap
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       # Some tests become other users, which takes root. Without `CI`, a backend that this runner
       # lacks is listed as skipped.

@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Attribute, FnArg, Pat, PatType, Path, Token, Type, TypePath, TypeReference};
+use syn::{Attribute, FnArg, Ident, Pat, PatType, Path, Token, Type, TypePath, TypeReference};
 
 use crate::errors::Errors;
 
@@ -50,18 +50,24 @@ impl Parameter {
         self.fixtures.first().filter(|_| self.fixtures.len() == 1)
     }
 
-    /// Its value, out of `source`, which holds `fixture`.
-    pub(crate) fn argument(&self, fixture: &FixtureName, source: &syn::Ident) -> TokenStream {
-        let at = |span| Span::mixed_site().located_at(span);
-        let whole = quote_spanned!(at(fixture.span())=> #source.get::<#fixture>());
-        let handle =
-            quote_spanned!(at(self.written_type.span())=> ::core::ops::Deref::deref(#whole));
+    /// Its value, out of `leases`, which has `fixture`.
+    pub(crate) fn argument(
+        &self,
+        fixture: &FixtureName,
+        leases: &Ident,
+        krate: &Path,
+    ) -> TokenStream {
+        let as_fixture = fixture.as_fixture(krate);
+        let whole = quote_spanned!(fixture.span()=> #as_fixture::__among(#leases));
+        let handle = quote_spanned!(fixture.span()=> #as_fixture::__handle(#whole));
+        // Through a variable, so that a mismatch is between the handle's type and the written one.
+        let blamed = Span::mixed_site().located_at(self.written_type.span());
         match self.passing {
             Passing::Fixture => whole,
-            Passing::HandleByReference => handle,
-            Passing::HandleByClone => {
-                quote_spanned!(at(self.written_type.span())=> ::core::clone::Clone::clone(#handle))
-            }
+            Passing::HandleByReference => quote_spanned!(blamed=> { let handle = #handle; handle }),
+            Passing::HandleByClone => quote_spanned! {blamed=>
+                { let handle = #handle; let clone = ::core::clone::Clone::clone(handle); clone }
+            },
         }
     }
 
@@ -109,9 +115,15 @@ impl FixtureName {
         last.map_or_else(Span::call_site, |token| token.span())
     }
 
-    /// Its `&'static Definition`. This alone fails for a type that is not a fixture.
+    /// Its `&'static Definition`.
     pub(crate) fn definition(&self, krate: &Path) -> TokenStream {
-        quote_spanned!(self.span()=> <#self as #krate::Fixture>::DEFINITION)
+        let as_fixture = self.as_fixture(krate);
+        quote_spanned!(self.span()=> #as_fixture::DEFINITION)
+    }
+
+    /// Each use goes through this, so that a type that is not a fixture is one error.
+    fn as_fixture(&self, krate: &Path) -> TokenStream {
+        quote_spanned!(self.span()=> <#self as #krate::Fixture>)
     }
 }
 

@@ -121,7 +121,7 @@ pub use rightsize_macros::test;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::fixture::{
-        AnyHandle, Definition, Given, Kind, Launch, Lease, Leases, Outcome, RuntimeOptions,
-        Started, Test,
+        AnyHandle, Definition, Kind, Launch, Lease, Leases, Outcome, RuntimeOptions, Started, Test,
+        TestRuntime,
     };
 }

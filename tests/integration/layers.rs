@@ -104,7 +104,9 @@ fn upward_imports(src: &Path, layers: &[&str]) -> Vec<String> {
             let depth = file.strip_prefix(src).unwrap().iter().count()
                 - usize::from(file.ends_with("mod.rs"));
             for name in names_from_root(without_tests(&file).parse().unwrap(), depth) {
-                let target = exported_from.get(&name).unwrap_or(&name);
+                // `start` is a layer, and a function that the root exports.
+                let is_layer = layers.contains(&name.as_str());
+                let target = exported_from.get(&name).filter(|_| !is_layer).unwrap_or(&name);
                 let may_be_any = ["*", "__private"].contains(&name.as_str());
                 if may_be_any || layers[index + 1..].contains(&target.as_str()) {
                     imports.push(format!("{} takes `{name}` from `{target}`", file.display()));

@@ -3,5 +3,3 @@ create table products (
     price_cents integer not null check (price_cents > 0),
     stock integer not null check (stock >= 0)
 );
-
-insert into products values ('kettle', 3900, 3), ('mug', 800, 40);

@@ -28,8 +28,7 @@ async fn a_refused_order_leaves_no_trace(app: &App) -> Result<()> {
 /// `db` is the very database that `app` was given.
 #[rightsize::test]
 async fn the_last_item_is_sold_once(app: &App, db: &Db) -> Result<()> {
-    let one_left = sqlx::query("update products set stock = 1 where sku = 'kettle'");
-    one_left.execute(&mut db.connect().await?).await?;
+    db.execute("update products set stock = 1 where sku = 'kettle'").await?;
 
     let (first, second) = tokio::try_join!(app.order("kettle", 1), app.order("kettle", 1))?;
     let mut answers = [first, second];

@@ -2,25 +2,22 @@
 
 mod common;
 
-use anyhow::Result;
-use common::Db;
+use common::{Pool, Products};
+use sqlx::PgPool;
 use sqlx::error::ErrorKind;
 
-async fn violation(db: &Db, statement: &'static str) -> Result<Option<ErrorKind>> {
-    let outcome = sqlx::query(statement).execute(&mut db.connect().await?).await;
-    Ok(outcome.err().and_then(|error| Some(error.as_database_error()?.kind())))
+async fn violation(pool: &PgPool, statement: &'static str) -> Option<ErrorKind> {
+    Some(sqlx::query(statement).execute(pool).await.err()?.as_database_error()?.kind())
 }
 
 #[rightsize::test]
-async fn stock_cannot_be_negative(db: &Db) -> Result<()> {
-    let broken = violation(db, "update products set stock = -1").await?;
+async fn stock_cannot_be_negative(#[fixture(Pool)] pool: PgPool, _: &Products) {
+    let broken = violation(&pool, "update products set stock = -1").await;
     assert_eq!(broken, Some(ErrorKind::CheckViolation));
-    Ok(())
 }
 
 #[rightsize::test]
-async fn an_order_needs_a_product(db: &Db) -> Result<()> {
-    let broken = violation(db, "insert into orders values (default, 'teapot', 1, 100)").await?;
+async fn an_order_needs_a_product(#[fixture(Pool)] pool: PgPool) {
+    let broken = violation(&pool, "insert into orders values (default, 'teapot', 1, 100)").await;
     assert_eq!(broken, Some(ErrorKind::ForeignKeyViolation));
-    Ok(())
 }

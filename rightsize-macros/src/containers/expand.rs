@@ -28,7 +28,7 @@ pub(super) fn expand(fixture: &Fixture, krate: &Path) -> TokenStream {
                 type Target = #handle;
 
                 fn deref(&self) -> &#handle {
-                    self.handle.get()
+                    #krate::Fixture::__handle(self)
                 }
             }
 
@@ -41,13 +41,19 @@ pub(super) fn expand(fixture: &Fixture, krate: &Path) -> TokenStream {
 
 /// Through a free constant, so that rustc finds a cycle across macro calls and prints its names.
 fn link(fixture: &Fixture, krate: &Path) -> TokenStream {
-    let (name, definition) = (&fixture.name, definition(fixture, krate));
+    let (Fixture { name, handle, .. }, definition) = (fixture, definition(fixture, krate));
     quote_spanned! {Span::call_site().located_at(name.span())=>
         #[allow(non_upper_case_globals)]
         const #name: &#krate::__private::Definition = &#definition;
 
         impl #krate::Fixture for #name {
+            type Handle = #handle;
+
             const DEFINITION: &'static #krate::__private::Definition = #name;
+
+            fn __handle(&self) -> &#handle {
+                self.handle.get()
+            }
         }
     }
 }
@@ -95,12 +101,12 @@ fn start(fixture: &Fixture, krate: &Path) -> TokenStream {
     let dependencies = Ident::new("dependencies", Span::mixed_site());
     let bindings = fixture.parameters.iter().map(|parameter| {
         let Parameter { pattern, written_type, fixtures, .. } = parameter;
-        let argument = parameter.argument(&fixtures[0], &dependencies);
+        let argument = parameter.argument(&fixtures[0], &dependencies, krate);
         quote!(let #pattern: #written_type = #argument;)
     });
     quote_spanned! {Span::mixed_site()=>
         |launch| ::std::boxed::Box::pin(async move {
-            let dependencies = launch.dependencies();
+            let dependencies = &launch.dependencies();
             #(#bindings)*
             #started
         })
@@ -110,12 +116,17 @@ fn start(fixture: &Fixture, krate: &Path) -> TokenStream {
 /// What is no resource is blamed on the expression, and a handle of another type on that type.
 fn start_resource(expression: &Expr, handle: &Type, krate: &Path) -> TokenStream {
     // `ref` allows no coercion, so the two types must be the same.
-    let check =
-        quote_spanned!(hygienic(handle)=> |handle| { let ref _declared: #handle = handle; });
+    let check = quote_spanned!(hygienic(handle)=> let ref _declared: #handle = handle;);
     let krate = respanned(krate, hygienic(expression));
     quote_spanned! {hygienic(expression)=>
         let resource = #expression;
-        #krate::Resource::__launch(resource, &launch, #check).await
+        // Not called directly, which would give the same error twice.
+        let launch_resource = #krate::Resource::__launch;
+        let (start, no_handle) = launch_resource(resource, &launch);
+        if let ::core::option::Option::Some(handle) = no_handle {
+            #check
+        }
+        start.await
     }
 }
 

@@ -78,8 +78,9 @@ fn check(declaration: Declaration, errors: &mut Errors) -> Fixture {
             errors.at(marker, "`#[shared]` takes no arguments");
         }
     }
-    let expression = expression
-        .map(|it| value::statements(&it).map_or(Expression::Resource(it), Expression::Value));
+    let expression = expression.map(|it| {
+        value::statements(&it, &handle).map_or(Expression::Resource(it), Expression::Value)
+    });
     let is_value = matches!(expression, Some(Expression::Value(_)));
     if is_value && let Some(marker) = markers.first() {
         let message = format!(

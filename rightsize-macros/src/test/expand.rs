@@ -98,15 +98,17 @@ impl Test<'_> {
     fn run(&self, case: &Case) -> TokenStream {
         let (Signature { asyncness, output, .. }, krate) =
             (&self.function.signature, &self.options.krate);
-        let (inner, given) = (self.inner_name(), Ident::new("given", Span::mixed_site()));
+        let inner = self.inner_name();
+        let [leases, runtime] = ["leases", "runtime"].map(|it| Ident::new(it, Span::mixed_site()));
         let arguments = self.parameters.iter().zip(&case.fixtures);
-        let arguments = arguments.map(|(parameter, fixture)| parameter.argument(fixture, &given));
+        let arguments =
+            arguments.map(|(parameter, fixture)| parameter.argument(fixture, &leases, krate));
         let call = quote!(#inner(#(#arguments),*));
-        let (runtime, call) = if asyncness.is_some() {
-            let runtime = runtime(self.options);
-            (quote!(Some(#runtime)), quote!(#given.block_on(#call)))
+        let (options, body) = if asyncness.is_some() {
+            let options = runtime_options(self.options);
+            (quote!(Some(#options)), quote!(|#leases, #runtime| #runtime.unwrap().block_on(#call)))
         } else {
-            (quote!(None), call)
+            (quote!(None), quote!(|#leases, _| #call))
         };
         let needs = case.fixtures.iter().map(|fixture| fixture.definition(krate));
         let should_panic = self.function.should_panic();
@@ -118,9 +120,9 @@ impl Test<'_> {
             #krate::__private::Test {
                 needs: &[#(#needs),*],
                 should_panic: #should_panic,
-                runtime: ::core::option::Option::#runtime,
+                runtime: ::core::option::Option::#options,
             }
-            .#run(|#given| #call)
+            .#run(#body)
         }
     }
 }
@@ -129,7 +131,7 @@ fn is_among(attribute: &Attribute, names: &[&str]) -> bool {
     names.iter().any(|name| attribute.path().is_ident(name))
 }
 
-fn runtime(options: &Options) -> TokenStream {
+fn runtime_options(options: &Options) -> TokenStream {
     let Options { krate, worker_threads, start_paused, name, .. } = options;
     let flavor = match options.flavor {
         Flavor::CurrentThread => quote!(current_thread),

@@ -22,11 +22,11 @@ Commands:
     --diesel-migrations DIR       apply Diesel's
     --init PATH                   run a SQL file or a folder of them
     --port MODULE=PORT            fix a server's port on this machine
-  exec [-i] NAME -- COMMAND     Run a command in a container, with no terminal
+  exec CONTAINER -- COMMAND     Run a command in a container, with no terminal
     -i, --stdin                   wait for input, however late it comes
   doctor                        Show which backends are usable, and what to do about the others
   ps [--json]                   List containers, with their fixtures, ports, states and owners
-  logs [OPTIONS] NAME           Print a container's output
+  logs [OPTIONS] CONTAINER      Print a container's output
     -f, --follow                  and go on until it exits
     -n, --tail LINES              only the last lines so far
   prune [OPTIONS]               Remove what ended runs left, warm starts and unused images
@@ -40,7 +40,7 @@ Commands:
   checkpoint export NAME FILE   Write one to an archive
   checkpoint import FILE        Add the one in an archive
 
-A container's NAME is its own or its fixture's.
+CONTAINER is a container's name, or its fixture's.
 
 Options:
   -h, --help                    Print this text
@@ -153,7 +153,7 @@ fn exec(parser: &mut Parser) -> Result<Command, Error> {
             (other, _) => return Err(unexpected(other)),
         }
     }
-    Err(missing(if container.is_none() { "NAME" } else { "COMMAND" }))
+    Err(missing(if container.is_none() { "CONTAINER" } else { "COMMAND" }))
 }
 
 fn format(parser: &mut Parser) -> Result<Format, Error> {
@@ -181,7 +181,7 @@ fn logs(parser: &mut Parser) -> Result<Command, Error> {
             other => return Err(unexpected(other)),
         }
     }
-    Ok(Command::Logs { container: container.ok_or_else(|| missing("NAME"))?, follow, tail })
+    Ok(Command::Logs { container: container.ok_or_else(|| missing("CONTAINER"))?, follow, tail })
 }
 
 fn prune(parser: &mut Parser) -> Result<Command, Error> {

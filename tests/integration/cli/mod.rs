@@ -1,10 +1,12 @@
 //! The `rightsize` command, run as users run it.
 
 mod checkpoints;
+mod exec;
 mod images;
 mod logs;
 mod prune;
 mod ps;
+mod run;
 mod runs;
 mod support;
 mod usage;

@@ -8,7 +8,10 @@ use crate::support::{assert_mentions, backend};
 #[test]
 fn an_empty_cache_lists_nothing() {
     let cache = Cache::new();
-    assert_eq!(cache.rightsize("ps").succeeds(), "NAME   BACKEND   STATE   OWNER\n");
+    assert_eq!(
+        cache.rightsize("ps").succeeds(),
+        "NAME   BACKEND   STATE   OWNER   FIXTURE   PORTS\n"
+    );
     assert_eq!(cache.rightsize("ps --json").succeeds(), "[]\n");
 }
 
@@ -20,7 +23,7 @@ fn a_live_runs_container_is_listed_in_each_state_until_it_goes() {
     let row = |state, exit_code: Option<i32>| {
         json!({
             "name": name, "backend": backend(), "state": state, "exitCode": exit_code,
-            "owner": "run", "pid": pid,
+            "owner": "run", "pid": pid, "fixture": null, "ports": [],
         })
     };
     assert_eq!(cache.json("ps"), [row("running", None)]);

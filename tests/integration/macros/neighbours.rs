@@ -45,3 +45,21 @@ async fn rstest_above(#[case] number: u32, #[case] sum: u32, #[ignore] two: &Two
 fn rstest_above_a_test_that_is_not_async(#[values(2, 4)] even: u32, #[ignore] two: &Two) {
     assert_eq!(even % **two, 0);
 }
+
+rightsize::containers! {
+    Three(two: &Two): u32 = async { **two + 1 };
+}
+
+#[rstest]
+#[case(1)]
+#[rightsize::test]
+async fn rstest_above_a_test_with_a_value(#[case] number: u32, #[ignore] three: &Three) {
+    assert_eq!(number + **three, 4);
+}
+
+#[rightsize::test]
+#[test_log::test]
+async fn test_log_below_several_tests(#[fixture(Two, Three)] number: u32) {
+    assert!(number > 1);
+    assert_ne!(log::max_level(), log::LevelFilter::Off);
+}

@@ -1,9 +1,12 @@
 //! The built-in modules against their real servers, and modules as users write them.
 
 mod custom;
+mod execute;
 mod forks;
+mod migrations;
 mod postgres;
 mod redis;
+mod redis_forks;
 mod scripts;
 
 use rightsize::BoxError;

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::{Outcome, sql};
 use crate::support::assert_mentions;
 
-fn folder(files: &[(&str, &str)]) -> TempDir {
+pub(super) fn folder(files: &[(&str, &str)]) -> TempDir {
     let dir = TempDir::new().unwrap();
     for (name, text) in files {
         let path = dir.path().join(name);

@@ -3,6 +3,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod application;
 mod consumers;
 mod crowd;
 mod dying;

@@ -20,6 +20,8 @@ const NO_SETTINGS: [&str; 12] = [
     "reuse_hash",
     "start",
     "env",
+    "image",
+    "image_command",
     "image_env",
     "file_content",
     "command",

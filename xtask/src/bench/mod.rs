@@ -8,6 +8,7 @@ mod pods;
 mod programs;
 mod report;
 mod sampling;
+mod statements;
 mod suite;
 mod worker;
 
@@ -24,7 +25,7 @@ use crate::workspace::Workspace;
 
 type Section = fn(&Bench) -> Result<Table>;
 
-const SECTIONS: [(&str, Section); 10] = [
+const SECTIONS: [(&str, Section); 11] = [
     ("cycle", containers::cycle),
     ("exec", containers::exec),
     ("port", containers::port),
@@ -32,6 +33,7 @@ const SECTIONS: [(&str, Section); 10] = [
     ("overlap", suite::overlap),
     ("suite", suite::against_peers),
     ("scale", suite::scale),
+    ("statements", statements::execute_path),
     ("import", import::first_use),
     ("build", build::cold),
     ("pods", pods::pods),

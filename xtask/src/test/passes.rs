@@ -101,9 +101,12 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "modules::redis::a_keyed",
     "modules::redis::a_server_that_wants",
     "modules::redis::it_answers",
+    "modules::redis_forks::each_is_a_private_copy",
     "options::",
     "quickstart::",
     "release::",
+    "runs::application::each_line_to_paste",
+    "runs::application::live_output",
     "runs::crowd::forty_tests",
     "runs::crowd::ten_processes",
     "runs::dying::",
@@ -121,6 +124,9 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
 
 /// The `native` pass has these, and other tests take Docker's driver along the same paths in less time.
 const SLOW_ON_DOCKER: Prefixes = &[
+    "cli::run::a_command_gets",
+    "cli::run::each_signal",
+    "cli::run::the_command_has",
     "contract::modules::postgres_answers_its_first_query",
     "contract::networks::a_suite_may_use_more_networks",
     "engines::logins::a_mirror",
@@ -137,6 +143,7 @@ const SLOW_ON_DOCKER: Prefixes = &[
 const COMMON: Prefixes = &[
     "modules::",
     "reuse::",
+    "runs::application::",
     "runs::examples::",
     "runs::failures::",
     "runs::lifecycle::",
@@ -229,6 +236,7 @@ const DIFFERS_WITHOUT_ROOT: Prefixes = &[
 ];
 
 const KUBERNETES_SAMPLE: Prefixes = &[
+    "cli::exec::",
     "contract::cleanup::nothing_outlives_sigkill",
     "contract::exec::exec_gives_the_exit_code",
     "contract::failed_waits::a_crash_during_start",
@@ -242,6 +250,7 @@ const KUBERNETES_SAMPLE: Prefixes = &[
     "kubernetes::connection::",
     "kubernetes::failures::what_a_pod_cannot_express",
     "modules::forks::each_fork_is_a_private_copy",
+    "modules::redis_forks::each_is_a_private_copy",
     "settings::alone::",
     "settings::together::",
 ];
@@ -250,8 +259,10 @@ const NOT_FOR_PODS: Prefixes = &[
     // These restart a container, or need the warm starts that rest on that.
     "modules::custom::a_warm_state",
     "modules::forks::forks_survive_a_restart",
+    "modules::migrations::they_start_warm",
     "modules::postgres::a_later_server_starts_from_the_cached_state",
     "modules::redis::a_keyed_seed_runs_once",
+    "modules::redis_forks::forks_are_the_same_after",
     "quickstart::restarts::",
     // Each of its connections would be a port forward, for minutes in all.
     "modules::forks::a_thousand_forks",
@@ -259,6 +270,7 @@ const NOT_FOR_PODS: Prefixes = &[
 
 /// Few, since a boot in the emulator takes ten seconds or more.
 const MICROSANDBOX_SAMPLE: Prefixes = &[
+    "cli::exec::",
     "contract::cleanup::nothing_outlives_sigkill",
     "contract::exec::exec_gives_the_exit_code",
     "contract::networks::an_alias_resolves",

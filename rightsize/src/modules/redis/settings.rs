@@ -101,7 +101,10 @@ mod tests {
             ("redis", "--databases 2", "--databases 2"),
         ] {
             let builder = Container::builder(image).with_command(command.split_whitespace());
-            assert_eq!(with_room_for_forks(builder).command().unwrap().join(" "), expected);
+            assert_eq!(
+                with_room_for_forks(builder).command().unwrap_or_default().join(" "),
+                expected
+            );
         }
     }
 }

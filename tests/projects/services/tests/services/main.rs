@@ -4,7 +4,9 @@
 //! enough.
 
 mod cold_and_warm;
+mod command;
 mod memcached;
+mod migrators;
 mod minio;
 mod mongodb;
 mod mysql;

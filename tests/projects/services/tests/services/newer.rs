@@ -52,7 +52,10 @@ async fn redis_8_has_no_volume_and_still_starts_warm() -> Result<()> {
     for amount in [10, 20] {
         let seed = move |redis| async move { Ok(add(&redis, amount).map(|_: i64| ())?) };
         let redis = Redis::builder().with_image("redis:8-alpine").seed(seed).with_seed_key(&key);
-        assert_eq!(add(&redis.start().await?, 1)?, 11);
+        let redis = redis.start().await?;
+        assert_eq!(add(&redis, 1)?, 11);
+        let fork = redis.fork().start().await?;
+        assert_eq!(redis::Client::open(fork.url())?.get::<_, i64>("visits")?, 10);
     }
     Ok(())
 }

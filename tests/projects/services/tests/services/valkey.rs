@@ -29,3 +29,15 @@ async fn a_keyed_seed_runs_once() -> Result<()> {
     }
     Ok(())
 }
+
+#[rightsize::test]
+async fn a_fork_is_a_private_copy_that_cannot_wipe_the_rest() -> Result<()> {
+    let seed = async |valkey| Ok(add(&valkey, 10).map(drop)?);
+    let valkey = Valkey::builder().with_password("p@ss").seed(seed).start().await?;
+    for fork in futures_util::future::try_join_all((0..40).map(|_| valkey.fork().start())).await? {
+        let mut client = redis::Client::open(fork.url())?;
+        assert_eq!(client.incr::<_, _, i64>("visits", 1)?, 11);
+        assert!(redis::cmd("flushall").exec(&mut client).is_err());
+    }
+    Ok(())
+}

@@ -58,6 +58,18 @@ macro_rules! suite {
         }
 
         #[rightsize::test]
+        async fn a_tests_own_sql_runs_in_its_fork(db: &Db, other: &Other) -> Result<()> {
+            assert!(db.url().contains(&format!("{}:{}@{}:{}", db.username(), db.password(), db.host(), db.port())));
+            db.execute("insert into orders (product) values (1); do 0").await?;
+            db.execute_path("tests/services/mysql/birds/main.sql").await?;
+            assert_eq!(sql(&db.url(), "select order_count() union all select count(*) > 0 from birds").await?, "2,1");
+            assert_eq!(sql(&other.url(), "select order_count()").await?, "1");
+            let error = db.execute("do 0;\ndo nope").await.unwrap_err().to_string();
+            assert!(error.contains("at line 2") && error.contains(db.name()), "{error}");
+            Ok(())
+        }
+
+        #[rightsize::test]
         async fn later_writes_reach_no_fork(net: &Net, server: &Server) -> Result<()> {
             sql(&server.url(), "insert into orders (product) values (1)").await?;
             let fork = server.fork().start().await?;

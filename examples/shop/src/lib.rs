@@ -1,0 +1,49 @@
+//! A small shop. Products and orders are in Postgres, and the ranking of best sellers in Redis.
+
+mod error;
+mod orders;
+mod products;
+
+use axum::Router;
+use axum::routing::get;
+use redis::aio::MultiplexedConnection;
+use sqlx::PgPool;
+
+#[derive(Clone)]
+struct Stores {
+    db: PgPool,
+    cache: MultiplexedConnection,
+}
+
+/// Brings the database up to date.
+///
+/// ```
+/// use rightsize::modules::Postgres;
+///
+/// rightsize::containers! {
+///     Pg: Postgres = Postgres::builder();
+///     Pool(pg: &Pg): sqlx::PgPool = async { sqlx::PgPool::connect(&pg.url()).await? };
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> anyhow::Result<()> {
+/// let pool = rightsize::start::<Pool>().await?;
+/// shop::migrate(&pool).await?;
+/// assert!(sqlx::query("table orders").fetch_all(&*pool).await?.is_empty());
+/// # Ok(())
+/// # }
+/// ```
+pub async fn migrate(db: &PgPool) -> anyhow::Result<()> {
+    Ok(sqlx::migrate!().run(db).await?)
+}
+
+/// Migrates the database, and gives the shop's routes.
+pub async fn open(db: PgPool, redis_url: &str) -> anyhow::Result<Router> {
+    migrate(&db).await?;
+    let cache = redis::Client::open(redis_url)?.get_multiplexed_async_connection().await?;
+    Ok(Router::new()
+        .route("/products/{sku}", get(products::show))
+        .route("/best-sellers", get(products::best_sellers))
+        .route("/orders", get(orders::list).post(orders::place))
+        .with_state(Stores { db, cache }))
+}

@@ -1,0 +1,28 @@
+use std::io::Write;
+use std::process::Stdio;
+
+use super::support::{Cache, Expect};
+use crate::support::assert_mentions;
+
+#[test]
+fn a_command_gets_its_input_and_gives_its_output_and_status() {
+    let cache = Cache::new();
+    let name = cache.keep_failed("");
+    let mut exec = cache.rightsize(&format!("exec {name} -- sh -c"));
+    exec.arg("cat; echo warning >&2; exit 7");
+    let mut exec =
+        exec.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    exec.stdin.take().unwrap().write_all(b"\xff\0").unwrap();
+    let output = exec.wait_with_output().unwrap();
+    assert_eq!((&*output.stdout, output.status.code()), (&b"\xff\0"[..], Some(7)));
+    assert_mentions(String::from_utf8_lossy(&output.stderr), ["warning\n"]);
+
+    // A pipe that stays open and silent holds nothing up.
+    let (silent, _writer) = std::io::pipe().unwrap();
+    assert_eq!(cache.rightsize("exec scripted echo -h").stdin(silent).succeeds(), "-h\n");
+    cache.rightsize("exec Scripted -- no-such-program").exits_with(127);
+    assert_mentions(
+        cache.rightsize("exec Other -- true").exits_with(1),
+        ["`Other`", "`rightsize ps`"],
+    );
+}

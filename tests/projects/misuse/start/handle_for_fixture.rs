@@ -1,0 +1,3 @@
+async fn helper() {
+    let _ = rightsize::start::<rightsize::Network>().await;
+}

@@ -1,0 +1,3 @@
+rightsize::containers! {
+    Nets: [rightsize::Network; 2] = [rightsize::Network::new()];
+}

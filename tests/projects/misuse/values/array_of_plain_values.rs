@@ -1,0 +1,3 @@
+rightsize::containers! {
+    Ports: [u16; 2] = [80_u16, 443];
+}

@@ -1,0 +1,7 @@
+rightsize::containers! {
+    Port: u16 = port();
+}
+
+async fn port() -> u16 {
+    8080
+}

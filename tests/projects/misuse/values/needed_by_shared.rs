@@ -1,0 +1,5 @@
+rightsize::containers! {
+    Port: u16 = async { 8080 };
+    #[shared]
+    Net(_: &Port): rightsize::Network = rightsize::Network::new();
+}

@@ -1,0 +1,3 @@
+rightsize::containers! {
+    Count: std::rc::Rc<u32> = async { std::rc::Rc::new(1) };
+}

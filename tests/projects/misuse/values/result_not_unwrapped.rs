@@ -1,0 +1,3 @@
+rightsize::containers! {
+    Port: u16 = async { "8080".parse::<u16>() };
+}

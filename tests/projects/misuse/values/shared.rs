@@ -1,0 +1,4 @@
+rightsize::containers! {
+    #[shared]
+    Port: u16 = async { 8080 };
+}
