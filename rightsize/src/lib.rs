@@ -74,10 +74,11 @@ pub use start::{MappedPorts, Twins};
 ///
 /// `attributes visibility Name[(name: &Fixture, ...)]: Handle = expression;`
 ///
-/// The expression gives a [`Resource`] and may use `?`. `Name` is `Clone` and derefs to the handle.
+/// The expression gives a [`Resource`], or is an `async` block that gives the handle itself, on the
+/// test's own runtime. Either may use `?`. `Name` is `Clone` and derefs to the handle.
 /// Each test gets an instance of its own, unless the fixture is `#[shared]`: then one starts on
-/// first use and serves the whole run. A cycle, or a shared fixture that depends on a per-test one,
-/// does not compile.
+/// first use and serves the whole run. A cycle, a shared `async` block, or a shared fixture that
+/// depends on a per-test one, does not compile.
 ///
 /// ```
 /// use rightsize::{Container, Network, containers};
@@ -93,6 +94,9 @@ pub use start::{MappedPorts, Twins};
 ///         .with_network(net)
 ///         .with_env("UPSTREAM", upstream.internal_addr(80)?)
 ///         .with_exposed_port(8080);
+///
+///     pub Client(proxy: &Proxy): tokio::net::TcpStream =
+///         async { tokio::net::TcpStream::connect(proxy.mapped_addr(8080)?).await? };
 /// }
 /// ```
 ///
@@ -102,6 +106,10 @@ pub use rightsize_macros::containers;
 ///
 /// They start before the test, dependencies first and the rest at once, and are torn down in
 /// reverse. If the test fails, its output shows each container's last lines.
+///
+/// `name: &Fixture` gives the fixture. `#[fixture(Name)] name: Handle` gives a clone of its handle, or
+/// with `&Handle` a reference. `#[fixture(One, Other)]` makes a test for each, named `function::one`
+/// and `function::other`.
 ///
 /// The test may be `async`, and may return `()` or a `Result`. An async one gets a Tokio runtime of
 /// its own, with the options of `#[tokio::test]`: `flavor`, `worker_threads`, `start_paused` and

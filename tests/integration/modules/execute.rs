@@ -54,7 +54,7 @@ async fn any_number_of_statements_run(db: &Db) -> Outcome {
 async fn no_call_sees_the_session_of_another(db: &Db) -> Outcome {
     db.execute("create temp table t (n int); set search_path = other; select pg_advisory_lock(1)")
         .await?;
-    assert_eq!(sql(&db.url(), "select pg_try_advisory_lock(1)").await?, "t");
+    sql(&db.url(), "set lock_timeout = '60s'; select pg_advisory_lock(1)").await?;
     db.execute("insert into t values (1)").await?;
 
     let error = db.execute("begin; insert into t values (2)").await.unwrap_err();
@@ -80,7 +80,11 @@ async fn a_file_is_read_as_an_init_script_is(db: &Db) -> Outcome {
     for name in ["saved.sql", "dump.sql.gz", "many"] {
         db.execute_path(dir.path().join(name)).await?;
     }
-    assert_eq!(rows(db).await?, "1,2,3,10,11");
+    for number in [20, 21] {
+        std::fs::write(dir.path().join("edited.sql"), format!("insert into t values ({number})"))?;
+        db.execute_path(dir.path().join("edited.sql")).await?;
+    }
+    assert_eq!(rows(db).await?, "1,2,3,10,11,20,21");
     Ok(())
 }
 

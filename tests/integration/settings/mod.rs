@@ -12,7 +12,7 @@ use rightsize::Error;
 use crate::support::workspace_root;
 
 /// They read a builder, make one or start one.
-const NO_SETTINGS: [&str; 12] = [
+const NO_SETTINGS: [&str; 14] = [
     "builder",
     "builder_from",
     "for_module",

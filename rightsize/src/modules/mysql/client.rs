@@ -97,7 +97,9 @@ impl Client {
     /// Runs `prelude`, then a script that is in the container.
     pub(super) async fn load(&self, prelude: &str, path: &str) -> io::Result<String> {
         let redirection = ["sh", "-c", r#"exec "$@" <"$0""#, path];
-        self.exec(self.session(&redirection, &[&format!("--init-command={prelude}")])).await
+        // Without it, the client would take each carriage return out of a routine's text.
+        let options = ["--binary-mode", &format!("--init-command={prelude}")];
+        self.exec(self.session(&redirection, &options)).await
     }
 
     /// Gives what the command has printed, or fails with its complaint.

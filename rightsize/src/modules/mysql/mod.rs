@@ -18,7 +18,7 @@ use std::path::Path;
 
 use self::client::Client;
 use self::server::{DATABASE, Flavor, PASSWORD, PORT, USER};
-use super::scripts::{Dialect, Scripts, Tool, path_for_fork, text_for_fork};
+use super::scripts::{Dialect, ForkScripts, Scripts, Tool};
 use super::support::{address, escaped, fork_name_in};
 use super::{Fork, Forkable};
 use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
@@ -183,11 +183,13 @@ impl Forkable for MySql {
     }
 
     async fn execute_in(&self, fork: &str, sql: &str) -> Result<(), BoxError> {
-        init::run_in_fork(self.0.in_fork(fork), text_for_fork(sql, Dialect::MySql)?).await
+        init::run_in_fork(self.0.in_fork(fork), ForkScripts::new(Dialect::MySql).of_text(sql)?)
+            .await
     }
 
     async fn execute_path_in(&self, fork: &str, path: &Path) -> Result<(), BoxError> {
-        init::run_in_fork(self.0.in_fork(fork), path_for_fork(path, Dialect::MySql)?).await
+        init::run_in_fork(self.0.in_fork(fork), ForkScripts::new(Dialect::MySql).of_path(path)?)
+            .await
     }
 
     fn fork_in_log(line: &str) -> Option<&str> {

@@ -1,12 +1,11 @@
-//! Just enough of PostgreSQL's wire protocol to administer a server that we have set up, and to
-//! run statements whose rows nobody wants.
+//! Just enough of PostgreSQL's wire protocol to administer a server that we have set up.
 //!
 //! A full client would add some thirty crates to every user's build.
 
 use std::io;
 use std::pin::Pin;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, copy, sink};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 use super::{DATABASE, PASSWORD, PORT, USER, scram};
@@ -29,7 +28,7 @@ const UNHINDERED: [&str; 4] = [
 ];
 
 /// Our queries have small answers. More means that the peer is not PostgreSQL.
-const MESSAGE_LIMIT: u32 = 1 << 20;
+pub(super) const MESSAGE_LIMIT: u32 = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct Login {
@@ -58,29 +57,8 @@ impl Login {
 }
 
 pub(super) struct Client {
-    stream: BufReader<TcpStream>,
+    pub(super) stream: BufReader<TcpStream>,
     pub(super) major_version: u32,
-}
-
-pub(super) enum Request<'a> {
-    /// Any number of statements.
-    Query(&'a [u8]),
-    /// It does nothing, but its answer shows that the session is alive.
-    Sync,
-}
-
-pub(super) enum Outcome {
-    Done,
-    InTransaction,
-    Refused(Refusal),
-}
-
-pub(super) struct Refusal {
-    /// As `psql` would print it.
-    pub(super) message: String,
-    /// Where in the query the fault is, counted from 1, if the server says.
-    pub(super) character: Option<usize>,
-    pub(super) statements_done: usize,
 }
 
 impl Client {
@@ -154,45 +132,6 @@ impl Client {
         }
     }
 
-    /// Sends these messages in one packet. Each has an [outcome](Self::outcome).
-    pub(super) async fn send_all(&mut self, requests: &[Request<'_>]) -> io::Result<()> {
-        let frames = requests.iter().map(|request| match request {
-            Request::Query(sql) => frame(b"Q", &[sql, &b"\0"[..]].concat()),
-            Request::Sync => frame(b"S", &[]),
-        });
-        self.stream.write_all(&frames.collect::<Vec<_>>().concat()).await
-    }
-
-    /// Reads the answer to one request, and keeps none of its rows. After a refusal the connection is
-    /// of no more use.
-    pub(super) async fn outcome(&mut self) -> io::Result<Outcome> {
-        let mut statements_done = 0;
-        loop {
-            let (tag, length) = self.header().await?;
-            let mut body = (&mut self.stream).take(length.into());
-            let mut start = Vec::new();
-            (&mut body).take(MESSAGE_LIMIT.into()).read_to_end(&mut start).await?;
-            if length > MESSAGE_LIMIT {
-                copy(&mut body, &mut sink()).await?;
-            }
-            match tag {
-                b'C' => statements_done += 1,
-                b'E' => return Ok(Outcome::Refused(Refusal::new(&start, statements_done))),
-                b'G' => {
-                    let message = "only `psql` can send the rows of `copy … from stdin`".to_owned();
-                    return Ok(Outcome::Refused(Refusal {
-                        message,
-                        character: None,
-                        statements_done,
-                    }));
-                }
-                b'Z' if start == b"I" => return Ok(Outcome::Done),
-                b'Z' => return Ok(Outcome::InTransaction),
-                _ => {}
-            }
-        }
-    }
-
     async fn prove(&mut self, password: &str) -> io::Result<()> {
         let introduction = scram::introduction(&random_hex());
         let first = format!("n,,{introduction}");
@@ -245,23 +184,11 @@ impl Client {
     }
 
     /// A message's tag, and the length of its body.
-    async fn header(&mut self) -> io::Result<(u8, u32)> {
-        let (tag, length) = (self.stream.read_u8().await?, self.stream.read_u32().await?);
-        Ok((tag, length.wrapping_sub(4)))
-    }
-}
-
-impl Refusal {
-    fn new(fields: &[u8], statements_done: usize) -> Self {
-        let parts = [("ERROR", b'M'), ("DETAIL", b'D'), ("HINT", b'H'), ("CONTEXT", b'W')];
-        let parts = parts.map(|(label, code)| (label, field(fields, code)));
-        let lines = parts.iter().filter(|(_, text)| !text.is_empty());
-        let lines: Vec<_> = lines.map(|(label, text)| format!("{label}:  {text}")).collect();
-        Self {
-            message: lines.join("\n"),
-            character: field(fields, b'P').parse().ok(),
-            statements_done,
-        }
+    pub(super) async fn header(&mut self) -> io::Result<(u8, u32)> {
+        let mut header = [0; 5];
+        self.stream.read_exact(&mut header).await?;
+        let [tag, length @ ..] = header;
+        Ok((tag, u32::from_be_bytes(length).wrapping_sub(4)))
     }
 }
 
@@ -281,7 +208,7 @@ fn md5_answer(
     )
 }
 
-fn frame(tag: &[u8], body: &[u8]) -> Vec<u8> {
+pub(super) fn frame(tag: &[u8], body: &[u8]) -> Vec<u8> {
     [tag, &(body.len() as u32 + 4).to_be_bytes(), body].concat()
 }
 
@@ -290,7 +217,7 @@ fn terminated(strings: &[&str]) -> Vec<u8> {
 }
 
 /// One field of an error message.
-fn field(fields: &[u8], code: u8) -> String {
+pub(super) fn field(fields: &[u8], code: u8) -> String {
     let value = fields.split(|&byte| byte == 0).find_map(|field| field.strip_prefix(&[code]));
     String::from_utf8_lossy(value.unwrap_or_default()).into_owned()
 }

@@ -1,6 +1,7 @@
 //! How scripts have ended, and why one has failed.
 
-use super::client::{Refusal, identifier};
+use super::client::identifier;
+use super::queries::Refusal;
 use crate::modules::scripts::{Dialect, Script, count_lines, statement_start};
 use crate::{BoxError, Error};
 

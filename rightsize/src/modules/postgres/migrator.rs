@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
 
-use super::client::{Client, Login, Outcome, Request};
+use super::client::{Client, Login};
 use super::ending::Ending;
+use super::queries::{Outcome, Request};
 use crate::modules::scripts::{History, Script};
 use crate::{BoxError, Container};
 

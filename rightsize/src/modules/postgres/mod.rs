@@ -9,6 +9,7 @@ mod init;
 mod migrator;
 mod outside;
 mod psql;
+mod queries;
 mod removal;
 mod scram;
 mod server;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 use self::client::Login;
 use self::forks::Forks;
 use self::sessions::Sessions;
-use super::scripts::{Dialect, Scripts, Tool, path_for_fork, text_for_fork};
+use super::scripts::{Dialect, ForkScripts, Scripts, Tool};
 use super::support::{escaped, fork_name_in, pasteable};
 use super::{Fork, Forkable};
 use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
@@ -42,6 +43,7 @@ pub struct Postgres {
     container: Container,
     forks: Arc<Forks>,
     sessions: Arc<Sessions>,
+    scripts: Arc<ForkScripts>,
 }
 
 /// Describes a [`Postgres`] server.
@@ -111,11 +113,11 @@ impl Forkable for Postgres {
     }
 
     async fn execute_in(&self, fork: &str, sql: &str) -> Result<(), BoxError> {
-        self.sessions.run(self, fork, text_for_fork(sql, Dialect::Postgres)?).await
+        self.sessions.run(self, fork, self.scripts.of_text(sql)?).await
     }
 
     async fn execute_path_in(&self, fork: &str, path: &Path) -> Result<(), BoxError> {
-        self.sessions.run(self, fork, path_for_fork(path, Dialect::Postgres)?).await
+        self.sessions.run(self, fork, self.scripts.of_path(path)?).await
     }
 
     fn fork_in_log(line: &str) -> Option<&str> {
@@ -185,7 +187,8 @@ impl Module for PostgresModule {
 
     fn handle(&self, container: Container) -> Postgres {
         let forks = Arc::new(Forks::new(Login::of(&container)));
-        Postgres { container, forks, sessions: Arc::default() }
+        let scripts = Arc::new(ForkScripts::new(Dialect::Postgres));
+        Postgres { container, forks, sessions: Arc::default(), scripts }
     }
 
     fn load(&self) -> Result<Self> {

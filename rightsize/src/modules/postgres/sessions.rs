@@ -8,8 +8,9 @@ use std::{io, slice};
 use tokio::sync::Mutex;
 
 use super::batch;
-use super::client::{Client, Login, Outcome, Request};
+use super::client::{Client, Login};
 use super::ending::Ending;
+use super::queries::{Outcome, Request};
 use crate::modules::scripts::Script;
 use crate::{BoxError, Container};
 
@@ -19,7 +20,7 @@ const IDLE_LIMIT: usize = 16;
 /// The server parses a whole query before it runs any of it.
 const QUERY_LIMIT: usize = 4 << 20;
 
-/// The idle sessions with their forks, the oldest first.
+/// The idle sessions with their forks, the oldest first. Each has yet to read the answer to its reset.
 #[derive(Default)]
 pub(super) struct Sessions(Mutex<VecDeque<(String, Client)>>);
 
@@ -32,11 +33,10 @@ impl Sessions {
     ) -> Result<(), BoxError> {
         for script in &scripts {
             let outline = &script.outline;
-            let ending = if outline.has_commands
-                || outline.needs_splitting
-                || script.sql.len() > QUERY_LIMIT
-            {
-                batch::run(server, fork, slice::from_ref(script), |sql| sql.into()).await?
+            let needs_psql = outline.has_commands || outline.needs_splitting;
+            let ending = if needs_psql || script.sql.len() > QUERY_LIMIT {
+                Box::pin(batch::run(server, fork, slice::from_ref(script), |sql| sql.into()))
+                    .await?
             } else {
                 self.run_as_one_query(server, fork, script).await?
             };
@@ -64,27 +64,26 @@ impl Sessions {
             Outcome::InTransaction => return Err(script.uncommitted().into()),
             Outcome::Refused(refusal) => return Ok(Ending::refused(script, &refusal)),
         }
-        if let Ok(Outcome::Done) = client.outcome().await {
-            let mut idle = self.0.lock().await;
-            if idle.len() == IDLE_LIMIT {
-                idle.pop_front();
-            }
-            idle.push_back((fork.to_owned(), client));
+        let mut idle = self.0.lock().await;
+        if idle.len() == IDLE_LIMIT {
+            idle.pop_front();
         }
+        idle.push_back((fork.to_owned(), client));
         Ok(Ending::success(script))
     }
 
     /// Gives a session that has been sent `sql` and its reset.
     async fn send(&self, server: &Container, fork: &str, sql: &[u8]) -> io::Result<Client> {
-        let requests = [Request::Sync, Request::Query(sql), Request::Query(b"discard all")];
-        // One that has been ended meanwhile does not answer the first, and so has run nothing.
+        let requests = [Request::Probe, Request::Query(sql), Request::Query(b"discard all")];
+        // One that has been ended meanwhile does not answer the probe, and so has run nothing.
         if let Some(mut client) = self.take(fork).await
-            && client.send_all(&requests).await.is_ok()
             && let Ok(Outcome::Done) = client.outcome().await
+            && client.send_all(&requests).await.is_ok()
+            && client.answers_probe().await
         {
             return Ok(client);
         }
-        let mut client = Client::connect_as_user(&Login::of(server), fork).await?;
+        let mut client = Box::pin(Client::connect_as_user(&Login::of(server), fork)).await?;
         client.send_all(&requests[1..]).await.map(|()| client)
     }
 }

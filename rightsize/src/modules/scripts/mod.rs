@@ -3,6 +3,7 @@
 pub(super) mod entrypoint;
 mod file_use;
 mod folder;
+mod for_forks;
 mod marks;
 mod migrations;
 pub(super) mod outcome;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+pub(super) use self::for_forks::ForkScripts;
 pub(super) use self::migrations::{History, Tool};
 use self::outline::Stance;
 pub(super) use self::script::{Script, count_lines};
@@ -103,20 +105,6 @@ impl Scripts {
         }
         Ok(scripts)
     }
-}
-
-/// What [`Database::execute`](super::Database::execute) runs.
-pub(super) fn text_for_fork(sql: &str, dialect: Dialect) -> Result<Vec<Arc<Script>>> {
-    Ok(for_fork(vec![Script::from_text("the script".to_owned(), sql, dialect)?]))
-}
-
-/// What [`Database::execute_path`](super::Database::execute_path) runs.
-pub(super) fn path_for_fork(path: &Path, dialect: Dialect) -> Result<Vec<Arc<Script>>> {
-    folder::scripts(path, dialect).map(for_fork)
-}
-
-fn for_fork(scripts: Vec<Script>) -> Vec<Arc<Script>> {
-    scripts.into_iter().map(Script::with_private_rows).map(Arc::new).collect()
 }
 
 fn sha256(bytes: &[u8]) -> String {
