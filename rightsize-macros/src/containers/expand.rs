@@ -132,13 +132,21 @@ fn start_resource(expression: &Expr, handle: &Type, krate: &Path) -> TokenStream
 
 fn make_value(statements: &[Stmt], handle: &Type, krate: &Path) -> TokenStream {
     let block = quote_spanned!(hygienic(handle)=> { #(#statements)* });
+    // It never returns, but has a wrong `return` blamed where it stands, and not on the whole call.
+    let settle_type = quote_spanned! {hygienic(handle)=>
+        if let ::core::option::Option::Some(never) = ::core::option::Option::None {
+            let never: ::core::result::Result<#handle, #krate::BoxError> = never;
+            return never;
+        }
+    };
     let erased = quote_spanned!(hygienic(handle)=> a_value_must_be_send_and_sync(value));
     quote_spanned! {Span::mixed_site()=>
         let value = async {
+            #settle_type
             #[allow(clippy::diverging_sub_expression)]
             let _value: #handle = #block;
             #[allow(unreachable_code)]
-            ::core::result::Result::<#handle, #krate::BoxError>::Ok(_value)
+            ::core::result::Result::Ok(_value)
         };
         let value = value.await?;
         // Its name is what rustc says of a handle that is neither.

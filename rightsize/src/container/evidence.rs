@@ -56,7 +56,7 @@ impl Evidence {
                  to look into `{label}`:\n  rightsize exec {name} -- ls /"
             );
         }
-        for fork in self.forks.iter().filter(|it| !it.is_removed() && !it.server.is_stopped()) {
+        for fork in self.forks.iter().filter(|it| it.keep_for_inspection()) {
             let command = fork.client_command.as_ref().map(|it| format!("; to open it:\n  {it}"));
             let (name, server) = (&fork.name, fork.server.label());
             eprintln!("\nfork `{name}` of `{server}` is kept{}", command.unwrap_or_default());
@@ -73,7 +73,10 @@ impl Evidence {
         match scope {
             _ if !is_kept => {}
             None => self.keep(),
-            Some(_) => self.containers.iter().for_each(|it| _ = it.keep_for_inspection()),
+            Some(_) => {
+                self.containers.iter().for_each(|it| _ = it.keep_for_inspection());
+                self.forks.iter().for_each(|it| _ = it.keep_for_inspection());
+            }
         }
         Fate { is_kept }
     }

@@ -1,8 +1,7 @@
 //! A test's forks on a server, and which of the server's lines are about them.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use super::Instance;
 use super::logs::{TAIL_LINES, shortened};
@@ -16,7 +15,14 @@ pub(crate) struct ForkRecord {
     pub(crate) name: String,
     fork_in_log: ForkInLog,
     pub(super) client_command: Option<String>,
-    is_removed: AtomicBool,
+    /// Whichever is decided first.
+    destiny: OnceLock<Destiny>,
+}
+
+#[derive(PartialEq)]
+enum Destiny {
+    Removed,
+    Kept,
 }
 
 impl ForkRecord {
@@ -26,16 +32,18 @@ impl ForkRecord {
         fork_in_log: ForkInLog,
         client_command: Option<String>,
     ) -> Arc<Self> {
-        let (server, is_removed) = (Arc::clone(server), false.into());
-        Arc::new(Self { server, name, fork_in_log, client_command, is_removed })
+        let (server, destiny) = (Arc::clone(server), OnceLock::new());
+        Arc::new(Self { server, name, fork_in_log, client_command, destiny })
     }
 
-    pub(crate) fn mark_removed(&self) {
-        self.is_removed.store(true, Relaxed);
+    /// False if it is kept.
+    pub(crate) fn begin_removal(&self) -> bool {
+        *self.destiny.get_or_init(|| Destiny::Removed) == Destiny::Removed
     }
 
-    pub(super) fn is_removed(&self) -> bool {
-        self.is_removed.load(Relaxed)
+    /// False if it is too late for that.
+    pub(super) fn keep_for_inspection(&self) -> bool {
+        !self.server.is_stopped() && *self.destiny.get_or_init(|| Destiny::Kept) == Destiny::Kept
     }
 }
 

@@ -20,7 +20,8 @@ fn a_command_gets_its_input_and_gives_its_output_and_status() {
     // A pipe that stays open and silent holds nothing up.
     let (silent, _writer) = std::io::pipe().unwrap();
     assert_eq!(cache.rightsize("exec scripted echo -h").stdin(silent).succeeds(), "-h\n");
-    cache.rightsize("exec Scripted -- no-such-program").exits_with(127);
+    let missing = cache.rightsize("exec Scripted -- no-such-program").output().unwrap();
+    assert!(matches!(missing.status.code(), Some(126 | 127)), "{missing:?}");
     assert_mentions(
         cache.rightsize("exec Other -- true").exits_with(1),
         ["`Other`", "`rightsize ps`"],

@@ -2,6 +2,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::thread;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::json;
@@ -129,7 +130,8 @@ fn sigkill_leaves_neither_the_servers_nor_the_command() {
     run.line();
     run.process.kill().unwrap();
     assert_eq!(run.code(), None);
-    assert!(run.lines.next().is_none(), "the command holds its output open");
+    let output = thread::spawn(move || run.lines.count());
+    eventually(CLEANUP, || output.is_finished().then_some(()).ok_or("the command runs".to_owned()));
     eventually(CLEANUP, || match &*cache.names("ps") {
         [] => Ok(()),
         names => Err(format!("{names:?} are left")),
@@ -160,4 +162,12 @@ fn the_command_has_the_terminal() {
         assert_eq!(run.line(), name);
     }
     assert_eq!(run.code(), Some(9));
+}
+
+#[test]
+fn nohup_holds_for_the_command() {
+    let cache = Cache::new();
+    let mut run = cache.program("nohup");
+    run.args([CLI, "run", "--redis", "--", "sh", "-c", "kill -HUP $$ $PPID; echo alive"]);
+    assert_eq!(run.succeeds(), "alive\n");
 }

@@ -69,6 +69,34 @@ async fn no_call_sees_the_session_of_another(db: &Db) -> Outcome {
 }
 
 #[rightsize::test]
+async fn each_call_is_as_a_new_session_would_be(db: &Db) -> Outcome {
+    let tenant_or = |number| {
+        format!(
+            "insert into t values (coalesce(current_setting('app.tenant', true)::int, {number}))"
+        )
+    };
+    db.execute("select set_config('app.tenant', '9', false)").await?;
+    db.execute(tenant_or(1)).await?;
+    sql(&db.url(), &format!("alter database {} set app.tenant = 2", db.name())).await?;
+    db.execute(tenant_or(9)).await?;
+
+    db.execute("create function stray() returns void language sql as 'set search_path = other'")
+        .await?;
+    db.execute("select stray(), pg_advisory_lock(1); create temp table t (n int)").await?;
+    db.execute("insert into t values (3)").await?;
+    db.execute("begin isolation level serializable; insert into t values (4); commit").await?;
+    assert_eq!(sql(&db.url(), "select pg_try_advisory_lock(1)").await?, "t");
+    assert_eq!(rows(db).await?, "1,2,3,4");
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_fork_can_be_copied_after_a_call(pg: &Pg, db: &Db) -> Outcome {
+    db.execute("select").await?;
+    sql(&pg.url(), &format!("create database copy template {}", db.name())).await.map(drop)
+}
+
+#[rightsize::test]
 async fn a_file_is_read_as_an_init_script_is(db: &Db) -> Outcome {
     let dir = folder(&[
         ("saved.sql", "\u{feff}insert into t values (1);\r\n\r\n\\ir parts/more.sql\r\n"),
@@ -106,7 +134,14 @@ async fn a_failure_names_the_file_and_the_line(db: &Db) -> Outcome {
         ("typo.sql", "select 'ééééééééé';\nselect\nnope;\nselect 1;"),
         ("twice.sql", "insert into t values (1);\n\n-- again\ninsert into t values (1);"),
     ]);
-    let failure = async |name| db.execute_path(dir.path().join(name)).await.unwrap_err();
+    db.execute("create table u (n int references t deferrable initially deferred)").await?;
+    let deferred = db.execute("insert into u values (7);\nselect").await.unwrap_err();
+    assert_mentions(deferred, ["the script failed: ERROR:", "(n)=(7)"]);
+    assert!(db.execute("select 'a").await.unwrap_err().to_string().ends_with("\"'a\""));
+    let failure = async |name| {
+        db.execute("select").await.unwrap();
+        db.execute_path(dir.path().join(name)).await.unwrap_err()
+    };
     assert_mentions(
         failure("typo.sql").await,
         ["typo.sql` failed: line 3:", "\"nope\"", db.name()],

@@ -154,6 +154,30 @@ async fn forks_are_the_same_after_a_warm_start_and_a_restart() -> Outcome {
 }
 
 #[rightsize::test]
+async fn a_server_that_saves_nothing_still_has_its_seeds_and_gives_no_number_twice() -> Outcome {
+    let server =
+        Redis::builder().with_command(["--save", ""]).with_tmpfs("/tmp").seed(seed).start().await?;
+    let first = server.fork().start().await?;
+    server.restart().await?;
+    let second = server.fork().start().await?;
+    assert_ne!(first.number(), second.number());
+    assert_eq!(ask::<u32>(&second.url(), "get n")?, 10);
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_server_that_has_evicted_keys_has_no_more_forks() -> Outcome {
+    let cache =
+        Redis::builder().with_command(["--maxmemory", "4mb", "--maxmemory-policy", "allkeys-lru"]);
+    let server = cache.start().await?;
+    let greedy = server.fork().start().await?;
+    let mut connection = connect(&greedy.url())?;
+    (0..100).try_for_each(|key| connection.set::<_, _, ()>(key, "x".repeat(100_000)))?;
+    assert_mentions(server.fork().start().await.unwrap_err(), ["evicted", "`maxmemory`"]);
+    Ok(())
+}
+
+#[rightsize::test]
 fn an_expiry_is_announced_promptly_among_so_many_databases(nodes: &Nodes) -> Outcome {
     let url = nodes[0].url();
     ask::<()>(&url, "config set notify-keyspace-events Ex")?;

@@ -31,7 +31,8 @@ fn a_failed_test_shows_the_lines_of_its_own_fork() {
 fn each_line_to_paste_leads_to_what_the_test_has_left() {
     let cache = TempDir::new().unwrap();
     let plan = Runner::Cargo.plan(&["application"], &["forks_"]).threads(2).cache(&cache);
-    let output = plan.env("RIGHTSIZE_KEEP", "failed").fails().output();
+    let run = plan.env("RIGHTSIZE_KEEP", "failed").fails();
+    let output = run.output();
     let after =
         |program| output.lines().find_map(|line| line.trim().strip_prefix(program)).expect(program);
     let rightsize = |arguments: &str| {
@@ -46,6 +47,7 @@ fn each_line_to_paste_leads_to_what_the_test_has_left() {
     rightsize("prune --keep-images");
 
     assert_eq!((&*table.unwrap(), &*key.unwrap()), ("left by the test", "kept"));
+    assert_eq!(run.notes("drops"), ["a value"]);
     assert_mentions(files, ["etc\n"]);
     assert_mentions(listed, ["Pg", "->5432/tcp", "Keys[0]", "Keys[1]"]);
 }

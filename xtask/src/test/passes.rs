@@ -126,6 +126,7 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
 const SLOW_ON_DOCKER: Prefixes = &[
     "cli::run::a_command_gets",
     "cli::run::each_signal",
+    "cli::run::nohup",
     "cli::run::the_command_has",
     "contract::modules::postgres_answers_its_first_query",
     "contract::networks::a_suite_may_use_more_networks",
@@ -262,6 +263,7 @@ const NOT_FOR_PODS: Prefixes = &[
     "modules::migrations::they_start_warm",
     "modules::postgres::a_later_server_starts_from_the_cached_state",
     "modules::redis::a_keyed_seed_runs_once",
+    "modules::redis_forks::a_server_that_saves_nothing",
     "modules::redis_forks::forks_are_the_same_after",
     "quickstart::restarts::",
     // Each of its connections would be a port forward, for minutes in all.

@@ -42,7 +42,7 @@ pub(super) async fn run(plan: Plan) -> Outcome<ExitCode> {
 async fn start(plan: &Plan, module: Module, image: &Option<String>) -> Outcome<Server> {
     let host_port = plan.ports.iter().find(|(other, _)| *other == module).map(|(_, port)| *port);
     let wanted = Wanted { module, image: image.clone(), host_port, scripts: plan.scripts.clone() };
-    let scope = Scope::of_fixture(module_path!(), module.name());
+    let scope = Scope::of_fixture(module_path!(), module.facts().flag);
     run_user_code(async move || Ok(Scope::around(Some(scope), wanted.start()).await?)).await
 }
 

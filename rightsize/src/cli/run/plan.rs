@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 
-use super::Module;
+use super::servers::{Facts, Module};
 
 #[derive(Debug, Default, PartialEq)]
 pub(in crate::cli) struct Plan {
@@ -30,12 +30,13 @@ impl Plan {
         module: Module,
         image: Option<String>,
     ) -> Result<(), String> {
-        let (flag, variable) = (module.name(), module.variable());
-        match self.servers.iter().find(|(other, _)| other.variable() == variable) {
+        let Facts { flag, variable, .. } = module.facts();
+        match self.servers.iter().find(|(other, _)| other.facts().variable == variable) {
             Some((other, _)) if *other == module => Err(format!("`--{flag}` is given twice")),
-            Some((other, _)) => {
-                Err(format!("`--{}` and `--{flag}` would both set `{variable}`", other.name()))
-            }
+            Some((other, _)) => Err(format!(
+                "`--{}` and `--{flag}` would both set `{variable}`",
+                other.facts().flag
+            )),
             None if image.as_deref() == Some("") => Err(format!("`--{flag}=` names no image")),
             None => {
                 self.servers.push((module, image));
@@ -65,7 +66,10 @@ impl Plan {
         };
         let has = |module: Module| self.servers.iter().any(|(server, _)| *server == module);
         if let Some((module, _)) = self.ports.iter().find(|(module, _)| !has(*module)) {
-            return Err(format!("`--port` names `{0}`, but there is no `--{0}`", module.name()));
+            return Err(format!(
+                "`--port` names `{0}`, but there is no `--{0}`",
+                module.facts().flag
+            ));
         }
         if !self.scripts.is_empty()
             && ![Module::Postgres, Module::MySql, Module::MariaDb].into_iter().any(has)
@@ -81,7 +85,7 @@ impl Plan {
         {
             return Err(format!(
                 "an image follows its flag after `=`, as in `--{}={image}`",
-                last.name()
+                last.facts().flag
             ));
         }
         Ok(self)

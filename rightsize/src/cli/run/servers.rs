@@ -20,35 +20,36 @@ pub(in crate::cli) enum Module {
     Minio,
 }
 
-/// Each with its flag, the port in its URL, and the variable for that URL.
-const MODULES: [(Module, &str, u16, &str); 10] = [
-    (Module::Postgres, "postgres", 5432, "DATABASE_URL"),
-    (Module::MySql, "mysql", 3306, "DATABASE_URL"),
-    (Module::MariaDb, "mariadb", 3306, "DATABASE_URL"),
-    (Module::MongoDb, "mongodb", 27017, "MONGODB_URI"),
-    (Module::Redis, "redis", 6379, "REDIS_URL"),
-    (Module::Valkey, "valkey", 6379, "REDIS_URL"),
-    (Module::Memcached, "memcached", 11211, "MEMCACHED_URL"),
-    (Module::RabbitMq, "rabbitmq", 5672, "AMQP_URL"),
-    (Module::Nats, "nats", 4222, "NATS_URL"),
-    (Module::Minio, "minio", 9000, "AWS_ENDPOINT_URL"),
-];
+pub(super) struct Facts {
+    pub(super) flag: &'static str,
+    /// The one in its URL.
+    port: u16,
+    /// The one for its URL.
+    pub(super) variable: &'static str,
+}
 
 impl Module {
     pub(in crate::cli) fn named(name: &str) -> Option<Self> {
-        Some(MODULES.iter().find(|row| row.1.eq_ignore_ascii_case(name))?.0)
+        use Module::*;
+        let all =
+            [Postgres, MySql, MariaDb, MongoDb, Redis, Valkey, Memcached, RabbitMq, Nats, Minio];
+        all.into_iter().find(|module| module.facts().flag.eq_ignore_ascii_case(name))
     }
 
-    pub(super) fn name(self) -> &'static str {
-        MODULES[self as usize].1
-    }
-
-    fn port(self) -> u16 {
-        MODULES[self as usize].2
-    }
-
-    pub(super) fn variable(self) -> &'static str {
-        MODULES[self as usize].3
+    pub(super) fn facts(self) -> Facts {
+        let (flag, port, variable) = match self {
+            Self::Postgres => ("postgres", 5432, "DATABASE_URL"),
+            Self::MySql => ("mysql", 3306, "DATABASE_URL"),
+            Self::MariaDb => ("mariadb", 3306, "DATABASE_URL"),
+            Self::MongoDb => ("mongodb", 27017, "MONGODB_URI"),
+            Self::Redis => ("redis", 6379, "REDIS_URL"),
+            Self::Valkey => ("valkey", 6379, "REDIS_URL"),
+            Self::Memcached => ("memcached", 11211, "MEMCACHED_URL"),
+            Self::RabbitMq => ("rabbitmq", 5672, "AMQP_URL"),
+            Self::Nats => ("nats", 4222, "NATS_URL"),
+            Self::Minio => ("minio", 9000, "AWS_ENDPOINT_URL"),
+        };
+        Facts { flag, port, variable }
     }
 }
 
@@ -120,12 +121,15 @@ impl Wanted {
             builder = builder.with_image(&**image);
         }
         match self.host_port {
-            Some(host_port) => builder.with_fixed_port(host_port, self.module.port()),
+            Some(host_port) => builder.with_fixed_port(host_port, self.module.facts().port),
             None => builder,
         }
     }
 
     fn server(&self, container: &Container, url: String) -> Server {
-        Server { container: container.clone(), variables: vec![(self.module.variable(), url)] }
+        Server {
+            container: container.clone(),
+            variables: vec![(self.module.facts().variable, url)],
+        }
     }
 }

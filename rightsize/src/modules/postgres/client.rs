@@ -169,8 +169,9 @@ impl Client {
         self.write(tag, &terminated(strings)).await
     }
 
-    async fn write(&mut self, tag: &[u8], body: &[u8]) -> io::Result<()> {
-        self.stream.write_all(&frame(tag, body)).await
+    pub(super) async fn write(&mut self, tag: &[u8], body: &[u8]) -> io::Result<()> {
+        let length = (body.len() as u32 + 4).to_be_bytes();
+        self.stream.write_all(&[tag, &length, body].concat()).await
     }
 
     async fn receive(&mut self) -> io::Result<(u8, Vec<u8>)> {
@@ -206,10 +207,6 @@ fn md5_answer(
     Box::pin(
         async move { Ok(Client::connect(&login, "template1").await?.query(&hash).await?.concat()) },
     )
-}
-
-pub(super) fn frame(tag: &[u8], body: &[u8]) -> Vec<u8> {
-    [tag, &(body.len() as u32 + 4).to_be_bytes(), body].concat()
 }
 
 fn terminated(strings: &[&str]) -> Vec<u8> {

@@ -1,12 +1,11 @@
 //! Running a tool's migrations as it does: in one session, and each file as one query.
 
 use std::borrow::Cow;
-use std::io;
 use std::sync::Arc;
 
 use super::client::{Client, Login};
 use super::ending::Ending;
-use super::queries::{Outcome, Request};
+use super::queries::Outcome;
 use crate::modules::scripts::{History, Script};
 use crate::{BoxError, Container};
 
@@ -26,19 +25,14 @@ pub(super) async fn run<'a>(
         let (begin, commit) =
             if script.runs_in_transaction() { ("begin", "commit") } else { ("", "") };
         client.query(begin).await?;
-        if let Outcome::Refused(refusal) = send(&mut client, &prepare(&script.sql)).await? {
+        if let Outcome::Refused(refusal) = client.run(&[&prepare(&script.sql)]).await? {
             return Ok(Ending::refused(script, &refusal));
         }
-        match send(&mut client, format!("{}; {commit}", migration.record).as_bytes()).await? {
+        match client.run(&[format!("{}; {commit}", migration.record).as_bytes()]).await? {
             Outcome::Done => {}
             Outcome::InTransaction => return Err(script.uncommitted().into()),
             Outcome::Refused(refusal) => return Ok(Ending::failure(script, refusal.message)),
         }
     }
     Ok(Ending::success(&scripts[scripts.len() - 1]))
-}
-
-async fn send(client: &mut Client, sql: &[u8]) -> io::Result<Outcome> {
-    client.send_all(&[Request::Query(sql)]).await?;
-    client.outcome().await
 }

@@ -42,7 +42,7 @@ const DATABASE: &str = "POSTGRES_DB";
 pub struct Postgres {
     container: Container,
     forks: Arc<Forks>,
-    sessions: Arc<Sessions>,
+    sessions: Sessions,
     scripts: Arc<ForkScripts>,
 }
 
@@ -107,7 +107,7 @@ impl Forkable for Postgres {
     }
 
     async fn remove_fork(&self, name: &str) -> Result<(), BoxError> {
-        while self.sessions.take(name).await.is_some() {}
+        self.sessions.close(name).await;
         self.forks.remove_in_background(name.to_owned());
         Ok(())
     }
@@ -188,7 +188,7 @@ impl Module for PostgresModule {
     fn handle(&self, container: Container) -> Postgres {
         let forks = Arc::new(Forks::new(Login::of(&container)));
         let scripts = Arc::new(ForkScripts::new(Dialect::Postgres));
-        Postgres { container, forks, sessions: Arc::default(), scripts }
+        Postgres { container, forks, sessions: Sessions::default(), scripts }
     }
 
     fn load(&self) -> Result<Self> {

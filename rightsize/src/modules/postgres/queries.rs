@@ -2,16 +2,9 @@
 
 use std::io;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt, copy, sink};
+use tokio::io::{AsyncReadExt, copy, sink};
 
-use super::client::{Client, MESSAGE_LIMIT, field, frame};
-
-pub(super) enum Request<'a> {
-    /// Any number of statements.
-    Query(&'a [u8]),
-    /// It does nothing, and its answer comes in one packet with that of the next query.
-    Probe,
-}
+use super::client::{Client, MESSAGE_LIMIT, field};
 
 pub(super) enum Outcome {
     Done,
@@ -29,23 +22,40 @@ pub(super) struct Refusal {
 }
 
 impl Client {
-    /// In one packet.
-    pub(super) async fn send_all(&mut self, requests: &[Request<'_>]) -> io::Result<()> {
-        let frames = requests.iter().map(|request| match request {
-            Request::Query(sql) => frame(b"Q", &[sql, &b"\0"[..]].concat()),
-            // Closes the portal that has no name.
-            Request::Probe => frame(b"C", b"P\0"),
-        });
-        self.stream.write_all(&frames.collect::<Vec<_>>().concat()).await
+    /// Runs the parts of `sql` as one query, of any number of statements.
+    pub(super) async fn run(&mut self, sql: &[&[u8]]) -> io::Result<Outcome> {
+        self.send_parts(sql).await?;
+        self.outcome(&mut 0).await
     }
 
-    pub(super) async fn answers_probe(&mut self) -> bool {
-        matches!(self.header().await, Ok((b'3', 0)))
-    }
-
-    /// Reads the answer to one query.
-    pub(super) async fn outcome(&mut self) -> io::Result<Outcome> {
+    /// Like [`run`](Self::run), with the statement `check` first. `None` if that has not succeeded, and so
+    /// nothing has run.
+    pub(super) async fn run_if(
+        &mut self,
+        check: &str,
+        sql: &[&[u8]],
+    ) -> io::Result<Option<Outcome>> {
         let mut statements_done = 0;
+        let outcome = match self.send_parts(&[&[check.as_bytes()], sql].concat()).await {
+            Ok(()) => self.outcome(&mut statements_done).await,
+            Err(error) => Err(error),
+        };
+        if statements_done == 0 {
+            return Ok(None);
+        }
+        let mut outcome = outcome?;
+        if let Outcome::Refused(Refusal { character, statements_done, .. }) = &mut outcome {
+            *character = character.map(|it| it.saturating_sub(check.len()));
+            *statements_done -= 1;
+        }
+        Ok(Some(outcome))
+    }
+
+    async fn send_parts(&mut self, sql: &[&[u8]]) -> io::Result<()> {
+        self.write(b"Q", &[sql, &[b"\0"]].concat().concat()).await
+    }
+
+    async fn outcome(&mut self, statements_done: &mut usize) -> io::Result<Outcome> {
         loop {
             let (tag, length) = self.header().await?;
             let mut start = vec![0; length.min(MESSAGE_LIMIT) as usize];
@@ -55,10 +65,11 @@ impl Client {
                     .await?;
             }
             match tag {
-                b'C' => statements_done += 1,
-                b'E' => return Ok(Outcome::Refused(Refusal::new(&start, statements_done))),
+                b'C' => *statements_done += 1,
+                b'E' => return Ok(Outcome::Refused(Refusal::new(&start, *statements_done))),
                 b'G' => {
                     let message = "only `psql` can send the rows of `copy … from stdin`".to_owned();
+                    let statements_done = *statements_done;
                     return Ok(Outcome::Refused(Refusal {
                         message,
                         character: None,

@@ -21,7 +21,7 @@ impl Client {
     }
 
     /// The answer's strings and numbers, a line each.
-    pub(super) async fn text(&mut self, command: &[&str]) -> io::Result<String> {
+    pub(super) async fn text(&mut self, command: &[impl AsRef<[u8]>]) -> io::Result<String> {
         let values = self.values(command).await?;
         Ok(String::from_utf8_lossy(&values.join(&b'\n')).into_owned())
     }

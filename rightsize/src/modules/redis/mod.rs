@@ -4,6 +4,7 @@ mod client;
 mod database;
 mod forks;
 mod memory;
+mod registry;
 mod settings;
 mod template;
 

@@ -17,6 +17,11 @@ const PACK: &str = "
     end
     return cmsgpack.pack(entries)";
 
+/// `/tmp` comes second, since it may be a tmpfs, which a restart empties.
+const WRITE: &str = r#"mkdir -p /var/tmp; cat >"/var/tmp/$0" || cat >"/tmp/$0""#;
+const READ: &str =
+    r#"for file in "/var/tmp/$0" "/tmp/$0"; do [ ! -e "$file" ] || exec cat "$file"; done"#;
+
 /// The server takes no longer string.
 const SIZE_LIMIT: u64 = 512 << 20;
 
@@ -29,9 +34,9 @@ pub(super) async fn capture(client: &mut Client) -> io::Result<Option<Vec<u8>>> 
 }
 
 /// False if the image has no shell, or nowhere to write.
-pub(super) async fn write(server: &Container, template: &[u8]) -> Result<bool> {
-    let write = Exec::new(["sh", "-c", r#"cat >"$0""#, &path(server)]).with_stdin(template);
-    Ok(server.exec_with(write).await?.exit_code() == 0)
+pub(super) async fn write(server: &Container, template: &[u8]) -> bool {
+    let write = Exec::new(["sh", "-c", WRITE, &file_name(server)]).with_stdin(template);
+    server.exec_with(write).await.is_ok_and(|output| output.exit_code() == 0)
 }
 
 async fn pack(client: &mut Client) -> Result<Vec<u8>, BoxError> {
@@ -45,11 +50,16 @@ async fn pack(client: &mut Client) -> Result<Vec<u8>, BoxError> {
 
 /// Empty if the seeds have left nothing.
 pub(super) async fn read(server: &Container) -> Result<Vec<u8>> {
-    let output = server.exec(["cat", &path(server)]).await?;
-    Ok(if output.exit_code() == 0 { output.stdout_bytes().to_vec() } else { Vec::new() })
+    let output = server.exec(["sh", "-c", READ, &file_name(server)]).await?;
+    let template = output.stdout_bytes().to_vec();
+    match output.exit_code() {
+        // Without a shell, none has been written.
+        126 | 127 => Ok(Vec::new()),
+        _ => output.check().map(|_| template),
+    }
 }
 
 /// A checkpoint brings the file of the server that it was taken from.
-fn path(server: &Container) -> String {
-    format!("/tmp/rightsize-template-{}", server.name())
+fn file_name(server: &Container) -> String {
+    format!("rightsize-template-{}", server.name())
 }

@@ -23,6 +23,8 @@ pub(in crate::modules) struct Outline {
     pub(in crate::modules) has_commands: bool,
     /// Whether a statement has rows after it, or may fail if it is sent together with the others.
     pub(in crate::modules) needs_splitting: bool,
+    /// Whether it may leave something in its session that cannot be reset, or must be a session's first.
+    pub(in crate::modules) changes_session: bool,
     databases_made: BTreeSet<String>,
     databases_entered: BTreeSet<String>,
     /// The strongest of its statements', up to its own first commit.
@@ -114,6 +116,11 @@ impl Outline {
             "begin" | "start" | "abort" | "rollback" => false,
             "copy" => true,
             _ => matches!(stance, Stance::Wary | Stance::Resists),
+        };
+        self.changes_session |= match &*verb {
+            "set" | "prepare" | "deallocate" | "declare" | "listen" | "load" | "do" => true,
+            "begin" | "start" => tokens.len() > 2,
+            _ => tokens.iter().any(|token| token.is("set_config")),
         };
         self.take_stance(stance);
     }

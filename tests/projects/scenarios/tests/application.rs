@@ -16,12 +16,22 @@ containers! {
 
     Talker: Container = script("echo on stdout; echo on stderr >&2");
 
+    Held(pg: &Pg): (Database, NoteOnDrop) = async { (pg.fork().start().await?, NoteOnDrop) };
+
     Noisy: () = async {
         println!("a value speaks");
         tokio::spawn(async { panic!("a handler's panic") }).await.unwrap_err();
     };
     Panicking: () = async { panic!("a value's panic") };
     Holder: Container = async { script("echo held by a value").start().await? };
+}
+
+struct NoteOnDrop;
+
+impl Drop for NoteOnDrop {
+    fn drop(&mut self) {
+        note("drops", "a value");
+    }
 }
 
 async fn log(db: &Database, text: &str, count: u32) -> rightsize::Result<()> {
@@ -32,7 +42,10 @@ async fn log(db: &Database, text: &str, count: u32) -> rightsize::Result<()> {
 }
 
 #[rightsize::test]
-async fn forks_fails(db: &Db, cache: &Cache) -> Result<(), BoxError> {
+async fn forks_fails(
+    #[fixture(Held)] (db, _): &(Database, NoteOnDrop),
+    cache: &Cache,
+) -> Result<(), BoxError> {
     log(db, r"own line\nown second line", 1).await?;
     db.execute("create table t as select 'left by the test'").await?;
     let mut redis = TcpStream::connect((cache.host(), cache.port()))?;

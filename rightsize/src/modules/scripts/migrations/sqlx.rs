@@ -44,7 +44,8 @@ fn parse_name(name: &str, path: &Path, settings: &Settings) -> Result<Option<(i6
     let misnamed = || {
         Error::invalid(
             format!("{} is not named as sqlx needs, so it would not run", quoted(path)),
-            "name it as in `1_users.sql`, with a number first and `.sql` in lower case, or move it out",
+            "name it as in `1_users.sql`, with a number first and `.sql` in lower case; or move it \
+             out, or set `unrecognized-sql-files` in `sqlx.toml`",
         )
     };
     let Some((version, rest)) = name.strip_suffix(".sql").and_then(|it| it.split_once('_')) else {
