@@ -25,11 +25,9 @@ const IDLE_TIME: Duration = Duration::from_millis(500);
 /// The server parses a whole query before it runs any of it.
 const QUERY_LIMIT: usize = 4 << 20;
 
-/// Changes with each `alter database … set` and `alter role … set`, which only a new session obeys.
-const LOGIN_SETTINGS: &str = "
-    select coalesce(string_agg(xmin::text, ',' order by setdatabase, setrole), '') as version
-    from pg_db_role_setting
-    where setdatabase in (0, (select oid from pg_database where datname = current_database()))";
+/// Goes before a script in a kept session. It fails after an `alter database … set` or an
+/// `alter role … set`, which only a new session obeys.
+const CHECK: &str = "execute rightsize_check;";
 
 /// Follows each script, and undoes what its triggers and functions may have left in the session. It first
 /// has deferred constraints checked, under the script's own settings.
@@ -49,8 +47,6 @@ struct Idle {
 struct Session {
     client: Client,
     fork: String,
-    /// A statement that fails once [`LOGIN_SETTINGS`] have changed.
-    check: String,
     last_use: Instant,
 }
 
@@ -115,8 +111,7 @@ impl Sessions {
             return Ok(None);
         }
         let Some(mut session) = self.take(fork).await else { return Ok(None) };
-        let outcome =
-            session.client.run_if(&session.check, &[&script.sql, RESET.as_bytes()]).await?;
+        let outcome = session.client.run_if(CHECK, &[&script.sql, RESET.as_bytes()]).await?;
         Ok(outcome.map(|outcome| (session, outcome)))
     }
 
@@ -152,16 +147,20 @@ impl Sessions {
 impl Session {
     async fn open(server: &Container, fork: &str) -> Result<Self, BoxError> {
         let mut client = Client::connect_as_user(&Login::of(server), fork).await?;
+        let oid = "select oid from pg_database where datname = current_database()";
+        let settings = format!(
+            "select coalesce(string_agg(xmin::text, ',' order by setdatabase, setrole), '') as version
+             from pg_db_role_setting where setdatabase in (0, {})",
+            client.query(oid).await?.concat()
+        );
         // The cast is what fails, and the server's log shows its text.
-        let prepare = format!(
-            "prepare rightsize_check(text) as
+        let prepare_check = format!(
+            "prepare rightsize_check as
              select ('rightsize logs in again, since settings have changed: ' || version)::int
-             from ({LOGIN_SETTINGS}) settings where version <> $1; {LOGIN_SETTINGS}"
+             from ({settings}) settings where version <> {}",
+            literal(&client.query(&settings).await?.concat())
         );
-        let check = format!(
-            "execute rightsize_check({});",
-            literal(&client.query(&prepare).await?.concat())
-        );
-        Ok(Self { client, fork: fork.to_owned(), check, last_use: Instant::now() })
+        client.query(&prepare_check).await?;
+        Ok(Self { client, fork: fork.to_owned(), last_use: Instant::now() })
     }
 }
