@@ -72,11 +72,11 @@ impl Evidence {
         }
         match scope {
             _ if !is_kept => {}
-            None => self.keep(),
-            Some(_) => {
+            Some(test) if test.fixture.is_none() => {
                 self.containers.iter().for_each(|it| _ = it.keep_for_inspection());
                 self.forks.iter().for_each(|it| _ = it.keep_for_inspection());
             }
+            _ => self.keep(),
         }
         Fate { is_kept }
     }

@@ -83,7 +83,8 @@ impl Client {
                 (b'R', request) if request.starts_with(&BEGIN_SASL) => {
                     client.prove(&login.password).await?
                 }
-                (b'R', request) if request.starts_with(&SEND_MD5) && settings.is_empty() => {
+                // The answer takes a session of our own, which cannot itself log in this way.
+                (b'R', request) if request.starts_with(&SEND_MD5) && settings != UNHINDERED => {
                     client.send(b"p", &[&md5_answer(login, &request[4..]).await?]).await?
                 }
                 (b'R', _) => {

@@ -22,6 +22,10 @@ async fn postgres_18_keeps_its_own_layout_cold_and_warm() -> Result<()> {
         let postgres =
             Postgres::builder().with_image(POSTGRES).with_init_sql(&script).start().await?;
         let fork = postgres.fork().start().await?;
+        for statement in ["create table u (n int)", "insert into u values (1)"] {
+            fork.execute(statement).await?;
+        }
+        assert_eq!(ask(&postgres, fork.name(), "table u").await?, "1");
         let directory = ask(&postgres, "test", "show data_directory").await?;
         assert_eq!(directory, "/var/lib/postgresql/18/docker");
         assert!(!postgres.logs().await?.contains("MD5"));
