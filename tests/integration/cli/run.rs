@@ -84,7 +84,9 @@ fn what_cannot_start_is_named_and_leaves_nothing() {
 #[test]
 fn with_no_command_it_prints_the_variables_and_holds_the_servers() {
     let cache = Cache::new();
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    // Below those that rightsize and the system choose, so that nothing takes it meanwhile.
+    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    let port = (fastrand::u16(10_000..19_000)..20_000).find(is_free).unwrap();
     let mut run = Running::start(
         &mut cache.rightsize(&format!("run --redis=redis:7-alpine --port redis={port}")),
     );
