@@ -265,3 +265,13 @@ async fn a_failed_fork_gives_its_cause_though_it_held_the_servers_last_handle() 
     assert!(format!("{:#}", anyhow::Error::from(error)).contains("can't cd to /forks"));
     Ok(())
 }
+
+#[rightsize::test]
+async fn a_fork_that_the_test_could_not_reach_is_not_left_on_its_server() -> Outcome {
+    let server = Directories(idle().start().await?);
+    sh(&server, "mkdir /forks").await?;
+    let error = Fork::of(server.clone()).start().await.unwrap_err();
+    assert!(format!("{:#}", anyhow::Error::from(error)).contains("port 80"));
+    assert_eq!(sh(&server, "ls /forks").await?, "");
+    Ok(())
+}
