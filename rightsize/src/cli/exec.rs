@@ -1,15 +1,15 @@
 //! `rightsize exec`.
 
-use std::io::{self, BufRead, IsTerminal, Read, Write};
+use std::io::{self, BufRead, IsTerminal, Read};
 use std::process::ExitCode;
 use std::thread;
 use std::time::Duration;
 
-use rightsize_backends::{Captured, ExecSpec, FailureKind};
+use rightsize_backends::{Captured, ExecSpec, FailureKind, Stream};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::{Outcome, backends, records};
+use super::{Outcome, backends, exit_code, records, write};
 use crate::Error;
 use crate::host::{self, runtime};
 
@@ -33,10 +33,10 @@ pub(super) async fn exec(request: Request) -> Outcome<ExitCode> {
         spec.stdin = runtime::run_blocking(read_input).await?;
     }
     let status = connection.backend.exec(&container.name, &spec, &mut output).await;
-    io::stdout().write_all(&output.stdout).and_then(|()| io::stdout().flush())?;
-    io::stderr().write_all(&output.stderr)?;
+    write(Stream::Stdout, &output.stdout)?;
+    write(Stream::Stderr, &output.stderr)?;
     match status {
-        Ok(code) => Ok(u8::try_from(code).map_or(ExitCode::FAILURE, ExitCode::from)),
+        Ok(code) => Ok(exit_code(code)),
         Err(failure) if matches!(failure.kind, FailureKind::NotRunning | FailureKind::NotFound) => {
             Err(Error::NotRunning { container: request.container }.into())
         }

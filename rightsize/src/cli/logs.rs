@@ -1,12 +1,11 @@
 //! `rightsize logs`.
 
 use std::collections::VecDeque;
-use std::io::{self, Write};
 
 use futures_util::TryStreamExt;
-use rightsize_backends::{Chunk, LogRange, Stream};
+use rightsize_backends::{Chunk, LogRange};
 
-use super::{Outcome, backends, records};
+use super::{Outcome, backends, records, write};
 
 pub(super) async fn print(name: &str, follow: bool, tail: Option<usize>) -> Outcome {
     let container = records::find(name)?;
@@ -32,13 +31,6 @@ pub(super) async fn print(name: &str, follow: bool, tail: Option<usize>) -> Outc
         write(stream, &bytes[skipped..])?;
     }
     Ok(())
-}
-
-fn write(stream: Stream, bytes: &[u8]) -> io::Result<()> {
-    match stream {
-        Stream::Stdout => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
-        Stream::Stderr => io::stderr().write_all(bytes),
-    }
 }
 
 /// The last lines that a terminal would show. Both streams may have a part in one.
@@ -70,6 +62,8 @@ impl Tail {
 
 #[cfg(test)]
 mod tests {
+    use rightsize_backends::Stream;
+
     use super::*;
 
     #[test]

@@ -17,6 +17,8 @@ use std::env;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
+use rightsize_backends::Stream;
+
 use self::arguments::Command;
 use crate::BoxError;
 use crate::context::context;
@@ -75,6 +77,19 @@ async fn carry_out(command: Command) -> Outcome<ExitCode> {
         Command::ImportCheckpoint(file) => checkpoints::import(&file).await,
     };
     outcome.map(|()| ExitCode::SUCCESS)
+}
+
+/// Passes on what a container has printed, to our stream of the same kind.
+fn write(stream: Stream, bytes: &[u8]) -> io::Result<()> {
+    match stream {
+        Stream::Stdout => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+        Stream::Stderr => io::stderr().write_all(bytes),
+    }
+}
+
+/// Another program's status as ours. One that does not fit must not pass for success.
+fn exit_code(status: impl TryInto<u8>) -> ExitCode {
+    status.try_into().map_or(ExitCode::FAILURE, ExitCode::from)
 }
 
 /// The reader has seen enough, as `head` does.

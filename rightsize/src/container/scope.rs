@@ -1,8 +1,6 @@
 //! Which test or fixture the current thread works for.
 
 use std::cell::RefCell;
-use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::{Arc, Mutex};
 
 use super::{ForkRecord, Instance};
@@ -73,14 +71,12 @@ impl Scope {
         Entered(CURRENT.replace(Some(self)))
     }
 
-    /// Is the current scope whenever `work` is polled, and lets other work share the thread.
-    pub(crate) async fn around<T>(scope: Option<Arc<Self>>, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
-        poll_fn(|context| {
-            let _entered = scope.clone().map(Self::enter);
-            work.as_mut().poll(context)
-        })
-        .await
+    /// Is the current scope whenever `work` is polled.
+    pub(crate) fn around<T>(
+        scope: Option<Arc<Self>>,
+        work: impl Future<Output = T>,
+    ) -> impl Future<Output = T> {
+        runtime::poll_within(move || scope.clone().map(Self::enter), work)
     }
 
     pub(super) fn add_container(&self, instance: Arc<Instance>) {

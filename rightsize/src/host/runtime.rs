@@ -91,10 +91,18 @@ pub(crate) fn enter_users_runtime() -> EnterGuard<'static> {
 }
 
 /// Polls work on the caller's thread, and has the I/O runtime own its connections, timers and tasks.
-pub(crate) async fn with_io_runtime<T>(work: impl Future<Output = T>) -> T {
+pub(crate) fn with_io_runtime<T>(work: impl Future<Output = T>) -> impl Future<Output = T> {
+    poll_within(|| HOST.runtimes.io.handle.enter(), work)
+}
+
+/// Holds a guard from `enter` whenever `work` is polled, and lets other work share the thread.
+pub(crate) async fn poll_within<Guard, T>(
+    enter: impl Fn() -> Guard,
+    work: impl Future<Output = T>,
+) -> T {
     let mut work = pin!(work);
     poll_fn(|context| {
-        let _entered = HOST.runtimes.io.handle.enter();
+        let _entered = enter();
         work.as_mut().poll(context)
     })
     .await

@@ -31,6 +31,11 @@ pub(super) async fn connect(address: &str) -> io::Result<TcpStream> {
     Ok(stream)
 }
 
+/// Whether the server itself has said no, which the modules' clients report with `io::Error::other`.
+pub(super) fn is_refusal(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::Other
+}
+
 pub(super) fn new_fork_name() -> String {
     format!("{FORK_PREFIX}{}", random_hex())
 }

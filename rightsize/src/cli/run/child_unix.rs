@@ -18,6 +18,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
 
+use crate::cli::exit_code;
+
 /// The signals that would end this process.
 pub(super) struct Signals(mpsc::UnboundedReceiver<Caught>);
 
@@ -88,7 +90,7 @@ pub(super) async fn run(command: &mut Command, mut signals: Signals) -> io::Resu
     // The command may have ended it together with its group.
     let _ = guard.kill().await;
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
-    Ok(code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
+    Ok(code.map_or(ExitCode::FAILURE, exit_code))
 }
 
 /// SIGKILL cannot be caught. This shell passes it on when its input ends with our process: to the process

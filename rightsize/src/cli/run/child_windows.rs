@@ -6,6 +6,8 @@ use std::process::ExitCode;
 use tokio::process::Command;
 use tokio::signal::windows::{CtrlC, ctrl_c};
 
+use crate::cli::exit_code;
+
 pub(super) struct Signals(CtrlC);
 
 impl Signals {
@@ -19,6 +21,5 @@ impl Signals {
 }
 
 pub(super) async fn run(command: &mut Command, _signals: Signals) -> io::Result<ExitCode> {
-    let code = command.status().await?.code().and_then(|code| u8::try_from(code).ok());
-    Ok(code.map_or(ExitCode::FAILURE, ExitCode::from))
+    Ok(command.status().await?.code().map_or(ExitCode::FAILURE, exit_code))
 }

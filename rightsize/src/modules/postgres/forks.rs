@@ -9,6 +9,7 @@ use tokio::sync::{Mutex, Semaphore, watch};
 use super::client::{Client, Login};
 use super::server::control_database;
 use super::{removal, template};
+use crate::modules::support::is_refusal;
 use crate::{BoxError, Error, ExitDelay};
 
 /// How many forks are claimed at once, and how many background jobs run beside them.
@@ -82,14 +83,15 @@ impl Forks {
         self.spawn(move |forks, unsent| async move {
             let mut outcome = forks.remove(&name, unsent).await;
             for _ in 1..REMOVAL_ATTEMPTS {
-                if is_refusal(&outcome) {
+                if outcome.as_ref().is_err_and(is_refusal) {
                     let unsent = UnsentJob::new(&forks.backlog);
                     tokio::time::sleep(REMOVAL_PAUSE).await;
                     outcome = forks.remove(&name, unsent).await;
                 }
             }
-            if is_refusal(&outcome)
-                && let Err(error) = outcome
+            // Any other error means that the server is gone, and its forks with it.
+            if let Err(error) = outcome
+                && is_refusal(&error)
             {
                 // Past the test harness's capture, since no test is waiting for it.
                 let _ = writeln!(io::stderr(), "rightsize: cannot remove fork `{name}`: {error}");
@@ -142,11 +144,6 @@ impl Forks {
             }
         }
     }
-}
-
-/// Whether the server itself has said no. Any other error means that it is gone, and its forks with it.
-fn is_refusal(outcome: &io::Result<()>) -> bool {
-    outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::Other)
 }
 
 impl UnsentJob {

@@ -64,8 +64,3 @@ impl Client {
         self.0.read_exact(&mut [0; 2]).await.map(|_| string)
     }
 }
-
-/// Whether the server itself has said no.
-pub(super) fn is_refusal(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::Other
-}

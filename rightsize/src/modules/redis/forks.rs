@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use tokio::sync::Mutex;
 
-use super::client::{Client, is_refusal};
+use super::client::Client;
 use super::registry::{Claim, Registry};
 use super::{PORT, settings, template};
 use crate::modules::Forkable;
-use crate::modules::support::{escaped, pasteable};
+use crate::modules::support::{escaped, is_refusal, pasteable};
 use crate::{BoxError, Container, Error};
 
 /// A Redis or Valkey server, as both handles hold it.
