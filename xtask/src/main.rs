@@ -24,8 +24,8 @@ usage: cargo xtask test [--all] [--pass NAME]... [--official] [FILTER...]
        cargo xtask images [--official] [--backend NAME]
 
   test      runs every pass that this machine can; a filter keeps the tests whose names hold it
-  bench     measures rightsize beside testcontainers and bare bollard; the sections are
-            cycle, exec, port, crowd, overlap, suite, scale, import, build and pods
+  bench     measures rightsize beside its peers; the sections are cycle, exec, port, crowd, overlap,
+            teardown, suite, size, mysql, warm, small, statements, import, build and pods
   parity    scores rightsize against the published rightsize and testcontainers
   images    only gives the backends the images that they lack
 
@@ -86,7 +86,8 @@ fn run() -> Result<()> {
         Some(("test", filters)) => test::run(&options.test, filters, options.source),
         Some(("bench", sections)) => {
             let workspace = Workspace::build()?;
-            bench::run(&workspace, &with_images(&workspace, &options)?, sections, &options.bench)
+            let backends = with_images(&workspace, &options)?;
+            bench::run(&workspace, &backends, options.source, sections, &options.bench)
         }
         Some(("images", [])) => with_images(&Workspace::build()?, &options).map(drop),
         _ => bail!("expected a command\n\n{USAGE}"),

@@ -4,12 +4,19 @@ mod build;
 mod chart;
 mod containers;
 mod import;
+mod mysql;
+mod overlap;
 mod pods;
 mod programs;
 mod report;
+mod runner;
 mod sampling;
+mod server;
+mod small;
 mod statements;
 mod suite;
+mod teardown;
+mod warm;
 mod worker;
 
 use std::fs;
@@ -19,20 +26,26 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use self::report::Table;
-use crate::backends::Backends;
+use self::runner::{RUNNERS, Runner};
+use crate::backends::{Backends, DOCKER, NATIVE};
+use crate::images::Source;
 use crate::shell;
 use crate::workspace::Workspace;
 
 type Section = fn(&Bench) -> Result<Table>;
 
-const SECTIONS: [(&str, Section); 11] = [
+const SECTIONS: [(&str, Section); 15] = [
     ("cycle", containers::cycle),
     ("exec", containers::exec),
     ("port", containers::port),
     ("crowd", containers::crowd),
-    ("overlap", suite::overlap),
+    ("overlap", overlap::four_fixtures),
+    ("teardown", teardown::container_per_test),
     ("suite", suite::against_peers),
-    ("scale", suite::scale),
+    ("size", suite::size),
+    ("mysql", mysql::against_dumps),
+    ("warm", warm::start),
+    ("small", small::against_peers),
     ("statements", statements::execute_path),
     ("import", import::first_use),
     ("build", build::cold),
@@ -50,6 +63,7 @@ struct Bench<'a> {
     /// Those on which rightsize is measured.
     backends: Vec<&'static str>,
     has_cluster: bool,
+    source: Source,
     options: &'a Options,
     workspace: &'a Workspace,
     programs: programs::Programs,
@@ -62,6 +76,15 @@ impl Bench<'_> {
 
     fn has_peers(&self) -> bool {
         !self.options.no_peers
+    }
+
+    /// Those of its backends that start warm.
+    fn docker_and_native(&self) -> impl Iterator<Item = &'static str> {
+        [DOCKER, NATIVE].into_iter().filter(|backend| self.backends.contains(backend))
+    }
+
+    fn backends_and_runners(&self) -> impl Iterator<Item = (&'static str, Runner)> {
+        self.docker_and_native().flat_map(|backend| RUNNERS.map(|runner| (backend, runner)))
     }
 }
 
@@ -77,6 +100,7 @@ fn cache_dir() -> PathBuf {
 pub(crate) fn run(
     workspace: &Workspace,
     backends: &Backends,
+    source: Source,
     sections: &[String],
     options: &Options,
 ) -> Result<()> {
@@ -90,6 +114,7 @@ pub(crate) fn run(
     let bench = Bench {
         backends: backends.usable.clone(),
         has_cluster: backends.has_cluster,
+        source,
         options,
         workspace,
         programs: programs::Programs::default(),

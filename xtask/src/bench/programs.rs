@@ -75,6 +75,8 @@ pub(super) fn nextest(binary: &str, backend: &str) -> Result<Command> {
 
 fn on_backend(mut command: Command, backend: &str) -> Command {
     command.env("RIGHTSIZE_BACKEND", backend).env("RIGHTSIZE_CACHE_DIR", cache_dir());
+    // The cache holds the states of all variants at once.
+    command.env("RIGHTSIZE_WARM_LIMIT_MB", "16384");
     command
 }
 

@@ -43,6 +43,8 @@ pub(super) enum Target {
     AtMost(f64),
     /// Ours is below the other figure.
     Below,
+    /// The ratio is only shown.
+    Unset,
 }
 
 pub(super) struct Row {
@@ -72,6 +74,7 @@ impl Row {
             ),
             Target::AtMost(times) => (share, format!("at most {times}×"), ours <= theirs * times),
             Target::Below => (share, "below 1×".to_owned(), ours < theirs),
+            Target::Unset => return [share, "none".to_owned()],
         };
         [ratio, format!("{target}: {}", if is_met { "met" } else { "**missed**" })]
     }

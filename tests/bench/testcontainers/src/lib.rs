@@ -16,3 +16,9 @@ pub fn postgres() -> ContainerRequest<GenericImage> {
 pub fn url(port: u16, database: &str) -> String {
     format!("postgres://postgres:test@127.0.0.1:{port}/{database}")
 }
+
+pub fn redis() -> GenericImage {
+    GenericImage::new("redis", "7-alpine")
+        .with_exposed_port(6379.tcp())
+        .with_wait_for(WaitFor::message_on_stdout("Ready to accept connections"))
+}

@@ -1,5 +1,5 @@
 use anyhow::{Context, Result};
-use testcontainers::core::{ExecCommand, IntoContainerPort, WaitFor};
+use testcontainers::core::ExecCommand;
 use testcontainers::runners::AsyncRunner;
 use testcontainers::{ContainerAsync, GenericImage};
 use work::Contender;
@@ -11,11 +11,7 @@ struct Server {
 
 impl Contender for Server {
     async fn start() -> Result<Self> {
-        let container = GenericImage::new("redis", "7-alpine")
-            .with_exposed_port(6379.tcp())
-            .with_wait_for(WaitFor::message_on_stdout("Ready to accept connections"))
-            .start()
-            .await?;
+        let container = with_testcontainers::redis().start().await?;
         Ok(Self { port: container.get_host_port_ipv4(6379).await?, container })
     }
 

@@ -2,7 +2,8 @@
 
 mod memory;
 mod orders;
+pub mod wide;
 mod worker;
 
 pub use orders::{MIGRATION, connect, place_and_read_order};
-pub use worker::{Contender, serve};
+pub use worker::{Contender, ping, serve};

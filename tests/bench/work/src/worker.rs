@@ -76,7 +76,7 @@ async fn crowd<C: Contender>(count: u32) -> Result<()> {
     Ok(())
 }
 
-async fn ping(port: u16) -> Result<()> {
+pub async fn ping(port: u16) -> Result<()> {
     let mut stream = TcpStream::connect(("127.0.0.1", port)).await?;
     stream.write_all(b"PING\r\n").await?;
     let mut answer = [0; 7];
