@@ -12,6 +12,7 @@ const TABLE: &str = "
     checkpoint         x       x       .       x       x     x             .
     restart            x       x       x       x       x     x             .
     changes            x       x       .       x       x     .             .
+    layers             .       .       .       x       x     .             .
     pause              x       x       x       x       x     x             .
     host_mounts        x       .       x       x       x     x             .
     host_access        x       .       x       x       x     x             .

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 
 use crate::{
     BuildSpec, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit, Failure,
-    ImageInfo, Labels, LogRange, Orphans, Platform, PullProgress, Reference, Result, Signal,
+    ImageInfo, Labels, Layer, LogRange, Orphans, Platform, PullProgress, Reference, Result, Signal,
     Socket, State,
 };
 
@@ -32,6 +32,7 @@ use crate::{
 /// |---|---|
 /// | with [`restart`](Capabilities::restart) | `halt` |
 /// | with [`changes`](Capabilities::changes) | `changes` |
+/// | with [`layers`](Capabilities::layers) | `has_layer` |
 /// | with [`pause`](Capabilities::pause) | `set_paused` |
 /// | with [`image_builds`](Capabilities::image_builds) | `build_image`, `export_image` |
 /// | with [`checkpoint`](Capabilities::checkpoint) | `checkpoint_reference`, `capture`, `has_checkpoint`, `remove_checkpoint`, `export_checkpoint`, `import_checkpoint` |
@@ -133,6 +134,15 @@ pub trait Backend: Send + Sync + 'static {
     /// Implement it only if that is quicker, as where they can only be the content of its volumes.
     async fn initial_changes(&self, name: &str) -> Result<Changes> {
         self.changes(name).await
+    }
+
+    // ---- Capability `layers` ----
+
+    /// Whether a layer is unpacked already, so that [`create`](Self::create) will not read its archive.
+    ///
+    /// Needed for [`Capabilities::layers`].
+    async fn has_layer(&self, _layer: &Layer) -> bool {
+        false
     }
 
     // ---- Capability `pause` ----

@@ -10,6 +10,8 @@ pub struct Capabilities {
     pub restart: bool,
     /// All that a container has changed in its image's files can be packed. Warm starts need this.
     pub changes: bool,
+    /// Such changes can be kept as a layer, on which other containers start without a copy.
+    pub layers: bool,
     /// A container's processes can be frozen.
     pub pause: bool,
     /// A path of this machine can be mounted live.

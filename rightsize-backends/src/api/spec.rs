@@ -25,6 +25,8 @@ pub struct ContainerSpec {
     pub image: String,
     /// Whether `image` names a checkpoint.
     pub restores: bool,
+    /// Files to lay over the image's. Only a backend that claims [`layers`](crate::Capabilities::layers) gets any.
+    pub layer: Option<Layer>,
     /// The platform that the user has asked for, if any.
     pub platform: Option<Platform>,
     /// For a backend that pulls as it starts a container. For others, rightsize has seen to it.
@@ -121,6 +123,26 @@ impl ReadOnlyCopy {
     #[doc(hidden)]
     pub fn new(staged: PathBuf, guest_path: String) -> Self {
         Self { staged, guest_path }
+    }
+}
+
+/// Another container's [`changes`](crate::Backend::changes), which a backend unpacks once and keeps for
+/// as long as their archive is there.
+///
+/// Its directories of a megabyte or more need not be ones that the workload can rename.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Layer {
+    /// A tar file. Other bytes may follow its end.
+    pub archive: PathBuf,
+    /// Differs whenever the content at that path does.
+    pub version: String,
+}
+
+impl Layer {
+    #[doc(hidden)]
+    pub fn new(archive: PathBuf, version: String) -> Self {
+        Self { archive, version }
     }
 }
 

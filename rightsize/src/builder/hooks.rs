@@ -74,6 +74,16 @@ impl<M: Module> ContainerBuilder<M> {
         self
     }
 
+    /// Lets the server start on its [warm state](Self::with_warm_start) where that lies, on a backend with
+    /// [`layers`](crate::Capabilities::layers). The start then takes no longer for a large state.
+    ///
+    /// Each file is copied when the server first opens it for writing, so this is no gain for one that
+    /// opens them all. The server cannot rename a directory of the state that holds a megabyte or more.
+    pub fn with_warm_start_layer(mut self) -> Self {
+        self.request.spec.caching.allows_layer = true;
+        self
+    }
+
     /// Leaves files that the server does not need out of a [warm state](Self::with_warm_start).
     ///
     /// `is_excluded` is given absolute paths of the guest. A directory is left out with all in it.

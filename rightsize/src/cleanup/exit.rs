@@ -90,9 +90,8 @@ fn clean_up() {
     if let Some(connection) = context().existing_connection() {
         runtime::block_until_done(async {
             let remover = Remover::Backend(Arc::clone(&connection.backend));
-            let ledgers = [Ledger::of_process()];
-            let _ = timeout(scale_timeout(REMOVAL_LIMIT), remover.reap(&ledgers, Absent::Pending))
-                .await;
+            let reap = async { _ = remover.reap(&[Ledger::of_process()], Absent::Pending).await };
+            let _ = timeout(scale_timeout(REMOVAL_LIMIT), CLEANUP.deferred.finish(reap)).await;
         });
     }
     timings::report_process();

@@ -4,6 +4,7 @@
 //! still listed, the keeper does so after any other, and if the keeper dies too, the next run's
 //! sweep does.
 
+mod deferred;
 mod exit;
 mod keeper;
 mod latecomers;
@@ -19,6 +20,8 @@ use std::sync::LazyLock;
 use rightsize_backends::Capabilities;
 use tokio::sync::OnceCell;
 
+use self::deferred::Deferred;
+pub(crate) use self::deferred::{defer, expect_deferrals};
 pub use self::exit::ExitDelay;
 use self::exit::ExitHook;
 pub(crate) use self::exit::at_exit;
@@ -34,6 +37,7 @@ struct Cleanup {
     first_sweep: OnceCell<()>,
     keepers: Keepers,
     exit: ExitHook,
+    deferred: Deferred,
 }
 
 static CLEANUP: LazyLock<Cleanup> = LazyLock::new(Cleanup::default);

@@ -19,6 +19,8 @@ struct Report {
 
 pub(super) async fn prune(reused: bool, keep_images: bool) -> Outcome {
     let mut report = Report::default();
+    // First, so that the layers that backends have made of them go with the images.
+    let warm_bytes = warm::evict(0);
     for name in Driver::all().map(Driver::name).filter(|name| backends::is_selected(name)) {
         // A backend that tests use only on request is not contacted on the off chance.
         if Driver::automatic().all(|driver| driver.name() != name) && !is_needed(name, reused) {
@@ -43,7 +45,7 @@ pub(super) async fn prune(reused: bool, keep_images: bool) -> Outcome {
             }
         }
     }
-    report.freed(warm::evict(0), "warm starts");
+    report.freed(warm_bytes, "warm starts");
     report.print()
 }
 

@@ -10,9 +10,9 @@ use tokio::time::timeout;
 
 use super::{Container, Instance, Owner, diagnostics};
 use crate::Result;
-use crate::cleanup::{Kind, Ledger};
+use crate::cleanup::{self, Kind, Ledger};
 use crate::host::timings::Phase;
-use crate::host::{runtime, scale_timeout, timings};
+use crate::host::{self, runtime, scale_timeout, timings};
 
 /// After this a backend that hangs is left to the keeper.
 const REMOVAL_LIMIT: Duration = Duration::from_secs(120);
@@ -21,6 +21,10 @@ const REMOVAL_LIMIT: Duration = Duration::from_secs(120);
 pub(crate) struct Lifecycle {
     operation: Mutex<()>,
     is_stopped: AtomicBool,
+    /// Whether it has nothing of the machine's that others could want, nor a way to reach them.
+    pub(crate) is_self_contained: AtomicBool,
+    /// Whether it is a fixture whose test has ended.
+    pub(crate) is_past_its_test: AtomicBool,
     /// Whether a checkpoint of it was ever taken, for which a backend may pause it.
     pub(super) was_captured: AtomicBool,
     pub(super) failed_commands: AtomicUsize,
@@ -98,12 +102,43 @@ impl Instance {
 
     /// Ends every handle's use of it, and removes it if it is theirs. Runs on the I/O runtime.
     pub(crate) async fn stop(self: Arc<Self>) -> Result<()> {
+        let Some(_operation) = self.end_use().await else { return Ok(()) };
+        self.timed_removal().await
+    }
+
+    /// Whether nobody could tell that it is removed a little later.
+    pub(crate) fn may_linger(&self) -> bool {
+        let Lifecycle { is_self_contained, is_past_its_test, .. } = &self.lifecycle;
+        is_self_contained.load(Relaxed)
+            && is_past_its_test.load(Relaxed)
+            && self.ownership.network().is_none_or(|network| network.is_one_tests())
+    }
+
+    /// Like [`stop`](Self::stop), but it does not wait for the backend.
+    pub(crate) async fn stop_soon(self: Arc<Self>) {
+        let Some(_operation) = self.end_use().await else { return };
+        self.ownership.disown();
+        let instance = Arc::clone(&self);
+        let removal = async move {
+            // It stays in the ledger, for the exit and the keeper.
+            if let Err(error) = instance.timed_removal().await {
+                host::say(&error.to_string());
+            }
+        };
+        cleanup::defer(self.spec.name.clone(), removal).await;
+    }
+
+    /// Gives the lock on operations if the container is for its handles to remove.
+    async fn end_use(self: &Arc<Self>) -> Option<MutexGuard<'_, ()>> {
         self.take_final_report().await;
         self.print_rest_of_output().await;
         self.lifecycle.is_stopped.store(true, Relaxed);
-        diagnostics::RUNNING.remove(&self);
-        let _operation = self.lifecycle.begin_operation().await;
-        let Owner::Handles = self.ownership.owner() else { return Ok(()) };
+        diagnostics::RUNNING.remove(self);
+        let operation = self.lifecycle.begin_operation().await;
+        matches!(self.ownership.owner(), Owner::Handles).then_some(operation)
+    }
+
+    async fn timed_removal(&self) -> Result<()> {
         timings().measure(self.timings_row(), Phase::Teardown, self.remove()).await
     }
 

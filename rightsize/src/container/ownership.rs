@@ -8,7 +8,7 @@ use crate::cleanup::{Kind, Ledger};
 use crate::context::Run;
 use crate::host::{lock, timings};
 use crate::network::Membership;
-use crate::{Error, Result};
+use crate::{Error, Network, Result};
 
 /// Who removes a container.
 #[derive(Clone)]
@@ -44,6 +44,10 @@ impl Ownership {
 
     pub(crate) fn set_membership(&self, membership: Membership) {
         *lock(&self.membership) = Some(membership);
+    }
+
+    pub(super) fn network(&self) -> Option<Network> {
+        lock(&self.membership).as_ref().map(|membership| membership.network.clone())
     }
 
     pub(super) fn take_membership(&self) -> Option<Membership> {

@@ -31,6 +31,7 @@ struct State {
     /// The backend that has it, once it has been created.
     created_on: Option<&'static Connection>,
     is_closed: bool,
+    is_fixture: bool,
     is_shared: bool,
     /// The ledger that has taken it over, so that this process never removes it.
     handed_to: Option<Ledger>,
@@ -79,6 +80,16 @@ impl Network {
     pub(crate) fn of_run(name: &str, run: &Run) -> Self {
         let (handed_to, lock_directory) = (Some(Ledger::of_run(run)), Some(run.directory()));
         Self::named(name.to_owned(), State { handed_to, lock_directory, ..State::default() })
+    }
+
+    pub(crate) fn mark_as_fixture(&self) {
+        lock(&self.0.state).is_fixture = true;
+    }
+
+    /// Whether it is closed when its test ends, so that no other test can join it.
+    pub(crate) fn is_one_tests(&self) -> bool {
+        let state = lock(&self.0.state);
+        state.is_fixture && !state.is_shared && state.handed_to.is_none()
     }
 
     pub(crate) fn set_shared(&self, is_shared: bool) {

@@ -117,8 +117,14 @@ impl Spec {
         // `image_identity` stands for the first, and the pull policy only says when it is fetched.
         let ImageChoice { image: _, platform, pull_policy: _ } = image;
         // A warm start changes nothing in the container. Its own key has its settings.
-        let Caching { reuse, warm_directories: _, warm_signal: _, seed_keys, module_identity } =
-            caching;
+        let Caching {
+            reuse,
+            warm_directories: _,
+            warm_signal: _,
+            allows_layer: _,
+            seed_keys,
+            module_identity,
+        } = caching;
 
         let mut copies = copies.iter().map(copy_key).collect::<Result<Vec<_>>>()?;
         copies.sort_by_key(|copy| copy.guest_path);

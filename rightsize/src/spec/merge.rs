@@ -90,6 +90,7 @@ impl Caching {
             reuse: self.reuse || defaults.reuse,
             warm_directories: [defaults.warm_directories, self.warm_directories].concat(),
             warm_signal: self.warm_signal.or(defaults.warm_signal),
+            allows_layer: self.allows_layer || defaults.allows_layer,
             seed_keys: [defaults.seed_keys, self.seed_keys].concat(),
             module_identity: self.module_identity.or(defaults.module_identity),
         }

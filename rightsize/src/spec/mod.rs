@@ -118,10 +118,33 @@ pub(crate) struct Caching {
     pub(crate) reuse: bool,
     pub(crate) warm_directories: Vec<String>,
     pub(crate) warm_signal: Option<Signal>,
+    pub(crate) allows_layer: bool,
     /// Together they stand for what the keyed seeds do.
     pub(crate) seed_keys: Vec<SeedKey>,
     /// Stands for what the module's own set-up does.
     pub(crate) module_identity: Option<String>,
+}
+
+impl Spec {
+    /// Whether it holds nothing of the machine's that a later container could want, and can reach nothing there.
+    pub(crate) fn is_self_contained(&self) -> bool {
+        use EngineOption::{DropCapability, Hostname, Label, ReadOnlyRoot, ShmSize, Ulimit};
+        let is_inward = |option: &EngineOption| {
+            matches!(
+                option,
+                DropCapability(_)
+                    | Hostname(_)
+                    | Label(..)
+                    | ReadOnlyRoot
+                    | ShmSize(_)
+                    | Ulimit(..)
+            )
+        };
+        self.ports.fixed.is_empty()
+            && self.storage.mounts.is_empty()
+            && self.networking.host_access.is_empty()
+            && self.engine_options.iter().all(is_inward)
+    }
 }
 
 impl Storage {

@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use rightsize_backends::{FailureKind, Labels, ReadOnlyCopy};
+use rightsize_backends::{FailureKind, Labels, Layer, ReadOnlyCopy};
 
 use super::gate::{self, Admitted};
 use super::warm::{Baseline, CachedState};
@@ -36,11 +37,21 @@ pub(super) struct NewContainer {
 }
 
 /// What is done between a container's creation and its first instruction.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Preload<'a> {
-    pub(super) state: Option<&'a CachedState>,
+    pub(super) origin: Origin<'a>,
     /// Whether to list the files that it has so far, since it is to be cached.
     pub(super) takes_baseline: bool,
+}
+
+/// Where a container's files come from.
+#[derive(Clone, Copy)]
+pub(super) enum Origin<'a> {
+    Image,
+    /// A warm state, which is unpacked into it.
+    Copy(&'a CachedState),
+    /// A warm state, which the backend lays under it.
+    Layer(&'a Layer),
 }
 
 /// A container that is removed on drop whatever clones a wait or seed may have kept.
@@ -88,7 +99,8 @@ pub(super) async fn boot(plan: &Plan, naming: &Naming, preload: Preload<'_>) -> 
                 Ok(ports) => ports,
                 Err(error) => return Err(reuse::explain_taken_port(plan, error).await),
             };
-        let new = plan.describe(naming, ports, Owner::Handles)?;
+        let layer = if let Origin::Layer(layer) = preload.origin { Some(layer) } else { None };
+        let new = plan.describe(naming, ports, layer, Owner::Handles)?;
         let instance = Arc::clone(&new.instance);
         let error = match boot_once(new, naming, preload).await {
             Ok(starting) => return Ok(starting),
@@ -121,9 +133,9 @@ pub(super) async fn boot(plan: &Plan, naming: &Naming, preload: Preload<'_>) -> 
 async fn boot_once(
     new: NewContainer,
     naming: &Naming,
-    Preload { state, takes_baseline }: Preload<'_>,
+    Preload { origin, takes_baseline }: Preload<'_>,
 ) -> Result<Starting> {
-    let state = state.map(CachedState::archive).transpose()?;
+    let state = if let Origin::Copy(state) = origin { Some(state.archive()?) } else { None };
     let instance = Arc::clone(&new.instance);
     if let Some(network) = &new.network {
         let membership = network.join(instance.connection, &instance.spec.aliases).await?;
@@ -160,7 +172,7 @@ async fn create_and_start(
     }
     instance.write_nameplate();
     // A state has the writable copies, as its set-up has left them.
-    let copies = if state.is_none() { writable } else { Vec::new() };
+    let copies = if state.is_none() && spec.layer.is_none() { writable } else { Vec::new() };
     let has_copies = !copies.is_empty();
     for FileCopy { guest_path, files } in copies {
         Arc::clone(&instance).copy_in(files, guest_path).await?;
@@ -184,6 +196,7 @@ impl Plan {
         &self,
         naming: &Naming,
         ports: MappedPorts,
+        layer: Option<&Layer>,
         owner: Owner,
     ) -> Result<NewContainer> {
         let request = self.request.with_host_ports(&ports)?;
@@ -192,6 +205,7 @@ impl Plan {
         (spec.name, spec.labels) = naming.next(self.connection);
         spec.image = self.image.reference.clone();
         spec.restores = self.image.is_checkpoint;
+        spec.layer = layer.cloned();
         spec.pull_policy = self.image.pull_policy;
         spec.platform = self.image.platform.clone();
         spec.ports = ports.ports;
@@ -210,6 +224,7 @@ impl Plan {
         let readiness = request.readiness(self.image.info.healthcheck.clone());
         let instance =
             Instance::new(self.connection, spec, self.image.shown.clone(), readiness, owner);
+        instance.lifecycle.is_self_contained.store(request.spec.is_self_contained(), Relaxed);
         Ok(NewContainer { instance, network: request.network, read_only, writable })
     }
 }

@@ -50,7 +50,14 @@ pub(super) fn admit(connection: &Connection, spec: &Spec, notes: &Notes) -> Resu
         startup_timeout: _,
         // `reuse` and `warm` honour these.
         caching:
-            Caching { reuse: _, warm_directories: _, warm_signal: _, seed_keys: _, module_identity: _ },
+            Caching {
+                reuse: _,
+                warm_directories: _,
+                warm_signal: _,
+                allows_layer: _,
+                seed_keys: _,
+                module_identity: _,
+            },
     } = spec;
     check_isolation(connection, *requires_isolation)?;
     let mut gate = Gate {

@@ -14,7 +14,7 @@ done
 mkdir -p "$PGDATA"
 chmod 700 "$PGDATA" || true
 if [[ $(id -u) == 0 ]]; then
-  chown -R postgres "$PGDATA" /var/run/postgresql
+  find "$PGDATA" /var/run/postgresql ! -user postgres -exec chown postgres {} +
   exec gosu postgres "$0" "$@"
 fi
 

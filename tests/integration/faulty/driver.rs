@@ -116,6 +116,7 @@ impl Backend for Faulty {
         let mut capabilities = self.real.capabilities();
         capabilities.hardware_isolated |= self.fault == Fault::ClaimsIsolation;
         capabilities.changes = false;
+        capabilities.layers = false;
         capabilities
     }
 

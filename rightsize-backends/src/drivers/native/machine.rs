@@ -46,8 +46,11 @@ impl Machine {
 
 /// Stands for the running kernel and this process's view of its mounts.
 pub(super) fn place() -> String {
-    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    format!("{} {}", boot.trim(), fs::read_link("/proc/self/ns/mnt").unwrap_or_default().display())
+    format!("{} {}", boot_id(), fs::read_link("/proc/self/ns/mnt").unwrap_or_default().display())
+}
+
+pub(super) fn boot_id() -> String {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
 }
 
 fn find_pasta() -> Result<PathBuf, String> {

@@ -57,6 +57,7 @@ macro_rules! __contract_cases {
             }
             warm_starts {
                 a_later_start_has_all_that_the_set_up_has_changed
+                containers_that_start_on_one_layer_share_no_change
             }
             limits {
                 the_memory_limit_is_enforced

@@ -94,6 +94,7 @@ impl Backend for Spy {
         capabilities.hardware_isolated &= !script.without_isolation;
         capabilities.image_builds = false;
         capabilities.changes = false;
+        capabilities.layers = false;
         capabilities
     }
 

@@ -106,19 +106,9 @@ impl Client {
         }
     }
 
-    /// Runs SQL, and gives the first column of each row.
+    /// Runs SQL, and gives the first column of each row. After an error the connection is of no more use.
     pub(super) async fn query(&mut self, sql: &str) -> io::Result<Vec<String>> {
-        self.send_query(sql).await?;
-        self.rows().await
-    }
-
-    /// The server runs it to its end even if we hang up.
-    pub(super) async fn send_query(&mut self, sql: &str) -> io::Result<()> {
-        self.send(b"Q", &[sql]).await
-    }
-
-    /// After an error the connection is of no more use.
-    pub(super) async fn rows(&mut self) -> io::Result<Vec<String>> {
+        self.send(b"Q", &[sql]).await?;
         let mut rows = Vec::new();
         loop {
             match self.receive().await? {

@@ -3,6 +3,8 @@
 mod batch;
 mod client;
 mod clock;
+mod control;
+mod databases;
 mod ending;
 mod forks;
 mod init;
@@ -10,6 +12,7 @@ mod migrator;
 mod outside;
 mod psql;
 mod queries;
+mod recycling;
 mod removal;
 mod scram;
 mod server;
@@ -83,7 +86,7 @@ impl Postgres {
     }
 
     fn login(&self) -> &Login {
-        &self.forks.login
+        &self.forks.control.login
     }
 }
 
@@ -103,12 +106,12 @@ impl Forkable for Postgres {
     }
 
     async fn create_fork(&self) -> Result<String, BoxError> {
-        self.forks.claim().await
+        self.forks.create().await
     }
 
     async fn remove_fork(&self, name: &str) -> Result<(), BoxError> {
         self.sessions.close(name).await;
-        self.forks.remove_in_background(name.to_owned());
+        self.forks.take_back(name.to_owned()).await;
         Ok(())
     }
 
@@ -202,15 +205,20 @@ impl Module for PostgresModule {
     async fn initialize(&self, postgres: &Postgres) -> Result<(), BoxError> {
         server::prepare(postgres).await?;
         init::run_all(postgres, &self.scripts).await?;
+        if !self.scripts.is_empty() {
+            // `finish` does it again, but is not cached if a seed has no key.
+            template::set_hint_bits(&postgres.forks.control).await;
+        }
         settings::apply(postgres).await
     }
 
     async fn finish(&self, postgres: &Postgres) -> Result<(), BoxError> {
-        settings::apply(postgres).await
+        settings::apply(postgres).await?;
+        template::finish(&postgres.forks.control).await
     }
 
     async fn started(&self, postgres: &Postgres) -> Result<(), BoxError> {
-        Ok(template::freeze(postgres.login()).await?)
+        Ok(template::provide(&postgres.forks.control).await?)
     }
 }
 

@@ -36,6 +36,7 @@ pub(super) fn defaults(scripts: &Scripts) -> ContainerBuilder {
             Ok(settings::describe(&server).await?)
         })
         .with_warm_start_exclusion(is_map_of_a_catalog)
+        .with_warm_start_layer()
 }
 
 /// Free space and visibility maps are hints, and a quarter of the files that a fork copies.

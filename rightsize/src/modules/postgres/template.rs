@@ -1,130 +1,124 @@
-//! The frozen copy of the database from which forks are made, and the SQL that makes them.
-//!
-//! A fork is created closed to connections, as a spare. Opening it claims it, in one statement, so
-//! the processes of a run need agree on nothing but the server.
+//! The frozen copy of the database from which forks are made.
 
 use std::io;
 
-use super::client::{Client, Login, identifier, literal};
-use super::server::control_database;
-use crate::modules::support::new_fork_name;
+use super::client::{Client, literal};
+use super::control::Control;
+use super::databases;
+use crate::{BoxError, Error};
 
 /// Changes with what a cached or reused server must hold.
 pub(super) const FORMAT: u32 = 1;
 
-const TEMPLATE: &str = "rightsize_template";
+pub(super) const TEMPLATE: &str = "rightsize_template";
+
+/// The template's entries in the server's catalogs, with no files. A copy of it costs next to nothing.
+pub(super) const SHELL: &str = "rightsize_shell";
+
 /// The recovery from a crash empties every unlogged table, in the template too. Where that would lose
 /// rows, this one holds a row, so that the loss can be told.
 const CRASH_WITNESS: &str = "public.rightsize_crash_witness";
-pub(super) const CRASHED: &str = "crashed";
 
-const SPARES: &str = r"datname like 'rz\_fork\_%' and not datallowconn and datconnlimit = -1";
+/// A larger template is not cached, lest it push the state past the cache's limit.
+const CACHED_SIZE_LIMIT: u64 = 512 << 20;
 
-/// Copies the database as it is now. A restored server has an earlier copy, which goes.
-pub(super) async fn freeze(login: &Login) -> io::Result<()> {
-    let (client, has_unlogged) = tokio::join!(
-        Client::connect(login, control_database(&login.database)),
-        has_unlogged_rows(login)
+/// Reads every row. A row's first reader writes a hint into it, and a fork whose test did that would
+/// have a file to put back.
+pub(super) async fn set_hint_bits(control: &Control) {
+    let read_all = "
+        set lock_timeout = 1; set jit = off; set max_parallel_workers_per_gather = 0;
+        set enable_indexonlyscan = off; set enable_bitmapscan = off;
+        do $$ declare name regclass; begin
+            for name in select oid from pg_class where relkind in ('r', 'm', 't') and relispopulated
+                and relpersistence <> 't' and not relisshared and pg_relation_size(oid) > 0
+            loop execute format('select count(*) from only %s', name); end loop;
+        end $$";
+    // Without the hints, forks are only slower.
+    if let Ok(mut client) = Client::connect(&control.login, &control.login.database).await {
+        let _ = client.query(read_all).await;
+    }
+}
+
+/// Ends a set-up. Where a warm start copies no files, the template is made now, so that it is cached.
+pub(super) async fn finish(control: &Control) -> Result<(), BoxError> {
+    set_hint_bits(control).await;
+    // A restored server has those of its original.
+    let outdated = format!(
+        "select datname from pg_database where datname in ('{TEMPLATE}', '{SHELL}')
+         or datname ~ '^rz_(fork|used|husk)_' and not datallowconn"
     );
-    let mut client = client?;
-    // The user's authentication method may have kept us out.
-    let witness = if has_unlogged.unwrap_or(true) {
+    for name in control.query(&outdated).await? {
+        databases::remove(control, &name).await?;
+    }
+    let is_small = format!(
+        "select where pg_database_size({}) <= {CACHED_SIZE_LIMIT}",
+        literal(&control.login.database)
+    );
+    if crate::capabilities().await?.layers && !control.query(&is_small).await?.is_empty() {
+        freeze(control).await?;
+    }
+    Ok(())
+}
+
+/// Has a server that has just started ready for forks.
+pub(super) async fn provide(control: &Control) -> io::Result<()> {
+    let template = format!("select from pg_database where datname = '{TEMPLATE}'");
+    if control.query(&template).await?.is_empty() {
+        return freeze(control).await;
+    }
+    // A start deletes the cache of each database's catalog, and the first session writes it again.
+    databases::open(control, TEMPLATE).await?;
+    let _ = Client::connect(&control.login, TEMPLATE).await;
+    databases::close(control, TEMPLATE).await.map(drop)
+}
+
+/// Copies the database as it is now.
+async fn freeze(control: &Control) -> io::Result<()> {
+    // The user's authentication method may keep us out.
+    let witness = if has_unlogged_rows(control).await.unwrap_or(true) {
         format!("create unlogged table {CRASH_WITNESS} as select")
     } else {
         String::new()
     };
-    client.query(&format!("drop table if exists {CRASH_WITNESS}; {witness}")).await?;
-    let outdated =
-        format!("select datname from pg_database where datname = '{TEMPLATE}' or {SPARES}");
-    for name in client.query(&outdated).await? {
-        client.query(&remove(&client, &name)).await?;
-    }
-    let (source, name) = (identifier(&login.database), literal(&login.database));
+    control.query(&format!("drop table if exists {CRASH_WITNESS}; {witness}")).await?;
+    let source = &control.login.database;
     // A seed's pool may still be connected, and would connect again.
-    client.query(&format!("alter database {source} allow_connections false")).await?;
-    let sessions =
-        format!("select pg_terminate_backend(pid) from pg_stat_activity where datname = {name}");
-    // The server would wait for them too, but in steps of 100 ms.
-    while !client.query(&sessions).await?.is_empty() {
-        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
-    }
-    client.query(&copy(&client, &login.database, TEMPLATE)).await?;
-    client.query(&format!("alter database {source} allow_connections true")).await?;
-    let (columns, belongings) = (columns_of(&login.database), belongings_of(&login.database));
-    let inherit = format!(
-        "with copy as (update pg_database set {columns} where datname = '{TEMPLATE}' returning oid),
-         {belongings} select"
+    databases::close(control, source).await?;
+    databases::copy(control, source, TEMPLATE).await?;
+    databases::open(control, source).await?;
+    control.query(&databases::inherit(source, TEMPLATE, false)).await?;
+    let make_shell = format!(
+        "with shell as (
+             insert into pg_database select shell.*
+             from pg_database template, json_populate_record(template, json_build_object(
+                 'oid', pg_nextoid('pg_database', 'oid', 'pg_database_oid_index'),
+                 'datname', '{SHELL}', 'datdba', (select oid from pg_roles where rolname = current_user), 'datacl', null
+             )) shell where template.datname = '{TEMPLATE}' returning oid
+         )
+         insert into pg_shdepend select shell.oid, classid, objid, objsubid, refclassid, refobjid, deptype
+         from shell, pg_shdepend where dbid = (select oid from pg_database where datname = '{TEMPLATE}')"
     );
-    client.query(&inherit).await.map(drop)
+    // `pg_nextoid` came with version 12. With no shell, nothing is recycled.
+    let sql = |version| if version >= 12 { make_shell.clone() } else { String::new() };
+    control.query_for_version(sql).await.map(drop)
 }
 
 /// It is also the database's first session, which writes a cache of its catalog. With that in the
 /// template, each fork's first session takes half as long.
-async fn has_unlogged_rows(login: &Login) -> io::Result<bool> {
+async fn has_unlogged_rows(Control { login, .. }: &Control) -> io::Result<bool> {
     let filled = "select 1 from pg_class
                   where relpersistence = 'u' and relkind = 'r' and pg_relation_size(oid) > 0";
     Ok(!Client::connect(login, &login.database).await?.query(filled).await?.is_empty())
 }
 
-pub(super) fn create_spare(client: &Client) -> String {
-    copy(client, TEMPLATE, &new_fork_name())
-}
-
-/// Gives the name of a spare that is now ours, if there was one, or else [`CRASHED`].
-pub(super) fn claim_spare() -> String {
-    let (columns, belongings) = (columns_of(TEMPLATE), belongings_of(TEMPLATE));
-    format!(
-        "with crash as (select where pg_relation_size(to_regclass('{CRASH_WITNESS}')) = 0),
-         copy as (
-             update pg_database set datallowconn = true, {columns}
-             where oid = (select oid from pg_database where {SPARES} limit 1 for update skip locked)
-             and not exists (table crash)
-             returning oid, datname
-         ), {belongings}
-         select datname from copy union all select '{CRASHED}' from crash"
-    )
-}
-
-pub(super) fn remove(client: &Client, name: &str) -> String {
-    let force = if client.major_version >= 13 { " with (force)" } else { "" };
-    format!("drop database if exists {}{force}", identifier(name))
-}
-
-fn copy(client: &Client, source: &str, name: &str) -> String {
-    // The default since 15 goes block by block through the log, and takes three times as long.
-    let strategy = if client.major_version >= 15 { " strategy file_copy" } else { "" };
-    format!(
-        "create database {name} template {} allow_connections false{strategy}",
-        identifier(source)
-    )
-}
-
-/// `create database` leaves out the source's owner, grants and limit of connections.
-fn columns_of(source: &str) -> String {
-    let columns = "datdba, datacl, datconnlimit";
-    format!("({columns}) = (select {columns} from pg_database where datname = {})", literal(source))
-}
-
-/// It also leaves out the source's rows in the shared catalogs: what `alter database … set` has set,
-/// its comment, its labels, and the roles that it depends on. These clauses give them to `copy`.
-fn belongings_of(source: &str) -> String {
-    let (source, class) = (literal(source), "'pg_database'::regclass");
-    format!(
-        "source as (select oid from pg_database where datname = {source}),
-         settings as (
-             insert into pg_db_role_setting select copy.oid, setrole, setconfig
-             from copy, source, pg_db_role_setting where setdatabase = source.oid
-         ), comment as (
-             insert into pg_shdescription select copy.oid, classoid, description
-             from copy, source, pg_shdescription where (objoid, classoid) = (source.oid, {class})
-         ), labels as (
-             insert into pg_shseclabel select copy.oid, classoid, provider, label
-             from copy, source, pg_shseclabel where (objoid, classoid) = (source.oid, {class})
-         ), creator as (
-             delete from pg_shdepend using copy where (dbid, classid, objid) = (0, {class}, copy.oid)
-         ), roles as (
-             insert into pg_shdepend select dbid, classid, copy.oid, objsubid, refclassid, refobjid, deptype
-             from copy, source, pg_shdepend where (dbid, classid, objid) = (0, {class}, source.oid)
-         )"
-    )
+/// Fails if the template has lost rows.
+pub(super) async fn check(control: &Control) -> Result<(), BoxError> {
+    let crash = format!("select where pg_relation_size(to_regclass('{CRASH_WITNESS}')) = 0");
+    if control.query(&crash).await?.is_empty() {
+        return Ok(());
+    }
+    let problem = "the server has crashed, and its recovery has emptied the unlogged tables \
+                   that forks copy";
+    let hint = "give a test that kills the server or one of its processes a server of its own";
+    Err(Error::invalid(problem, hint).into())
 }

@@ -102,7 +102,7 @@ async fn adopt(plan: &Plan, naming: &Naming, slot: &Slot) -> Result<Option<Conta
     };
     let (host, exposed) = (plan.connection.backend.host(), &plan.request.spec.ports);
     let Some(ports) = MappedPorts::assign(host, exposed, recorded_port) else { return Ok(None) };
-    let instance = plan.describe(naming, ports, Owner::Nobody)?.instance;
+    let instance = plan.describe(naming, ports, None, Owner::Nobody)?.instance;
     let is_stale = entry.unhashed.as_ref().is_some_and(|it| *it != unhashed(plan, &instance.spec));
     if is_stale || instance.state().await? != Some(State::Running) {
         return Ok(None);

@@ -3,10 +3,11 @@
 //! A state is a tar file, followed by a checksum of its key and its content.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::{self, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use rightsize_backends::Layer;
 use rightsize_backends::oci::file_archive::Packer;
 use tempfile::NamedTempFile;
 
@@ -48,6 +49,15 @@ impl CachedState {
 
     pub(in crate::start) fn archive(&self) -> Result<File> {
         rewound(&self.file).map_err(Error::io("read", &path(&self.key, "tar")))
+    }
+
+    /// Its checksum tells it from other states that have had its key.
+    pub(super) fn as_layer(&self) -> io::Result<Layer> {
+        let mut checksum = [0; CHECKSUM_BYTES as usize];
+        let length = (&self.file).seek(SeekFrom::End(-(CHECKSUM_BYTES as i64)))?;
+        (&self.file).read_exact(&mut checksum)?;
+        let version = format!("{length}-{}", hex::encode(checksum));
+        Ok(Layer::new(path::absolute(path(&self.key, "tar"))?, version))
     }
 
     /// Reads all of it, on a thread of its own.

@@ -10,10 +10,11 @@ mod inventory;
 mod twin;
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use rightsize_backends::{EngineOption, FailureKind};
+use rightsize_backends::{EngineOption, FailureKind, Layer};
 
 pub(super) use self::cache::CachedState;
 #[cfg(feature = "cli")]
@@ -21,7 +22,7 @@ pub(crate) use self::cache::evict;
 use self::capture::capture;
 pub(super) use self::files::Baseline;
 pub use self::twin::Twins;
-use super::boot::{Naming, Preload, Starting};
+use super::boot::{Naming, Origin, Preload, Starting};
 use super::set_up::StageKind;
 use super::{Plan, Request};
 use crate::container::run_user_code;
@@ -111,15 +112,12 @@ impl<'a> WarmStart<'a> {
 
     /// Gives a ready container, or `None` if the cached state has failed and has been set aside.
     pub(super) async fn boot(&mut self, naming: &Naming) -> Result<Option<Starting>> {
-        let state = self.restored.as_ref().map(|(state, _)| state);
-        let preload = Preload { state, takes_baseline: self.goal.is_some() };
-        let booted = self.plan.boot_and_wait(naming, preload);
-        let Some(state) = state else { return booted.await.map(Some) };
-        // The checksum takes less time than the boot, and so costs none beside it.
-        let is_intact = state.is_intact().shared();
-        let booted = tokio::select! {
-            false = is_intact.clone() => None,
-            booted = booted => is_intact.await.then_some(booted),
+        let Some((state, _)) = &self.restored else {
+            return self.boot_from(Origin::Image, naming).await.map(Some);
+        };
+        let booted = match self.layer_of(state) {
+            Some(layer) => self.boot_on_layer(state, &layer, naming).await,
+            None => self.boot_on_copy(state, naming).await,
         };
         match booted {
             Some(Err(error)) if may_have_caused(&error) => {
@@ -196,6 +194,43 @@ impl<'a> WarmStart<'a> {
             }
             _ => "started warm".to_owned(),
         }
+    }
+
+    /// A container that is yet to be cached needs a copy, since its changes would leave a layer out.
+    fn layer_of(&self, state: &CachedState) -> Option<Layer> {
+        let Plan { connection, request, .. } = self.plan;
+        let may = request.spec.caching.allows_layer && connection.backend.capabilities().layers;
+        if may && self.goal.is_none() { state.as_layer().ok() } else { None }
+    }
+
+    /// Gives `None` if the state is damaged. That is looked for only before it is unpacked.
+    async fn boot_on_layer(
+        &self,
+        state: &CachedState,
+        layer: &Layer,
+        naming: &Naming,
+    ) -> Option<Result<Starting>> {
+        let (backend, wanted) = (Arc::clone(&self.plan.connection.backend), layer.clone());
+        let is_unpacked = runtime::run_cancellable(async move { backend.has_layer(&wanted).await });
+        if !is_unpacked.await && !state.is_intact().await {
+            return None;
+        }
+        Some(self.boot_from(Origin::Layer(layer), naming).await)
+    }
+
+    /// Gives `None` if the state is damaged.
+    async fn boot_on_copy(&self, state: &CachedState, naming: &Naming) -> Option<Result<Starting>> {
+        // The checksum takes less time than the boot, and so costs none beside it.
+        let is_intact = state.is_intact().shared();
+        tokio::select! {
+            false = is_intact.clone() => None,
+            booted = self.boot_from(Origin::Copy(state), naming) => is_intact.await.then_some(booted),
+        }
+    }
+
+    async fn boot_from(&self, origin: Origin<'_>, naming: &Naming) -> Result<Starting> {
+        let preload = Preload { origin, takes_baseline: self.goal.is_some() };
+        self.plan.boot_and_wait(naming, preload).await
     }
 
     async fn current_keys(&self) -> Result<Vec<String>> {

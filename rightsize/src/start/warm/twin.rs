@@ -5,7 +5,7 @@ use std::fmt::{self, Debug};
 use super::CachedState;
 use crate::container::wait;
 use crate::start::Plan;
-use crate::start::boot::{self, Naming, Preload};
+use crate::start::boot::{self, Naming, Origin, Preload};
 use crate::{Container, Result};
 
 /// Starts containers for a [rehearsal](crate::ContainerBuilder::with_warm_start_rehearsal).
@@ -29,7 +29,8 @@ impl Twins {
             Some(state) => state.is_intact().await.then_some(state),
             None => None,
         };
-        let preload = Preload { state: state.as_ref(), takes_baseline: false };
+        let origin = state.as_ref().map_or(Origin::Image, Origin::Copy);
+        let preload = Preload { origin, takes_baseline: false };
         let twin = boot::boot(&self.plan, &Naming::Run, preload).await?;
         let ready = wait::until_ready(twin.container()).await;
         Ok(twin.remove_on_error(ready).await?.into_container())

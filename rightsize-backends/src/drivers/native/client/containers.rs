@@ -31,6 +31,10 @@ impl Native {
             let lease = store.lease()?;
             let mut image = images::stored(store, &name)?;
             image.config.apply(&spec);
+            let unpacks = spec.layer.as_ref().is_some_and(|layer| !store.has_cached(layer));
+            if let Some(layer) = &spec.layer {
+                image.layers.push(store.ensure_cached(layer, &lease)?);
+            }
             let layers = image.layers.iter().map(|id| store.layer(id)).collect();
             let directory = store.container(&spec.name)?;
             calls::claim(&directory, &spec.name)?;
@@ -39,9 +43,15 @@ impl Native {
                 let listener = wire::listen(&directory).cannot("open the container's socket")?;
                 let (ids, directory) = (machine.ids.clone(), directory.clone());
                 let plan = Plan { machine, spec, image, directory, layers, network };
-                helper::run(&ids, &Task::Supervise(Box::new(plan)), &[listener.as_fd()])
+                helper::run::<()>(&ids, &Task::Supervise(Box::new(plan)), &[listener.as_fd()])
             };
-            launch().inspect_err(|_| _ = remove_remains(store, &directory))
+            launch().inspect_err(|_| _ = remove_remains(store, &directory))?;
+            drop(lease);
+            if unpacks {
+                // Whenever one comes, those go whose archives have been evicted.
+                let _ = store.collect();
+            }
+            Ok(())
         })
         .await
     }

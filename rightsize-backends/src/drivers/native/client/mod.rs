@@ -23,7 +23,7 @@ use super::supervisor::Request;
 use crate::host::supervised::{calls, logs};
 use crate::{
     Backend, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit, ImageInfo,
-    Labels, LogRange, PullProgress, Reference, Result, Signal, Socket, State, host,
+    Labels, Layer, LogRange, PullProgress, Reference, Result, Signal, Socket, State, host,
 };
 
 struct Native {
@@ -66,6 +66,7 @@ impl Backend for Native {
             checkpoint: true,
             restart: true,
             changes: true,
+            layers: true,
             pause: true,
             host_mounts: true,
             host_access: true,
@@ -148,6 +149,10 @@ impl Backend for Native {
 
     async fn changes(&self, name: &str) -> Result<Changes> {
         self.pack_changes(name).await
+    }
+
+    async fn has_layer(&self, layer: &Layer) -> bool {
+        self.store.has_cached(layer)
     }
 
     async fn set_paused(&self, name: &str, paused: bool) -> Result<()> {

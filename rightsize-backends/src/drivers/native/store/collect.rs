@@ -63,7 +63,7 @@ impl Store {
         for container in fs::read_dir(self.root.join("containers"))? {
             records.push(container?.path().join(CONTAINER_IMAGE));
         }
-        let mut needed = HashSet::new();
+        let mut needed = HashSet::from_iter(self.cached_layers());
         for record in records {
             let image: Image = match fs::read(record) {
                 // It has been removed since the listing.

@@ -3,6 +3,7 @@
 //! ```text
 //! images/HASH.json   one name, with its image's configuration and list of layers
 //! layers/ID/         an unpacked layer; ID is the SHA-256 of its tar file
+//! sources/ID         a link to the cached archive whose existence keeps a layer alive
 //! containers/NAME/   a container, whose `image.json` keeps its layers alive
 //! networks/NAME/     a network
 //! probed             where a container's mounts are known to work
@@ -13,6 +14,7 @@
 //! Whoever is about to refer to a layer holds a shared lock, and collecting needs it exclusively.
 
 mod archive;
+mod cached;
 mod checkpoint;
 mod collect;
 mod compression;
@@ -60,7 +62,7 @@ impl Store {
         let root = host::cache_dir().join("native").join(format!("{VERSION}-{}", ids.key()));
         let create = || {
             host::create_parent(&root)?;
-            for name in ["images", "layers", "containers", "networks", "staging"] {
+            for name in ["images", "layers", "sources", "containers", "networks", "staging"] {
                 // Images hold setuid programs, which other users must not reach.
                 DirBuilder::new().recursive(true).mode(0o700).create(root.join(name))?;
             }

@@ -14,14 +14,21 @@ use crate::drivers::native::context::Context;
 use crate::drivers::native::tree::{self, Dialect, Packer, Slice};
 use crate::{Result, host};
 
-/// Those in volumes, as on Docker, and those that a checkpoint's own container could move.
+/// What a cached layer has in larger directories than this is left where it is.
+const SMALL_DIRECTORY: u64 = 1 << 20;
+
+/// Those in volumes, as on Docker, and those that the container from which the top layer comes could move.
 pub(super) fn make_directories_movable(plan: &Plan) -> Result<()> {
     let (root, mut directories) = (Path::new("/"), BTreeSet::new());
     for volume in plan.image.config.volumes.keys() {
         directories.extend(subdirectories(&root.join(volume).canonicalize()?)?);
     }
-    if let Some((top, below)) = plan.layers.split_last().filter(|_| plan.spec.restores) {
+    let is_captured = plan.spec.restores || plan.spec.layer.is_some();
+    if let Some((top, below)) = plan.layers.split_last().filter(|_| is_captured) {
         find_new(on_host(top), below, Path::new(""), &mut directories)?;
+    }
+    if plan.spec.layer.is_some() {
+        directories = small_parts(directories)?;
     }
     let is_outermost = |it: &&PathBuf| !it.ancestors().skip(1).any(|up| directories.contains(up));
     for directory in directories.iter().filter(is_outermost) {
@@ -48,6 +55,33 @@ fn find_new(
         }
     }
     Ok(())
+}
+
+/// Puts its subdirectories in the place of each large directory, and so on downwards.
+fn small_parts(mut directories: BTreeSet<PathBuf>) -> io::Result<BTreeSet<PathBuf>> {
+    let mut small = BTreeSet::new();
+    while let Some(directory) = directories.pop_first() {
+        if room_left(&directory, SMALL_DIRECTORY)? > 0 {
+            small.insert(directory);
+        } else {
+            directories.extend(subdirectories(&directory)?);
+        }
+    }
+    Ok(small)
+}
+
+/// Takes the size of a tree's files from `room`, and looks no further once there is none.
+fn room_left(directory: &Path, mut room: u64) -> io::Result<u64> {
+    let mut entries = fs::read_dir(directory)?;
+    while room > 0
+        && let Some(entry) = entries.next().transpose()?
+    {
+        room = match entry.metadata()? {
+            metadata if metadata.is_dir() => room_left(&entry.path(), room)?,
+            metadata => room.saturating_sub(metadata.len()),
+        };
+    }
+    Ok(room)
 }
 
 fn subdirectories(directory: &Path) -> io::Result<Vec<PathBuf>> {
