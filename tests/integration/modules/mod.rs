@@ -5,6 +5,7 @@ mod execute;
 mod forks;
 mod migrations;
 mod postgres;
+mod recycling;
 mod redis;
 mod redis_forks;
 mod scripts;

@@ -16,6 +16,7 @@ mod run;
 mod settings;
 mod sharing;
 mod sweeps;
+mod teardown;
 mod timings;
 
 use std::collections::BTreeSet;

@@ -9,7 +9,7 @@ use rightsize::{BoxError, Container, Wait};
 use rustix::process::{Pid, Signal, geteuid, getpid, kill_process};
 use tempfile::TempDir;
 
-use crate::support::{BUSYBOX, assert_mentions, eventually, skip};
+use crate::support::{BUSYBOX, assert_mentions, eventually, is_under_test, skip};
 
 /// Sets up 1 MB of state and a random token unless they are there, as a database's image would.
 const SERVER: &str = "
@@ -40,6 +40,9 @@ async fn one_run() -> Result<(), BoxError> {
             }
             Ok(())
         });
+    if env::var("LAYER").is_ok() {
+        builder = builder.with_warm_start_layer();
+    }
     if let Ok(key) = env::var("SEED_KEY") {
         builder = builder.with_seed_key(key);
     }
@@ -167,6 +170,35 @@ fn a_corrupt_state_is_replaced() {
         assert_ne!(second, first);
         assert_eq!(cache.run(&[])[0], second);
     }
+}
+
+#[test]
+fn a_layer_is_made_only_of_a_whole_state_and_goes_with_it() {
+    if !is_under_test("native") {
+        return;
+    }
+    let (cache, layered) = (Cache::new(), [("LAYER", "yes")]);
+    let layers = || {
+        let store = fs::read_dir(cache.0.path().join("native")).unwrap().next().unwrap().unwrap();
+        let ids =
+            fs::read_dir(store.path().join("layers")).unwrap().map(|it| it.unwrap().file_name());
+        ids.filter(|id| id.to_string_lossy().starts_with("cached-")).collect::<Vec<_>>()
+    };
+    let [first, _] = cache.run(&layered);
+    let mut state = fs::read(&cache.states()[0]).unwrap();
+    let middle = state.len() / 2;
+    state[middle] ^= 1;
+    fs::write(&cache.states()[0], state).unwrap();
+    let [second, _] = cache.run(&layered);
+    assert!(second != first && layers().is_empty());
+    assert_eq!([cache.run(&layered), cache.run(&layered)].map(|[token, _]| token), [&*second; 2]);
+    let old_layers = layers();
+    assert_eq!(old_layers.len(), 1);
+
+    fs::remove_file(&cache.states()[0]).unwrap();
+    let other = [layered[0], ("VARIABLE", "x")];
+    assert_eq!(cache.run(&other)[0], cache.run(&other)[0]);
+    assert!(layers().len() == 1 && layers() != old_layers);
 }
 
 #[test]

@@ -97,6 +97,7 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "modules::forks::forks_survive_a_restart",
     "modules::postgres::a_later_server_starts_from_the_cached_state",
     "modules::postgres::members_of_its_network",
+    "modules::recycling::neither_an_old_url",
     "modules::redis::a_copy",
     "modules::redis::a_keyed",
     "modules::redis::a_server_that_wants",
@@ -116,6 +117,7 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "runs::sharing::networks_modules_and_users_own_resources",
     "runs::sharing::tests_after_a_shared_container_has_died",
     "runs::sweeps::what_an_engine",
+    "runs::teardown::all_is_gone",
     "settings::alone::",
     "settings::together::",
     "warm::cache::a_corrupt_state",
@@ -151,6 +153,7 @@ const COMMON: Prefixes = &[
     "runs::sharing::",
     "runs::sweeps::a_",
     "runs::sweeps::the_",
+    "runs::teardown::",
     "runs::timings::",
     "warm::",
     // The other examples.
@@ -230,7 +233,10 @@ const DIFFERS_WITHOUT_ROOT: Prefixes = &[
     "contract::ports::",
     "contract::runtime_copy::",
     "contract::start_files::",
+    "contract::warm_starts::",
     "contract::workload::",
+    "modules::postgres::a_later_server_starts_from_the_cached_state",
+    "modules::recycling::neither_an_old_url",
     "native::",
     "warm::cache::a_seed_is_cached",
     "warm::set_ups::what_a_seed_does",
@@ -258,6 +264,7 @@ const KUBERNETES_SAMPLE: Prefixes = &[
 
 const NOT_FOR_PODS: Prefixes = &[
     // These restart a container, or need the warm starts that rest on that.
+    "modules::recycling::a_used_fork_is_whole_after_a_restart",
     "modules::custom::a_warm_state",
     "modules::forks::forks_survive_a_restart",
     "modules::migrations::they_start_warm",

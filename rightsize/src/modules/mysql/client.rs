@@ -89,9 +89,11 @@ impl Client {
         self.exec(self.session(&[], &[]).with_stdin(sql)).await
     }
 
-    /// Like [`run`](Self::run), but goes on after an error.
-    pub(super) async fn force(&self, sql: String) -> io::Result<String> {
-        self.exec(self.session(&[], &["--force"]).with_stdin(sql)).await
+    /// Runs a shell script, whose first two arguments are the client's name and the user's.
+    pub(super) async fn run_shell(&self, script: &str, arguments: &[&str]) -> io::Result<String> {
+        let (user, password) = self.login();
+        let command = [&["sh", "-c", script, "sh", self.program, user], arguments].concat();
+        self.exec(Exec::new(command).with_env("MYSQL_PWD", password)).await
     }
 
     /// Runs `prelude`, then a script that is in the container.

@@ -1,92 +1,127 @@
-//! Forks. MySQL has no template databases, so a fork is a new database with a dump loaded into it.
+//! Handing out forks, and taking them back.
+//!
+//! Renaming a database's tables takes MySQL a third as long as creating them. So a recycled fork keeps
+//! its name, and what shuts the last test out is that each test has an account of its own.
 
+use std::collections::HashMap;
 use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::client::{Client, as_user};
-use crate::modules::support::new_fork_name;
-use crate::{Exec, ExitDelay, scale_timeout};
-
-/// Changes with what a cached or reused server must hold.
-pub(super) const FORMAT: u32 = 1;
-
-/// Among the server's data, so that warm states and checkpoints hold it.
-const TEMPLATE: &str = "/var/lib/mysql/rightsize-template.sql";
+use super::client::Client;
+use super::template::TEMPLATE;
+use crate::modules::support::{new_fork_name, random_hex};
+use crate::{ExitDelay, scale_timeout};
 
 const REMOVAL_LIMIT: Duration = Duration::from_secs(30);
 
-const DUMP_OPTIONS: [&str; 5] =
-    ["--routines", "--events", "--hex-blob", "--single-transaction", "--skip-add-locks"];
-
-const OBJECTS: &str = "
-    select table_name from information_schema.tables where table_schema = database()
-    union select routine_name from information_schema.routines where routine_schema = database()";
-
-/// Dumps the database as it is now.
-pub(super) async fn freeze(client: &Client, dump: &[&str]) -> io::Result<()> {
-    let (database, file) = (client.database(), format!("--result-file={TEMPLATE}"));
-    let command = [dump, &DUMP_OPTIONS, &[&file, database]].concat();
-    client.exec(as_user(client.login(), &command)).await?;
-
-    // A dump leaves out the database's collation, and names the database in two places: around a
-    // routine that is older than the collation, and in a column that draws from a sequence.
-    let collation = client.run("select @@collation_database").await?;
-    let mut edits = vec![
-        format!("1i alter database collate {};", collation.trim()),
-        format!("s/^ALTER DATABASE `{database}`/ALTER DATABASE/"),
-        format!("/^  `/s/val(`{database}`[.]/val(/g"),
-    ];
-    edits.extend(client.run(OBJECTS).await?.lines().filter_map(|name| unqualified(database, name)));
-    let sed = Exec::new(["sed", "-i", "-f", "-", TEMPLATE]).with_stdin(edits.join("\n") + "\n");
-    client.exec(sed).await.map(drop)
+pub(super) struct Forks {
+    client: Client,
+    /// Of the forks that this process has handed out.
+    accounts: Mutex<HashMap<String, String>>,
 }
 
-/// An edit that takes the database's name off an object's, in routines, triggers and events. In a
-/// fork they would otherwise work on the original.
-fn unqualified(database: &str, object: &str) -> Option<String> {
-    let is_plain = object.chars().all(|it| it.is_alphanumeric() || "_-".contains(it));
-    let (before, quote, after) = (r"^\|[^[:alnum:]_`@.']", r"`\{0,1\}", r"[^[:alnum:]_]\|$");
-    is_plain.then(|| {
-        format!(
-            r"/^DELIMITER ;;/,/^DELIMITER ;$/s/\({before}\){quote}{database}{quote}[.]\({quote}{object}\({after}\)\)/\1\2/g"
-        )
-    })
-}
-
-pub(super) async fn create(client: &Client) -> io::Result<String> {
-    let name = new_fork_name();
-    let mut unfinished = Unfinished(Some((client.clone(), name.clone())));
-    let loaded = client.load(&format!("create database {name}; use {name}"), TEMPLATE).await;
-    unfinished.0 = None;
-    if let Err(error) = loaded {
-        // The load's error is the one to report.
-        let _ = remove(client, &name).await;
-        return Err(error);
+impl Forks {
+    pub(super) fn new(client: Client) -> Self {
+        Self { client, accounts: Mutex::default() }
     }
-    Ok(name)
+
+    /// `None` if the fork's URL has the server's own login.
+    pub(super) fn account_of(&self, fork: &str) -> Option<String> {
+        self.accounts().get(fork).cloned()
+    }
+
+    /// Gives the name of a new fork.
+    pub(super) async fn create(self: &Arc<Self>) -> io::Result<String> {
+        let account = format!("rz_user_{}", random_hex());
+        // In a task, since only its end tells which fork to remove if the caller has given up.
+        let recycled = tokio::spawn(Arc::clone(self).recycle(account.clone())).await?;
+        let fork = match recycled {
+            Some(fork) => fork,
+            None => self.load(account).await?,
+        };
+        Ok(fork.into_name())
+    }
+
+    /// Keeps a fork for recycling if it is fit for that, and removes it if not.
+    pub(super) async fn take_back(&self, fork: &str) -> io::Result<()> {
+        self.accounts().remove(fork);
+        run_script(&self.client, &["take_back", fork]).await.map(drop)
+    }
+
+    pub(super) async fn remove(&self, fork: &str) -> io::Result<()> {
+        self.accounts().remove(fork);
+        run_script(&self.client, &["remove", fork]).await.map(drop)
+    }
+
+    /// Whatever goes wrong here, a load is the remedy, and says what is wrong if it fails too.
+    async fn recycle(self: Arc<Self>, account: String) -> Option<NewFork> {
+        let printed = run_script(&self.client, &["recycle", "", &account]).await.ok()?;
+        let name = printed.lines().next()?.to_owned();
+        self.accounts().insert(name.clone(), account);
+        Some(NewFork { forks: self, name })
+    }
+
+    async fn load(self: &Arc<Self>, account: String) -> io::Result<NewFork> {
+        let fork = NewFork { forks: Arc::clone(self), name: new_fork_name() };
+        let name = &fork.name;
+        let prelude = format!("create database {name}; use {name}");
+        if let Err(error) = self.client.load(&prelude, TEMPLATE).await {
+            // The load's error is the one to report.
+            let _ = self.remove(&fork.into_name()).await;
+            return Err(error);
+        }
+        // Without this it is a whole fork all the same, and is removed after its test.
+        if run_script(&self.client, &["enrol", name, &account]).await.is_ok() {
+            self.accounts().insert(name.clone(), account);
+        }
+        Ok(fork)
+    }
+
+    fn accounts(&self) -> MutexGuard<'_, HashMap<String, String>> {
+        self.accounts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
-/// A fork that is being loaded. If the load is given up, this removes it in the background.
-struct Unfinished(Option<(Client, String)>);
+/// Removes the used forks that a restored server has of its original's template.
+pub(super) async fn discard_used(client: &Client) -> io::Result<()> {
+    run_script(client, &["discard_used"]).await.map(drop)
+}
 
-impl Drop for Unfinished {
+/// MySQL wants TLS or RSA for a user's first login since its start, unless that comes over its Unix socket.
+pub(super) async fn log_each_account_in(client: &Client) -> io::Result<()> {
+    run_script(client, &["log_each_account_in"]).await.map(drop)
+}
+
+async fn run_script(client: &Client, arguments: &[&str]) -> io::Result<String> {
+    // A checkout on Windows may have changed the script's line ends.
+    client.run_shell(&include_str!("forks.sh").replace('\r', ""), arguments).await
+}
+
+/// A fork that nobody has been given yet. If nobody will be, this removes it in the background.
+struct NewFork {
+    forks: Arc<Forks>,
+    name: String,
+}
+
+impl NewFork {
+    fn into_name(mut self) -> String {
+        std::mem::take(&mut self.name)
+    }
+}
+
+impl Drop for NewFork {
     fn drop(&mut self) {
-        let Some((client, name)) = self.0.take() else { return };
-        let exit_delay = ExitDelay::begin();
+        if self.name.is_empty() {
+            return;
+        }
+        let (forks, name, exit_delay) =
+            (Arc::clone(&self.forks), self.name.clone(), ExitDelay::begin());
         tokio::spawn(async move {
-            let _ = timeout(scale_timeout(REMOVAL_LIMIT), remove(&client, &name)).await;
+            let _ = timeout(scale_timeout(REMOVAL_LIMIT), forks.remove(&name)).await;
             drop(exit_delay);
         });
     }
-}
-
-/// A connection in the middle of a transaction would hold the removal up.
-pub(super) async fn remove(client: &Client, name: &str) -> io::Result<()> {
-    let users = format!("select id from information_schema.processlist where db = '{name}'");
-    let kills: String =
-        client.run(users).await?.lines().map(|id| format!("kill {id};\n")).collect();
-    // Some may have left by now, which is an error to pass over.
-    client.force(format!("{kills}drop database if exists {name}")).await.map(drop)
 }

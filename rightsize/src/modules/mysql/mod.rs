@@ -10,13 +10,17 @@ mod memory;
 mod migrator;
 mod server;
 mod settings;
+mod survey;
+mod template;
 
 use std::fmt::{self, Debug};
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::path::Path;
+use std::sync::Arc;
 
 use self::client::Client;
+use self::forks::Forks;
 use self::server::{DATABASE, Flavor, PASSWORD, PORT, USER};
 use super::scripts::{Dialect, ForkScripts, Scripts, Tool};
 use super::support::{address, escaped, fork_name_in};
@@ -26,8 +30,11 @@ use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
 /// A MySQL server. It is ready once it greets a client.
 ///
 /// Its user, password and database are all `test` unless they are set. The user may do anything.
-#[derive(Clone, Debug)]
-pub struct MySql(Client);
+#[derive(Clone)]
+pub struct MySql {
+    client: Client,
+    forks: Arc<Forks>,
+}
 
 /// Describes a [`MySql`] server.
 pub type MySqlBuilder = ContainerBuilder<MySqlModule>;
@@ -53,12 +60,12 @@ impl MySql {
     /// The URL for the test: `mysql://user:password@host:port/database`.
     #[doc(alias = "connection_string")]
     pub fn url(&self) -> String {
-        self.url_at(&address(self, PORT), self.0.database())
+        self.url_at(&address(self, PORT), self.client.database())
     }
 
     /// The URL for other members of its network.
     pub fn internal_url(&self) -> Result<String> {
-        Ok(self.url_at(&self.internal_addr(PORT)?, self.0.database()))
+        Ok(self.url_at(&self.internal_addr(PORT)?, self.client.database()))
     }
 
     /// A private copy of the database, as it was after its init scripts and seeds.
@@ -124,6 +131,8 @@ impl Flavor for MySql {
     const SERVER: &str = "mysqld";
     const CLIENT: &str = "mysql";
     const SETTINGS: &[&str] = &["--loose-innodb-redo-log-capacity=16M", "--loose-mysqlx=OFF"];
+    // What one test has read from `information_schema` would otherwise be told to the fork's next.
+    const UNHASHED: &[&str] = &["--loose-information-schema-stats-expiry=0"];
     const DUMP: &[&str] = &["mysqldump", "--set-gtid-purged=OFF"];
 
     fn wrap(server: MySql) -> Self {
@@ -139,7 +148,8 @@ impl<Server: Flavor> Module for MySqlModule<Server> {
     }
 
     fn handle(&self, container: Container) -> Server {
-        Server::wrap(MySql(Client::of::<Server>(&container)))
+        let client = Client::of::<Server>(&container);
+        Server::wrap(MySql { forks: Arc::new(Forks::new(client.clone())), client })
     }
 
     fn load(&self) -> Result<Self> {
@@ -147,7 +157,7 @@ impl<Server: Flavor> Module for MySqlModule<Server> {
     }
 
     fn identity(&self) -> Result<Option<String>> {
-        Ok(Some(format!("mysql {} {}", forks::FORMAT, self.scripts.digest()?)))
+        Ok(Some(format!("mysql {} {}", template::FORMAT, self.scripts.digest()?)))
     }
 
     async fn initialize(&self, server: &Server) -> Result<(), BoxError> {
@@ -159,8 +169,10 @@ impl<Server: Flavor> Module for MySqlModule<Server> {
 
     async fn finish(&self, server: &Server) -> Result<(), BoxError> {
         let client = Client::of::<Server>(server);
+        forks::discard_used(&client).await?;
         memory::save_statistics(&client).await?;
-        Ok(forks::freeze(&client, Server::DUMP).await?)
+        template::freeze(&client, Server::DUMP).await?;
+        Ok(survey::prepare(&client).await?)
     }
 }
 
@@ -170,26 +182,34 @@ impl Forkable for MySql {
     }
 
     fn url_at(&self, address: &str, database: &str) -> String {
-        let (user, password) = self.0.login();
+        let ((user, password), account) = (self.client.login(), self.forks.account_of(database));
+        let user = account.as_deref().unwrap_or(user);
         format!("mysql://{}:{}@{address}/{}", escaped(user), escaped(password), escaped(database))
     }
 
     async fn create_fork(&self) -> Result<String, BoxError> {
-        Ok(forks::create(&self.0).await?)
+        Ok(self.forks.create().await?)
     }
 
     async fn remove_fork(&self, name: &str) -> Result<(), BoxError> {
-        Ok(forks::remove(&self.0, name).await?)
+        Ok(self.forks.remove(name).await?)
+    }
+
+    async fn take_back_fork(&self, name: &str) -> Result<(), BoxError> {
+        Ok(self.forks.take_back(name).await?)
     }
 
     async fn execute_in(&self, fork: &str, sql: &str) -> Result<(), BoxError> {
-        init::run_in_fork(self.0.in_fork(fork), ForkScripts::new(Dialect::MySql).of_text(sql)?)
+        init::run_in_fork(self.client.in_fork(fork), ForkScripts::new(Dialect::MySql).of_text(sql)?)
             .await
     }
 
     async fn execute_path_in(&self, fork: &str, path: &Path) -> Result<(), BoxError> {
-        init::run_in_fork(self.0.in_fork(fork), ForkScripts::new(Dialect::MySql).of_path(path)?)
-            .await
+        init::run_in_fork(
+            self.client.in_fork(fork),
+            ForkScripts::new(Dialect::MySql).of_path(path)?,
+        )
+        .await
     }
 
     fn fork_in_log(line: &str) -> Option<&str> {
@@ -197,7 +217,7 @@ impl Forkable for MySql {
     }
 
     fn client_command(&self, address: &str, fork: &str) -> Option<String> {
-        self.0.in_fork(fork).command_line(address)
+        self.client.in_fork(fork).command_line(address)
     }
 }
 
@@ -205,13 +225,19 @@ impl Deref for MySql {
     type Target = Container;
 
     fn deref(&self) -> &Container {
-        &self.0.container
+        &self.client.container
     }
 }
 
 impl<Server> Default for MySqlModule<Server> {
     fn default() -> Self {
         Self { scripts: Scripts::new(Dialect::MySql), server: PhantomData }
+    }
+}
+
+impl Debug for MySql {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("MySql").field(&self.client.container).finish()
     }
 }
 

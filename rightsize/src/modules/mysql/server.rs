@@ -7,7 +7,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
 use super::client::Client;
-use super::{MySql, clock, memory, settings};
+use super::{MySql, clock, forks, memory, settings};
 use crate::modules::scripts::{Scripts, outcome};
 use crate::modules::support::{answering, or_env, or_password, read_variable_files};
 use crate::{Container, ContainerBuilder, Error, Result};
@@ -24,6 +24,8 @@ pub(super) trait Flavor: Deref<Target = Container> + Clone + Send + Sync + 'stat
     const SERVER: &str;
     const CLIENT: &str;
     const SETTINGS: &[&str];
+    /// These change no data, and stay out of a reused server's hash.
+    const UNHASHED: &[&str] = &[];
     const DUMP: &[&str];
 
     fn wrap(server: MySql) -> Self;
@@ -57,7 +59,8 @@ fn adjust<Server: Flavor>(
     let builder = normalise_login(builder)?;
     check_login(&builder)?;
     outcome::check_database(&scripts.read()?, builder.env(DATABASE).unwrap_or_default())?;
-    Ok(settings::tune(builder, Server::SETTINGS))
+    let builder = settings::tune(builder, Server::SETTINGS);
+    Ok(builder.with_image_adjustment(|it| Ok(settings::with_options(it, Server::UNHASHED))))
 }
 
 /// Leaves the login in the variables that both images read.
@@ -106,8 +109,7 @@ async fn probe<Server: Flavor>(container: Container, mut stream: TcpStream) -> i
     if !matches!(packet, [_, _, _, 0, 10]) {
         return Err(io::Error::other("the answer is no greeting"));
     }
-    // MySQL wants TLS or RSA for a user's first login, unless that comes over its Unix socket. A
-    // test may have changed the password since, so a failure means nothing.
-    let _ = Client::of::<Server>(&container).run("").await;
+    // A test may have changed the password since, so a failure means nothing.
+    let _ = forks::log_each_account_in(&Client::of::<Server>(&container)).await;
     Ok(())
 }

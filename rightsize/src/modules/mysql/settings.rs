@@ -25,21 +25,32 @@ const NOTICEABLE: [&str; 4] = ["log-bin", "performance-schema", "mysqlx", "max-c
 const PACKAGED: &str = "--max_connections=100 --connect_timeout=5 --wait_timeout=600";
 
 pub(super) fn tune(mut builder: ContainerBuilder, own_settings: &[&str]) -> ContainerBuilder {
+    let names_data =
+        builder.command().unwrap_or_default().iter().any(|it| it.starts_with("--datadir"));
+    if first_option(&builder).is_some() && !names_data {
+        builder = builder.with_warm_start(DATA);
+    }
+    with_options(builder, &[&OURS, own_settings, &[&format!("--datadir={DATA}")]].concat())
+}
+
+/// Ours go before the user's, so that those win. A command that is not the server's is left alone.
+pub(super) fn with_options(builder: ContainerBuilder, options: &[&str]) -> ContainerBuilder {
+    let Some(at) = first_option(&builder) else { return builder };
     let mut command = builder.command().unwrap_or_default().to_vec();
+    command.splice(at..at, options.iter().map(|&option| option.to_owned()));
+    builder.with_command(command)
+}
+
+/// Where the server's options begin, after those that have to be first.
+fn first_option(builder: &ContainerBuilder) -> Option<usize> {
+    let command = builder.command().unwrap_or_default();
     let first = command.first().map_or("-", String::as_str);
     let names_server = matches!(first, "mysqld" | "mariadbd");
     if builder.entrypoint().is_some() || !(names_server || first.starts_with('-')) {
-        return builder;
+        return None;
     }
-    if !command.iter().any(|word| word.starts_with("--datadir")) {
-        builder = builder.with_warm_start(DATA);
-    }
-    // Ours go before the user's, so that those win, and after the ones that have to be first.
     let at = usize::from(names_server);
-    let at = at + command[at..].iter().take_while(|word| chooses_files(word)).count();
-    let settings = OURS.iter().chain(own_settings).map(|&setting| setting.to_owned());
-    command.splice(at..at, settings.chain([format!("--datadir={DATA}")]));
-    builder.with_command(command)
+    Some(at + command[at..].iter().take_while(|word| chooses_files(word)).count())
 }
 
 /// Fails if an option file asks for what one of our options overrides, as the command line does.

@@ -1,5 +1,7 @@
 //! MySQL and MariaDB. sqlx is built without TLS and RSA, as it is by default.
 
+mod recycling;
+
 use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use rightsize::modules::{Database, MariaDb, MySql};
