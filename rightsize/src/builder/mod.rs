@@ -105,6 +105,11 @@ impl<M: Module> ContainerBuilder<M> {
         Ok(request)
     }
 
+    /// With its module's files read once and for all. If they cannot be, each use says so.
+    pub(crate) fn loaded(self) -> Self {
+        Self { module: self.module.load().unwrap_or(self.module), ..self }
+    }
+
     /// What has been set on this builder alone.
     fn own_request(&self) -> Request {
         let mut request = self.request.clone();

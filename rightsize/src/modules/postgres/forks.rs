@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -51,12 +52,10 @@ impl Forks {
         let _permit = self.creations.acquire().await;
         let _ = self.backlog.subscribe().wait_for(|&removals| removals <= BACKLOG_LIMIT).await;
         template::check(&self.control).await?;
-        let name = match self.recycle().await {
-            Some(name) => name,
-            None => self.copy().await?,
-        };
-        self.control.query(&databases::inherit(TEMPLATE, &name, true)).await?;
-        Ok(name)
+        match self.recycle().await {
+            Some(name) => Ok(name),
+            None => Ok(self.copy().await?),
+        }
     }
 
     pub(super) async fn take_back(self: &Arc<Self>, name: String) {
@@ -66,7 +65,8 @@ impl Forks {
     /// Whatever goes wrong here, a copy is the remedy, and says what is wrong if it fails too.
     async fn recycle(self: &Arc<Self>) -> Option<String> {
         let (husk, name) = (recycling::take(&self.control).await.ok()??, new_fork_name());
-        let renewed = recycling::renew(&self.control, &husk, &name).await;
+        let renewed =
+            recycling::renew(&self.control, &husk, &name).and_then(|()| self.open(&name)).await;
         let Husk(husk) = husk;
         self.remove_in_background(Removal::Drop(husk));
         if renewed.is_err() {
@@ -80,7 +80,11 @@ impl Forks {
         let name = new_fork_name();
         databases::copy(&self.control, TEMPLATE, &name).await?;
         recycling::backdate(&self.control, &name).await;
-        Ok(name)
+        self.open(&name).await.map(|()| name)
+    }
+
+    async fn open(&self, name: &str) -> io::Result<()> {
+        self.control.query(&databases::inherit(TEMPLATE, name, true)).await.map(drop)
     }
 
     fn remove_in_background(self: &Arc<Self>, removal: Removal) -> JoinHandle<()> {

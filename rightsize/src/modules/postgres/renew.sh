@@ -20,7 +20,8 @@ done
 
 [ -z "$added" ] || rm $added
 cd "$template"
-[ -z "$restore" ] || cp $restore "../$used"
+# ext4 would write a file that has been emptied and filled again to the disk at once.
+[ -z "$restore" ] || cp --remove-destination $restore "../$used"
 cd "../$used"
 $backdate . $restore
 [ ! -e "../$fork" ]
