@@ -9,7 +9,7 @@ use super::latecomers::Latecomers;
 use super::ledger::Record;
 use super::reap::{self, Absent, Remover};
 use super::{Kind, Ledger, keeper};
-use crate::context::{Connection, LONGEST_RUN, choice, is_backend};
+use crate::context::{Connection, LONGEST_RUN, Run, choice, is_backend};
 use crate::host::process::{Process, boot_time, machine, pid_namespace};
 use crate::host::{Lock, Reaper, scale_timeout, settings};
 
@@ -29,8 +29,14 @@ pub(super) async fn sweep(connection: &Connection) {
     let claim =
         |ledger: Ledger| Some((Lock::try_acquire(&reap::lock_path(&ledger.id)).ok()??, ledger));
     let (_locks, ledgers): (Vec<Lock>, Vec<Ledger>) = dead.filter_map(claim).unzip();
-    let orphans = tokio::time::timeout(scale_timeout(SWEEP_LIMIT), reap_orphans(connection));
-    let _ = tokio::join!(reap_claimed(connection, &ledgers), orphans);
+    let orphans = async {
+        // Whichever process made the run's directory has asked already.
+        if !Run::current(connection).is_some_and(|run| run.directory().exists()) {
+            let _ =
+                tokio::time::timeout(scale_timeout(SWEEP_LIMIT), reap_orphans(connection)).await;
+        }
+    };
+    tokio::join!(reap_claimed(connection, &ledgers), orphans);
 }
 
 /// Removes what the backend knows to have lost its ledger, and says how each removal went.

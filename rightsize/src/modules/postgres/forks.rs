@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::TryFutureExt;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -65,8 +64,10 @@ impl Forks {
     /// Whatever goes wrong here, a copy is the remedy, and says what is wrong if it fails too.
     async fn recycle(self: &Arc<Self>) -> Option<String> {
         let (husk, name) = (recycling::take(&self.control).await.ok()??, new_fork_name());
-        let renewed =
-            recycling::renew(&self.control, &husk, &name).and_then(|()| self.open(&name)).await;
+        let renewed = match recycling::renew(&self.control, &husk, &name).await {
+            Ok(()) => self.open(&name).await,
+            failed => failed,
+        };
         let Husk(husk) = husk;
         self.remove_in_background(Removal::Drop(husk));
         if renewed.is_err() {

@@ -53,7 +53,10 @@ fn adjust(builder: ContainerBuilder, scripts: &Scripts) -> Result<ContainerBuild
         .map(|name| builder.env(name).unwrap_or_default().to_owned());
     outcome::check_database(&scripts.read()?, &database)?;
     let settings::Ours { mut settings, unhashed } = settings::ours(&builder, scripts)?;
-    builder = builder.with_image_adjustment(move |it| Ok(with_settings(it, unhashed.clone())));
+    builder = builder.with_image_adjustment(move |builder| {
+        let known = settings::known_to_image(&builder, &unhashed);
+        Ok(with_settings(builder, known))
+    });
     if !scripts.is_empty() {
         let scripts = scripts.clone();
         let rehearse = move |server, twins| clock::rehearse(scripts.clone(), server, twins);

@@ -17,7 +17,11 @@ const OURS: [&str; 5] = [
     "max_connections=500",
 ];
 
-const UNHASHED: [&str; 2] = [
+/// Spent log segments would stay for reuse, and make a cached state half as large again.
+const NO_SPARE_SEGMENTS: &str = "wal_recycle=off";
+
+const UNHASHED: [&str; 3] = [
+    NO_SPARE_SEGMENTS,
     // Parallel queries would keep their work in `/dev/shm`, which has 64 MB in a container.
     "dynamic_shared_memory_type=sysv",
     // A session's lines name its database, so that a failed test can show those of its own fork.
@@ -44,6 +48,14 @@ pub(super) fn ours(builder: &ContainerBuilder, scripts: &Scripts) -> Result<Ours
         settings.iter().filter(|setting| !is_altered(setting)).map(|&it| it.to_owned()).collect()
     };
     Ok(Ours { settings: left(&OURS), unhashed: left(&UNHASHED) })
+}
+
+/// Leaves out what the image's version would refuse.
+pub(super) fn known_to_image(builder: &ContainerBuilder, settings: &[String]) -> Vec<String> {
+    let is_old = builder
+        .image_env("PG_MAJOR")
+        .is_some_and(|it| it.parse().is_ok_and(|major: f32| major < 12.0));
+    settings.iter().filter(|&setting| !(is_old && setting == NO_SPARE_SEGMENTS)).cloned().collect()
 }
 
 fn altered_in(sql: &[u8]) -> Vec<String> {
