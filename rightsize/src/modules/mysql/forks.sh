@@ -8,6 +8,7 @@
 set -e
 client=$1 user=$2 action=$3 fork=$4 new_account=$5
 used_limit=16
+in_dump=2 survey=3 after_load=4 # the fields of a part
 export LC_ALL=C
 cd /var/lib/mysql
 
@@ -25,8 +26,8 @@ survey_and_open() {
   echo "$new_account" >"$fork.account"
   {
     echo "set @is_first = true; select 'rightsize part', 'none';"
-    field 4 "$2"
-    field 3 "$2"
+    field $after_load "$2"
+    field $survey "$2"
     sed "s/@ACCOUNT/$new_account/g" rightsize-account.sql
   } | sql "$fork" >>"$1"
   sql --user="$new_account" --execute='do 0'
@@ -39,25 +40,27 @@ enrol() {
 }
 
 # Prints the parts in which the second survey differs from the first, whose last word on each part counts.
+# `7.size` is a piece of part 7.
 changed_parts() {
   awk -F '\t' '
     FNR == 1 { part = 0 }
     $1 == "rightsize part" { part = $2; if (FILENAME == ARGV[1]) before[part] = 0 }
     FILENAME == ARGV[1] { lines[part, ++before[part]] = $0; next }
     lines[part, ++after[part]] "" != $0 "" { differs[part] = 1 }
-    END { for (part in after) if (part in differs || after[part] != before[part]) printf "%s ", part }' "$@"
+    END { for (part in after) if (part in differs || after[part] != before[part]) printf "%d ", part }' "$@"
 }
 
 renew() {
   read -r account dropped_by <"$fork.account"
   # A session that was logging in when its account was dropped may have got in.
   { echo "select id from information_schema.processlist where id <> connection_id() and (db = '$fork'
-      or user = '$account' or user = 'unauthenticated user' and id < $dropped_by);"; field 3; } |
+      or user = '$account' or user = 'unauthenticated user' and id < $dropped_by);"; field $survey; } |
     sql "$fork" >"$fork.new"
   changed=$(changed_parts "$fork.held" "$fork.new")
+  # The caller's trap then removes it.
   case " $changed" in *" 0 "*) exit ;; esac
   if [ -n "$changed" ]; then
-    field 2 "0 $changed" | while read -r start length; do
+    field $in_dump "0 $changed" | while read -r start length; do
       dd if=rightsize-template.sql bs=64K iflag=skip_bytes,count_bytes skip="$start" count="$length" 2>/dev/null
     done >"$fork.sql"
     sql "$fork" <"$fork.sql"
@@ -70,7 +73,8 @@ recycle() {
   for used in rz_fork_*.used; do
     fork=${used%.used}
     mv "$used" "$fork.held" 2>/dev/null || continue
-    trap remove EXIT
+    # A transaction that its last test has prepared would hold the drop up for ever.
+    trap 'shut_out; drop "set lock_wait_timeout = 1, innodb_lock_wait_timeout = 1;"' EXIT
     renew
     trap - EXIT
     echo "$fork"
@@ -78,23 +82,30 @@ recycle() {
   done
 }
 
-# Drops the fork's account, and ends each session that has that or is in the fork.
-shut_out() {
-  account=
-  [ ! -e "$fork.account" ] || read -r account dropped_by <"$fork.account"
-  sessions=$(sql --execute="${account:+drop user if exists $account;} select connection_id();
+# Runs some SQL, and then ends each session that has the fork's account or is in the fork.
+end_sessions() {
+  sessions=$(sql --execute="$1 select connection_id();
     select id, if(user = '${account:-$fork}', 'own', 'stranger') from information_schema.processlist
-    where db = '$fork' or user = '${account:-$fork}'")
+    where db = '$fork' or user = '${account:-$fork}'") || return
+  # A stranger knows the fork's name and another login, and could come again.
+  case $sessions in *stranger*) is_fit=false ;; esac
   kills=$(echo "$sessions" | awk 'NR > 1 { print "kill " $1 ";" }')
   # Some may have left by now.
   [ -z "$kills" ] || echo "$kills" | sql --force 2>/dev/null || true
 }
 
+shut_out() {
+  account= is_fit=true
+  [ ! -e "$fork.account" ] || read -r account dropped_by <"$fork.account"
+  # First too, since a session may hold a lock for which the next statement would wait.
+  end_sessions
+  [ -z "$account" ] || end_sessions "drop user if exists $account;" || is_fit=false
+}
+
 take_back() {
   shut_out
   set -- rz_fork_*.used
-  # A stranger knows the fork's name and another login, and could come again.
-  if [ -e "$fork.held" ] && [ $# -lt $used_limit ] && [ "${sessions#*stranger}" = "$sessions" ]; then
+  if $is_fit && [ -e "$fork.held" ] && [ $# -lt $used_limit ]; then
     echo "$account ${sessions%%[!0-9]*}" >"$fork.account"
     mv "$fork.held" "$fork.used"
   else
@@ -108,7 +119,7 @@ remove() {
 }
 
 drop() {
-  sql --execute="drop database if exists $fork"
+  sql --execute="$1 drop database if exists $fork"
   rm -f "$fork".*
 }
 

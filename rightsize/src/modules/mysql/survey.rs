@@ -27,10 +27,12 @@ const FIND_HEADINGS: &str = r#"
     END { printf "%.0f \n", offset }"#;
 
 const TABLES: &str = "
-    select table_name, engine = 'InnoDB' and table_type = 'BASE TABLE', create_options like '%partitioned%',
+    select table_name,
+        case when table_type = 'VIEW' then 'view' when table_type = 'BASE TABLE' and engine = 'InnoDB' then 'innodb' end,
+        create_options like '%partitioned%',
         table_name in (select table_name from information_schema.statistics
             where table_schema = database() and index_type = 'FULLTEXT')
-    from information_schema.tables where table_schema = database() and table_type <> 'VIEW'";
+    from information_schema.tables where table_schema = database()";
 
 /// `uuid()` makes an answer that is never the same: an event would run while its fork waits for a test.
 const ALL_BUT_TABLES: &str = "
@@ -38,7 +40,6 @@ const ALL_BUT_TABLES: &str = "
     select * from information_schema.schemata where schema_name = database();
     /*!80022 select * from information_schema.schemata_extensions where schema_name = database() */;
     select table_name from information_schema.tables where table_schema = database() order by binary table_name;
-    select * from information_schema.views where table_schema = database() order by table_name;
     select * from information_schema.routines where routine_schema = database() order by routine_name, routine_type;
     select * from information_schema.parameters where specific_schema = database()
         order by specific_name, routine_type, ordinal_position;
@@ -79,7 +80,7 @@ pub(super) async fn prepare(client: &Client) -> io::Result<()> {
     Ok(())
 }
 
-/// SQL that makes `@ACCOUNT` with the login's password and options. It fails if the login lacks any right.
+/// SQL that makes `@ACCOUNT` with the login's password and options, or fails if the login lacks any right.
 async fn account(client: &Client) -> io::Result<String> {
     let show =
         "set sql_mode = '' /*!80017 , print_identified_with_as_hex = on */; show create user";
@@ -92,33 +93,55 @@ async fn account(client: &Client) -> io::Result<String> {
     ))
 }
 
-fn parts(headings: &str, tables: &str) -> Option<String> {
+fn parts(headings: &str, listing: &str) -> Option<String> {
     let mut sections = sections(headings)?;
-    let mut parts = line(0, &sections.remove("")?, ALL_BUT_TABLES, "");
-    for (number, table) in (1..).zip(tables.lines()) {
-        let [name, is_innodb, is_partitioned, has_full_text] =
-            table.split('\t').collect::<Vec<_>>()[..]
+    let (mut parts, mut tables, mut views) = (String::new(), Vec::new(), String::new());
+    for row in listing.lines() {
+        let [name, kind, is_partitioned, has_full_text] = row.split('\t').collect::<Vec<_>>()[..]
         else {
             return None;
         };
         if !name.chars().all(|it| it.is_alphanumeric() || "_-$ ".contains(it)) {
             return None;
         }
+        if kind == "view" {
+            views += &format!("show create view `{name}`;");
+            continue;
+        }
         let section = sections.remove(name)?;
         let is_large = section.end - section.start > SMALL_TABLE;
         // InnoDB spells other names in a way of its own.
         let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
-        let proof = match (is_innodb, is_partitioned) {
-            ("1", "0") if is_plain && (is_large || has_full_text == "1") => Proof::TimeOfLastWrite,
-            ("1", _) if has_full_text == "0" => Proof::Rows,
+        let proof = match (kind, is_partitioned) {
+            ("innodb", "0") if is_plain && (is_large || has_full_text == "1") => {
+                Proof::TimeOfLastWrite
+            }
+            ("innodb", _) if has_full_text == "0" => Proof::Rows,
             _ => Proof::None,
         };
         // The server would count a table's rows for the planner only some seconds later.
         let analyze =
-            if is_innodb == "1" { format!("analyze table `{name}`;") } else { String::new() };
-        parts += &line(number, &section, &survey(name, proof), &analyze);
+            if kind == "innodb" { format!("analyze table `{name}`;") } else { String::new() };
+        tables.push(name);
+        parts += &line(tables.len(), &section, &survey(name, proof), &analyze);
     }
-    Some(parts)
+    let rest = format!("{ALL_BUT_TABLES} {views} {}", statistics(&tables));
+    Some(line(0, &sections.remove("")?, &rest, "") + &parts)
+}
+
+/// What the planner knows of each table, which a rollback does not undo. Two queries for all are far quicker
+/// than two for each. Beyond 20 pages the server takes a random sample, so only sizes can be compared.
+fn statistics(tables: &[&str]) -> String {
+    let part = format!("field(cast(table_name as binary), '{}')", tables.join("', '"));
+    format!(
+        "select 'rightsize part', concat({part}, '.size'), data_length, index_length,
+             if(data_length < 20 * @@innodb_page_size, table_rows, 0)
+         from information_schema.tables where table_schema = database() and {part} > 0;
+         select 'rightsize part', concat({part}, '.indexes'), sum(crc32(concat(index_name, stat_name, stat_value)))
+         from mysql.innodb_index_stats where database_name = database() and {part} > 0
+             and coalesce(sample_size, 0) < 20
+         group by table_name;"
+    )
 }
 
 /// Where the dump has each table, and under the empty name the settings with which it begins.

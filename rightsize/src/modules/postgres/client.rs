@@ -116,6 +116,12 @@ impl Client {
                 (b'D', row) => {
                     rows.push(String::from_utf8_lossy(row.get(6..).unwrap_or_default()).into())
                 }
+                (b'E', fields) if field(&fields, b'V') == "FATAL" => {
+                    return Err(io::Error::new(
+                        io::ErrorKind::ConnectionAborted,
+                        field(&fields, b'M'),
+                    ));
+                }
                 (b'E', fields) => return Err(io::Error::other(field(&fields, b'M'))),
                 (b'Z', _) => return Ok(rows),
                 _ => {}

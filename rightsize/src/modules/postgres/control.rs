@@ -6,6 +6,7 @@ use tokio::sync::Mutex;
 
 use super::client::{Client, Login};
 use super::server::control_database;
+use crate::modules::support::is_refusal;
 
 pub(super) struct Control {
     pub(super) login: Login,
@@ -42,7 +43,7 @@ impl Control {
                     return Ok(rows);
                 }
                 // The server may have restarted since.
-                Err(_) if was_idle => {}
+                Err(error) if was_idle && !is_refusal(&error) => {}
                 Err(error) => return Err(error),
             }
         }

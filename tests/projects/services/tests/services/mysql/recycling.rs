@@ -44,6 +44,9 @@ const MENDED: &[&str] = &[
     "set timestamp = 1; update large set filler = 'other' where id = 63",
     "rename table large to swapped, larger to large, swapped to larger",
     "truncate events",
+    "insert into audit select filler from large; analyze table audit; delete from audit",
+    "begin; insert into children select 1 from large, larger; rollback",
+    "flush tables with read lock",
     "alter table parents auto_increment = 50",
     "alter table audit add column extra int",
     "create index more on heap (n)",
@@ -55,13 +58,15 @@ const NOT_MENDED: &[&str] = &[
     "create table more (n int)",
     "drop table audit",
     "drop trigger noted",
-    "create or replace view names as select 1",
+    "alter algorithm = temptable definer = test view names as select name from parents",
     "drop function answer; create function answer() returns int deterministic return 7",
     "create event later on schedule every 1 hour do delete from parents",
     "alter database collate utf8mb4_bin",
 ];
 
 const LOOK: &str = "
+    select concat_ws(' ', table_name, table_rows, data_length) from information_schema.tables
+        where table_schema = database() and table_name in ('audit', 'children') order by table_name;
     select concat_ws(' ', id, quote(name), weight + 0e0) from parents; select * from children; select * from audit;
     select * from events; select round(match (body) against ('tea'), 5) from texts; select @@collation_database;
     insert into parents (name) values ('next'); select last_insert_id(); insert into heap values (9); select * from heap;
@@ -155,6 +160,28 @@ async fn a_fork_that_another_login_could_reach_is_not_recycled() -> Result<()> {
     drop(visited);
     assert_eq!(sql(&server.url(), forks).await?, "");
     assert_eq!(sql(&server.url(), "select user from mysql.user where user like 'rz%'").await?, "");
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_prepared_transaction_that_a_test_leaves_holds_no_later_one_up() -> Result<()> {
+    let server = MySql::builder().with_init_sql("create table t (n int)").start().await?;
+    let prepare = "xa start 'left'; insert into t values (1); xa end 'left'; xa prepare 'left'";
+    sql(&server.fork().start().await?.url(), prepare).await?;
+    let next = server.fork().start().await?;
+    sql(&server.url(), "xa commit 'left'").await?;
+    assert_eq!(sql(&next.url(), "select count(*) from t").await?, "0");
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_user_who_cannot_make_accounts_gets_forks_that_are_dropped() -> Result<()> {
+    let init = "create table t (n int); revoke create user, insert, delete on *.* from test";
+    let server = MariaDb::builder().with_init_sql(init).start().await?;
+    let fork = server.fork().start().await?;
+    assert_eq!(fork.username(), "test");
+    drop(fork);
+    assert_eq!(sql(&server.url(), "show databases like 'rz_fork_%'").await?, "");
     Ok(())
 }
 
