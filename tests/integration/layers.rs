@@ -178,5 +178,6 @@ fn files_of(parent: &Path, module: &str) -> Vec<PathBuf> {
         return vec![parent.join(module).with_extension("rs")];
     };
     let names = entries.flatten().map(|entry| entry.file_name().display().to_string());
+    let names = names.filter(|name| !name.ends_with(".sh"));
     names.flat_map(|name| files_of(&parent.join(module), &name)).collect()
 }

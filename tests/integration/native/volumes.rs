@@ -47,7 +47,8 @@ fn postgres_has_its_volume_mounted_only_while_it_never_syncs() {
         ];
         let count = format!("grep -c ' {VOLUME} ' /proc/mounts || true");
         for (builder, mounts) in cases {
-            let postgres = builder.start().await?;
+            // The tmpfs keeps it from starting on a warm state's layer, where the volume is not empty.
+            let postgres = builder.with_tmpfs("/scratch").start().await?;
             assert_eq!(sh(&postgres, &count).await?, mounts);
         }
         Ok(())

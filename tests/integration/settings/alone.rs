@@ -69,6 +69,7 @@ pub(super) const ROWS: &[Row] = &[
     ("with_warm_start", || is_cached(|it| it)),
     ("with_seed_key", || is_cached(|it| it.seed(new_token).with_seed_key("v1"))),
     ("with_seed_files", || is_cached(|it| it.seed(new_token).with_seed_files("Cargo.toml"))),
+    ("with_warm_start_layer", || is_cached(ContainerBuilder::with_warm_start_layer)),
     ("with_warm_start_signal", || {
         let script =
             format!("trap 'exit 0' USR1; {}", SERVER.replace("trap exit", "trap 'exit 1'"));
