@@ -59,6 +59,8 @@ impl Login {
 pub(super) struct Client {
     pub(super) stream: BufReader<TcpStream>,
     pub(super) major_version: u32,
+    /// The session's prepared statements. Each is named after its place.
+    prepared: Vec<String>,
 }
 
 impl Client {
@@ -129,6 +131,19 @@ impl Client {
         }
     }
 
+    /// The SQL that runs a statement with these arguments, and prepares it if this session has yet to.
+    pub(super) fn prepared(&mut self, statement: &str, arguments: &[&str]) -> String {
+        let known = self.prepared.iter().position(|it| it == statement);
+        let name = format!("s{}", known.unwrap_or(self.prepared.len()));
+        let arguments: Vec<_> = arguments.iter().copied().map(literal).collect();
+        let execute = format!("execute {name}({})", arguments.join(", "));
+        if known.is_some() {
+            return execute;
+        }
+        self.prepared.push(statement.to_owned());
+        format!("prepare {name} as {statement}; {execute}")
+    }
+
     async fn prove(&mut self, password: &str) -> io::Result<()> {
         let introduction = scram::introduction(&random_hex());
         let first = format!("n,,{introduction}");
@@ -154,7 +169,8 @@ impl Client {
         database: &str,
         settings: &[&str],
     ) -> io::Result<Self> {
-        let mut client = Self { stream: BufReader::new(stream), major_version: 0 };
+        let mut client =
+            Self { stream: BufReader::new(stream), major_version: 0, prepared: Vec::new() };
         let mut body = PROTOCOL_3_0.to_be_bytes().to_vec();
         let session = ["user", &login.user, "database", database, "client_encoding", "UTF8"];
         body.extend(terminated(&[&session, settings, &[""]].concat()));

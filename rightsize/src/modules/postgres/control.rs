@@ -28,6 +28,15 @@ impl Control {
         &self,
         sql: impl Fn(u32) -> String,
     ) -> io::Result<Vec<String>> {
+        self.run(|client| sql(client.major_version)).await
+    }
+
+    /// Like [`query`](Self::query), for a statement with `$1` and so on, which each session plans once.
+    pub(super) async fn call(&self, sql: &str, arguments: &[&str]) -> io::Result<Vec<String>> {
+        self.run(|client| client.prepared(sql, arguments)).await
+    }
+
+    async fn run(&self, sql: impl Fn(&mut Client) -> String) -> io::Result<Vec<String>> {
         loop {
             let idle = self.idle_clients.lock().await.pop();
             let was_idle = idle.is_some();
@@ -37,7 +46,8 @@ impl Control {
                     Client::connect(&self.login, control_database(&self.login.database)).await?
                 }
             };
-            match client.query(&sql(client.major_version)).await {
+            let sql = sql(&mut client);
+            match client.query(&sql).await {
                 Ok(rows) => {
                     self.idle_clients.lock().await.push(client);
                     return Ok(rows);

@@ -85,7 +85,7 @@ impl Forks {
     }
 
     async fn open(&self, name: &str) -> io::Result<()> {
-        self.control.query(&databases::inherit(TEMPLATE, name, true)).await.map(drop)
+        databases::inherit(&self.control, TEMPLATE, name, true).await
     }
 
     fn remove_in_background(self: &Arc<Self>, removal: Removal) -> JoinHandle<()> {

@@ -47,8 +47,8 @@ pub(super) async fn set_aside(control: &Control, fork: &str) -> io::Result<bool>
     // A limit of -2 marks it as invalid. Its claims on roles go now, so that those can be dropped.
     let sql = format!(
         "with used as (
-             update pg_database fork set datname = 'rz_used_{}', datconnlimit = -2
-             where datname = {} and not datistemplate and {IS_ALLOWED}
+             update pg_database fork set datname = $2, datconnlimit = -2
+             where datname = $1 and not datistemplate and {IS_ALLOWED}
              and exists (select from pg_database where datname = '{SHELL}')
              and (select count(*) from pg_database where {IS_USED}) < {USED_LIMIT}
              and not exists (select from pg_get_replication_slots() where datoid = fork.oid)
@@ -59,23 +59,20 @@ pub(super) async fn set_aside(control: &Control, fork: &str) -> io::Result<bool>
              delete from pg_shdepend where dbid = (table used)
              or (dbid, classid, objid) = (0, 'pg_database'::regclass, (table used))
          )
-         table used",
-        random_hex(),
-        literal(fork)
+         table used"
     );
-    Ok(!control.query(&sql).await?.is_empty())
+    Ok(!control.call(&sql, &[fork, &format!("rz_used_{}", random_hex())]).await?.is_empty())
 }
 
 /// Takes a used fork in one statement, so the processes of a run need agree on nothing but the server.
 pub(super) async fn take(control: &Control) -> io::Result<Option<Husk>> {
     let sql = format!(
-        "update pg_database set datname = 'rz_husk_{}'
+        "update pg_database set datname = $1
          where oid = (select oid from pg_database where {IS_USED} limit 1 for update skip locked)
          and {IS_ALLOWED}
-         returning datname",
-        random_hex()
+         returning datname"
     );
-    Ok(control.query(&sql).await?.pop().map(Husk))
+    Ok(control.call(&sql, &[&format!("rz_husk_{}", random_hex())]).await?.pop().map(Husk))
 }
 
 /// Makes `fork`, which is then as a new copy of the template would be.

@@ -18,10 +18,10 @@ for file in $(find . -mtime -3650); do
   fi
 done
 
-[ -z "$added" ] || rm $added
+# ext4 would write a file that `cp` has emptied and filled again to the disk at once.
+[ -z "$added$restore" ] || rm -f $added $restore
 cd "$template"
-# ext4 would write a file that has been emptied and filled again to the disk at once.
-[ -z "$restore" ] || cp --remove-destination $restore "../$used"
+[ -z "$restore" ] || cp $restore "../$used"
 cd "../$used"
 $backdate . $restore
 [ ! -e "../$fork" ]

@@ -86,7 +86,7 @@ async fn freeze(control: &Control) -> io::Result<()> {
     databases::close(control, source).await?;
     databases::copy(control, source, TEMPLATE).await?;
     databases::open(control, source).await?;
-    control.query(&databases::inherit(source, TEMPLATE, false)).await?;
+    databases::inherit(control, source, TEMPLATE, false).await?;
     let make_shell = format!(
         "with shell as (
              insert into pg_database select shell.*
@@ -113,8 +113,8 @@ async fn has_unlogged_rows(Control { login, .. }: &Control) -> io::Result<bool> 
 
 /// Fails if the template has lost rows.
 pub(super) async fn check(control: &Control) -> Result<(), BoxError> {
-    let crash = format!("select where pg_relation_size(to_regclass('{CRASH_WITNESS}')) = 0");
-    if control.query(&crash).await?.is_empty() {
+    let crash = "select where pg_relation_size(to_regclass($1)) = 0";
+    if control.call(crash, &[CRASH_WITNESS]).await?.is_empty() {
         return Ok(());
     }
     let problem = "the server has crashed, and its recovery has emptied the unlogged tables \
