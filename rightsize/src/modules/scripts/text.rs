@@ -84,5 +84,5 @@ pub(in crate::modules) fn without_comments(sql: &[u8]) -> Vec<u8> {
 }
 
 pub(super) fn is_in_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | 0x80..)
 }
