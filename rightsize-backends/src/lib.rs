@@ -19,8 +19,8 @@ pub use api::output::{Captured, Chunk, Chunks, LogRange, Stream};
 pub use api::platform::Platform;
 pub use api::reference::Reference;
 pub use api::spec::{
-    BuildSpec, ContainerSpec, ExecSpec, HOST_ALIAS, Labels, Layer, Mount, Port, Protocol,
-    PullPolicy, ReadOnlyCopy, Signal, Tmpfs,
+    BuildSpec, ContainerSpec, ExecSpec, ExtraNetwork, HOST_ALIAS, Labels, Layer, Mount, Port,
+    Protocol, PullPolicy, ReadOnlyCopy, Signal, Tmpfs, VOLUME_ROOT, VolumeMount, VolumeSpec,
 };
 pub use api::status::{Changes, Exit, ImageInfo, Orphans, PullProgress, Socket, State};
 pub use async_trait::async_trait;

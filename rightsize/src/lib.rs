@@ -38,6 +38,8 @@ mod image;
 
 mod network;
 
+mod volume;
+
 mod container;
 
 mod start;
@@ -69,6 +71,7 @@ pub use network::Network;
 pub use rightsize_backends::{Capabilities, Failure, FailureKind, PullPolicy, Signal};
 pub use spec::{Files, Image};
 pub use start::{MappedPorts, Twins};
+pub use volume::Volume;
 
 /// Declares fixtures: types that tests ask for by reference.
 ///

@@ -17,6 +17,7 @@ const RIGHTSIZE: &[&str] = &[
     "spec",
     "image",
     "network",
+    "volume",
     "container",
     "start",
     "builder",

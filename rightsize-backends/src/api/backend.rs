@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use crate::{
     BuildSpec, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit, Failure,
     ImageInfo, Labels, Layer, LogRange, Orphans, Platform, PullProgress, Reference, Result, Signal,
-    Socket, State,
+    Socket, State, VolumeSpec,
 };
 
 /// One way of running containers.
@@ -34,6 +34,7 @@ use crate::{
 /// | with [`changes`](Capabilities::changes) | `changes` |
 /// | with [`layers`](Capabilities::layers) | `has_layer` |
 /// | with [`pause`](Capabilities::pause) | `set_paused` |
+/// | with [`shared_volumes`](Capabilities::shared_volumes) | `create_volume`, `remove_volume` |
 /// | with [`image_builds`](Capabilities::image_builds) | `build_image`, `export_image` |
 /// | with [`checkpoint`](Capabilities::checkpoint) | `checkpoint_reference`, `capture`, `has_checkpoint`, `remove_checkpoint`, `export_checkpoint`, `import_checkpoint` |
 /// | for a backend that is not simply this machine | `host`, `publishes_to_all`, `endpoint`, `architecture`, `find_image_for`, `pull_image_for`, `adopt` |
@@ -154,6 +155,22 @@ pub trait Backend: Send + Sync + 'static {
         Err(Failure::unsupported("pausing"))
     }
 
+    // ---- Capability `shared_volumes` ----
+
+    /// Creates a volume. Calls for one name never overlap, and a second does nothing.
+    ///
+    /// Needed for [`Capabilities::shared_volumes`].
+    async fn create_volume(&self, _spec: VolumeSpec) -> Result<()> {
+        Err(Failure::unsupported("shared volumes"))
+    }
+
+    /// Removes a volume whose containers are gone, and tells whether it existed.
+    ///
+    /// Needed for [`Capabilities::shared_volumes`].
+    async fn remove_volume(&self, _name: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     // ---- Capability `image_builds` ----
 
     /// Builds an image, and reports the name of each step. A failure shows its step's output.
@@ -185,7 +202,7 @@ pub trait Backend: Send + Sync + 'static {
     }
 
     /// Stores a running container's files, including its volumes and start-time copies but neither
-    /// its mounts nor its tmpfs. What `reference` held before is replaced only on success.
+    /// its mounts, its shared volumes nor its tmpfs. What `reference` held before is replaced only on success.
     ///
     /// Needed for [`Capabilities::checkpoint`].
     async fn capture(&self, _spec: &ContainerSpec, _reference: &str) -> Result<()> {
@@ -276,8 +293,8 @@ pub trait Backend: Send + Sync + 'static {
 
     // ---- Optional: cleanup and repair ----
 
-    /// A command that removes what its last two arguments name: `container NAME`, `network NAME`
-    /// or `checkpoint REFERENCE`.
+    /// A command that removes what its last two arguments name: `container NAME`, `network NAME`,
+    /// `volume NAME` or `checkpoint REFERENCE`.
     ///
     /// The keeper runs before `main` and cannot see registered drivers, so it cleans up after them
     /// with this. Without it, what a killed process leaves waits for the next run's sweep.
@@ -285,7 +302,7 @@ pub trait Backend: Send + Sync + 'static {
         None
     }
 
-    /// Labels for a run's container, network or unnamed checkpoint of this name, by which
+    /// Labels for a run's container, network, volume or unnamed checkpoint of this name, by which
     /// [`orphans`](Self::orphans) can tell when the place where this process runs is gone, such as
     /// a CI job's container. [`capture`](Self::capture) gets a checkpoint's in its spec.
     fn orphan_labels(&self, _name: &str) -> Labels {

@@ -16,6 +16,14 @@ pub struct Capabilities {
     pub pause: bool,
     /// A path of this machine can be mounted live.
     pub host_mounts: bool,
+    /// Such a mount can be read-only.
+    pub read_only_mounts: bool,
+    /// Containers can share a volume.
+    pub shared_volumes: bool,
+    /// A container can be given a volume of its own.
+    pub anonymous_volumes: bool,
+    /// A container can be on several networks.
+    pub extra_networks: bool,
     /// A container can call this machine's loopback.
     pub host_access: bool,
     /// UDP ports can be published.
@@ -32,6 +40,8 @@ pub struct Capabilities {
     pub network_disabled: bool,
     /// The size of `/dev/shm` can be set, though the other options of an engine may not.
     pub shm_size: bool,
+    /// The host name and lines of `/etc/hosts` can be set, though the other options of an engine may not.
+    pub host_names: bool,
     /// Labels, privileges, ulimits and the other options of a container engine can be set.
     pub engine_options: bool,
     /// Dockerfiles can be built. Without this, another backend builds them for this one.

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 /// A setting that only a container engine has, as the flag of `docker run` that it names.
 ///
 /// A driver sees these only if it claims [`engine_options`](crate::Capabilities::engine_options).
-/// One that claims [`shm_size`](crate::Capabilities::shm_size) sees that option too.
+/// One that claims [`shm_size`](crate::Capabilities::shm_size) or
+/// [`host_names`](crate::Capabilities::host_names) sees those options too.
 /// Of two that set the same thing, the later wins.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,4 +40,10 @@ pub enum EngineOption {
     HostCgroupNamespace(bool),
     /// `--interactive`
     OpenStdin,
+    /// `--add-host`, with this name for `host-gateway`.
+    HostGateway(String),
+    /// `--init`
+    Init,
+    /// `--sysctl`, with its name and value.
+    Sysctl(String, String),
 }

@@ -1,6 +1,7 @@
 //! What a driver is asked to do, as plain data. All of it is validated before a driver sees it.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -11,7 +12,10 @@ use crate::Platform;
 /// The name under which a container reaches [`ContainerSpec::host_access`].
 pub const HOST_ALIAS: &str = "host.rightsize.internal";
 
-/// Labels for a container or network, where the backend has such a thing.
+/// The directory under which the archive of a new volume has its files.
+pub const VOLUME_ROOT: &str = "/rightsize-volume";
+
+/// Labels for a container, network or volume, where the backend has such a thing.
 pub type Labels = BTreeMap<String, String>;
 
 /// Everything that defines a container.
@@ -49,10 +53,16 @@ pub struct ContainerSpec {
     pub network: Option<String>,
     /// Further names on that network.
     pub aliases: Vec<String>,
+    /// The networks to join besides that one, which exist.
+    pub extra_networks: Vec<ExtraNetwork>,
     /// Files to have in place before the first instruction.
     pub copies: Vec<ReadOnlyCopy>,
-    /// Paths of this machine to mount read-write.
+    /// Paths of this machine to mount.
     pub mounts: Vec<Mount>,
+    /// Volumes to mount, which exist.
+    pub volumes: Vec<VolumeMount>,
+    /// Directories to treat like the image's own volumes.
+    pub anonymous_volumes: Vec<String>,
     /// Directories to keep in memory. Anyone may write and execute there.
     pub tmpfs: Vec<Tmpfs>,
     /// The workload does not sync files in its image's volumes. A driver may use that for speed.
@@ -69,6 +79,31 @@ pub struct ContainerSpec {
     pub network_disabled: bool,
     /// What only a container engine can be asked for, in the order in which it was.
     pub engine_options: Vec<crate::EngineOption>,
+}
+
+impl ContainerSpec {
+    /// The name of each network to join, with the aliases on it.
+    pub fn networks(&self) -> impl Iterator<Item = (&str, &[String])> {
+        let first = self.network.iter().map(|name| (&**name, &*self.aliases));
+        first.chain(self.extra_networks.iter().map(|it| (&*it.name, &*it.aliases)))
+    }
+}
+
+/// A container's place on a second or later network.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ExtraNetwork {
+    /// The network's name.
+    pub name: String,
+    /// Further names of the container on it.
+    pub aliases: Vec<String>,
+}
+
+impl ExtraNetwork {
+    #[doc(hidden)]
+    pub fn new(name: String, aliases: Vec<String>) -> Self {
+        Self { name, aliases }
+    }
 }
 
 /// When an image is pulled. For a Dockerfile, it applies to the images that that starts from.
@@ -146,7 +181,7 @@ impl Layer {
     }
 }
 
-/// A live, read-write view of a path of this machine.
+/// A live view of a path of this machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Mount {
@@ -154,13 +189,44 @@ pub struct Mount {
     pub host_path: PathBuf,
     /// An absolute, normalised path.
     pub guest_path: String,
+    /// Set only for a backend that claims [`read_only_mounts`](crate::Capabilities::read_only_mounts).
+    #[serde(default)]
+    pub is_read_only: bool,
 }
 
 impl Mount {
     #[doc(hidden)]
-    pub fn new(host_path: PathBuf, guest_path: String) -> Self {
-        Self { host_path, guest_path }
+    pub fn new(host_path: PathBuf, guest_path: String, is_read_only: bool) -> Self {
+        Self { host_path, guest_path, is_read_only }
     }
+}
+
+/// A directory that containers can share.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct VolumeSpec {
+    /// Unique on this backend.
+    pub name: String,
+    /// Says whose volume this is.
+    pub labels: Labels,
+    /// An archive of the files that it starts with, which are under [`VOLUME_ROOT`].
+    pub content: Option<File>,
+    /// An image that is present, for a backend that needs a container to reach a volume.
+    pub image: String,
+}
+
+/// A volume's place in a container.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct VolumeMount {
+    /// The volume's name.
+    pub name: String,
+    /// An absolute, normalised path.
+    pub guest_path: String,
+    /// Whether this container cannot write to it.
+    pub is_read_only: bool,
+    /// Whether the volume, if it is empty, first gets what the image has at that path, with its owner.
+    pub takes_image_files: bool,
 }
 
 /// A directory in memory, empty at each start.

@@ -88,6 +88,8 @@ pub struct Orphans {
     pub containers: Vec<String>,
     /// Those that only such containers can be on.
     pub networks: Vec<String>,
+    /// Those that only such containers can have mounted.
+    pub volumes: Vec<String>,
     /// The references of unnamed ones.
     pub checkpoints: Vec<String>,
 }
@@ -124,6 +126,8 @@ pub struct ImageInfo {
     pub env: Vec<String>,
     /// Its `CMD`. Empty if the backend cannot tell.
     pub command: Vec<String>,
+    /// Those of its `EXPOSE`, each as `80/tcp`. Empty if the backend cannot tell.
+    pub ports: Vec<String>,
 }
 
 /// How far a pull has come, in bytes.

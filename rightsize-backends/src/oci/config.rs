@@ -20,6 +20,8 @@ pub(crate) struct Config {
     pub(crate) user: String,
     #[serde(deserialize_with = "or_default")]
     pub(crate) volumes: BTreeMap<String, serde_json::Value>,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) exposed_ports: BTreeMap<String, serde_json::Value>,
     working_dir: Option<String>,
     stop_signal: Option<String>,
     healthcheck: Option<Healthcheck>,
@@ -51,6 +53,8 @@ impl Config {
             self.user = user.clone();
         }
         self.working_dir = spec.workdir.clone().or(self.working_dir.take());
+        let volumes = spec.anonymous_volumes.iter().cloned();
+        self.volumes.extend(volumes.map(|path| (path, serde_json::json!({}))));
         self.env.extend(spec.env.iter().map(|(key, value)| format!("{key}={value}")));
     }
 

@@ -11,7 +11,8 @@ use crate::host;
 
 const BUFFER: usize = 1 << 18;
 
-/// Writes an archive to be unpacked at a guest's `/`. What it takes from this machine is root's.
+/// Writes an archive to be unpacked at a guest's `/`. What it takes from this machine is root's,
+/// unless an owner is given.
 pub struct Packer<W: Write = BufWriter<File>>(Builder<W>);
 
 impl Packer {
@@ -51,8 +52,21 @@ impl<W: Write> Packer<W> {
 
     /// Adds a file, a link, or a directory without its content.
     pub fn entry(&mut self, path: &str, mode: u32, source: &Path) -> io::Result<()> {
+        self.owned_entry(path, mode, (0, 0), source)
+    }
+
+    /// Like [`entry`](Self::entry), for another user and group than root.
+    pub fn owned_entry(
+        &mut self,
+        path: &str,
+        mode: u32,
+        (uid, gid): (u32, u32),
+        source: &Path,
+    ) -> io::Result<()> {
         let metadata = source.symlink_metadata()?;
         let mut header = header(EntryType::Regular, mode, 0);
+        header.set_uid(uid.into());
+        header.set_gid(gid.into());
         let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
         header.set_mtime(modified.as_secs());
         if metadata.is_symlink() {

@@ -15,15 +15,32 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Sets the name that the container knows itself by. Others reach it by an
-    /// [alias](Self::with_network_alias).
+    /// [alias](Self::with_network_alias). The native backend [has this one](crate::Capabilities::host_names) too.
     pub fn with_hostname(self, name: impl AsRef<str>) -> Self {
         self.with_option(EngineOption::Hostname(name.as_ref().into()))
     }
 
-    /// Adds a line to its `/etc/hosts`.
+    /// Adds a line to its `/etc/hosts`. The native backend [has this one](crate::Capabilities::host_names) too.
     #[doc(alias = "with_host")]
     pub fn with_hosts_entry(self, name: impl AsRef<str>, address: impl Into<IpAddr>) -> Self {
         self.with_option(EngineOption::Host(name.as_ref().into(), address.into()))
+    }
+
+    /// Makes a name, such as `host.docker.internal`, lead to the engine's machine. On Linux that reaches
+    /// no server which listens on the loopback alone, as [`with_access_to_host`](Self::with_access_to_host) does.
+    pub fn with_host_gateway(self, name: impl AsRef<str>) -> Self {
+        self.with_option(EngineOption::HostGateway(name.as_ref().into()))
+    }
+
+    /// Runs the workload under the engine's init, which passes signals on and reaps orphans. The other
+    /// backends always have one.
+    pub fn with_init(self) -> Self {
+        self.with_option(EngineOption::Init)
+    }
+
+    /// Sets a kernel parameter of its namespaces, such as `net.core.somaxconn`.
+    pub fn with_sysctl(self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        self.with_option(EngineOption::Sysctl(name.as_ref().trim().into(), value.as_ref().into()))
     }
 
     /// Sets a resource limit, such as `nofile`. -1 means none.

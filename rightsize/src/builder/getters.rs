@@ -1,7 +1,7 @@
 //! What has been set so far, for a module that adjusts it.
 
 use super::ContainerBuilder;
-use crate::{Image, Result};
+use crate::{Image, Result, Wait};
 
 /// These tell what has been set on this builder. Only in an [adjustment](Self::with_adjustment)
 /// does that include the module's defaults.
@@ -22,6 +22,23 @@ impl<M> ContainerBuilder<M> {
     /// The image's own command. It is known where [its variables](Self::image_env) are, and else empty.
     pub fn image_command(&self) -> &[String] {
         &self.request.image_info.command
+    }
+
+    /// The TCP ports of the image's `EXPOSE`. They are known where [its variables](Self::image_env) are.
+    pub fn image_ports(&self) -> Vec<u16> {
+        let number = |port: &String| port.trim_end_matches("/tcp").parse().ok();
+        self.request.image_info.ports.iter().filter_map(number).collect()
+    }
+
+    /// The test of the image's `HEALTHCHECK`, which begins with `CMD`, `CMD-SHELL` or `NONE`. It is known
+    /// where [its variables](Self::image_env) are, and else empty.
+    pub fn image_healthcheck(&self) -> &[String] {
+        &self.request.image_info.healthcheck
+    }
+
+    /// The conditions for being ready.
+    pub fn waits(&self) -> &[Wait] {
+        &self.request.waits
     }
 
     /// The image.

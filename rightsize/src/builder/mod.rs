@@ -6,7 +6,9 @@ mod hooks;
 mod module;
 mod seeds;
 mod setters;
+mod storage;
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
@@ -32,6 +34,8 @@ pub struct ContainerBuilder<M = Plain> {
     is_key_open: bool,
     /// Its settings join the request at the start too, under those that are made on the builder.
     checkpoint: Option<Checkpoint>,
+    /// The variables that `without_env` has named, which no later `with_defaults` brings back.
+    taken_back: BTreeSet<String>,
 }
 
 /// A [`Hook`] that has yet to be given its module.
@@ -57,6 +61,17 @@ impl ContainerBuilder {
     }
 }
 
+impl<M> ContainerBuilder<M> {
+    /// Lays another builder's settings under this one's, which replace single values and add to lists.
+    pub fn with_defaults(mut self, defaults: ContainerBuilder) -> Self {
+        let defaults = self.taken_back.iter().fold(defaults, ContainerBuilder::without_env);
+        let defaults = defaults.own_request();
+        self.is_key_open &= !defaults.has_unkeyed_seed();
+        self.request = self.request.over(defaults);
+        self
+    }
+}
+
 impl<M: Module> ContainerBuilder<M> {
     /// Describes a container of a module. Its settings go on top of the module's defaults.
     pub fn for_module(module: M) -> Self {
@@ -66,6 +81,7 @@ impl<M: Module> ContainerBuilder<M> {
             seeds: Vec::new(),
             is_key_open: false,
             checkpoint: None,
+            taken_back: BTreeSet::new(),
         }
     }
 

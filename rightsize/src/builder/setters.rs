@@ -1,12 +1,13 @@
 //! The builder's plain settings.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rightsize_backends::ExtraNetwork;
+
 use super::ContainerBuilder;
-use crate::spec::{FileCopy, Mount, Tmpfs, strings};
-use crate::{Checkpoint, Files, Image, MappedPorts, Network, PullPolicy, Wait};
+use crate::spec::strings;
+use crate::{Checkpoint, Image, MappedPorts, Network, PullPolicy, Wait};
 
 impl<M> ContainerBuilder<M> {
     /// Replaces the image.
@@ -64,6 +65,7 @@ impl<M> ContainerBuilder<M> {
         self.request.default_passwords.remove(name.as_ref());
         self.checkpoint.iter_mut().for_each(|checkpoint| checkpoint.forget_variable(name.as_ref()));
         self.request.spec.workload.env.remove(name.as_ref());
+        self.taken_back.insert(name.as_ref().to_owned());
         self
     }
 
@@ -114,6 +116,12 @@ impl<M> ContainerBuilder<M> {
         self
     }
 
+    /// Like [`with_fixed_port`](Self::with_fixed_port), for a UDP port.
+    pub fn with_fixed_udp_port(mut self, host_port: u16, port: u16) -> Self {
+        self.request.spec.ports.fixed_udp.insert(port, host_port);
+        self.with_exposed_udp_port(port)
+    }
+
     /// Adds settings that depend on the host ports, for a server that must advertise its address.
     ///
     /// `set` runs again if a port turns out to be taken. What it sets is not hashed.
@@ -140,7 +148,19 @@ impl<M> ContainerBuilder<M> {
     /// Joins a network.
     pub fn with_network(mut self, network: &Network) -> Self {
         self.request.spec.networking.network = Some(network.name().to_owned());
-        self.request.network = Some(network.clone());
+        self.request.networks.push(network.clone());
+        self
+    }
+
+    /// Joins a network besides any others, with names by which the members of this one reach it.
+    pub fn with_extra_network(
+        mut self,
+        network: &Network,
+        aliases: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Self {
+        let extra = ExtraNetwork::new(network.name().to_owned(), strings(aliases));
+        self.request.spec.networking.extra_networks.push(extra);
+        self.request.networks.push(network.clone());
         self
     }
 
@@ -162,57 +182,6 @@ impl<M> ContainerBuilder<M> {
     /// [cannot](crate::Capabilities::network_disabled) refuses to start it.
     pub fn with_network_disabled(mut self) -> Self {
         self.request.spec.networking.is_disabled = true;
-        self
-    }
-
-    /// Copies a file or directory in before the first instruction, read-only.
-    pub fn with_copy_file(self, path: impl AsRef<Path>, guest_path: impl AsRef<str>) -> Self {
-        self.with_copy(Files::from_path(path), guest_path)
-    }
-
-    /// Puts a read-only file with this content in place before the first instruction.
-    pub fn with_copy_content(
-        self,
-        content: impl Into<Vec<u8>>,
-        guest_path: impl AsRef<str>,
-    ) -> Self {
-        self.with_copy(Files::from_bytes(content), guest_path)
-    }
-
-    /// Copies [`Files`] in before the first instruction, for a mode or a writable copy.
-    #[doc(alias = "with_copy_to", alias = "with_copy_file_to_container")]
-    pub fn with_copy(mut self, files: Files, guest_path: impl AsRef<str>) -> Self {
-        let guest_path = guest_path.as_ref().to_owned();
-        self.request.spec.storage.copies.push(FileCopy { guest_path, files });
-        self
-    }
-
-    /// Mounts a file or directory of this machine, read-write and live.
-    pub fn with_mount(mut self, path: impl AsRef<Path>, guest_path: impl AsRef<str>) -> Self {
-        let (host_path, guest_path) = (path.as_ref().to_owned(), guest_path.as_ref().to_owned());
-        self.request.spec.storage.mounts.push(Mount { host_path, guest_path });
-        self
-    }
-
-    /// Promises that the workload does not sync the files in its image's volumes, like a database
-    /// with `fsync=off`. The native backend then makes each empty volume a mount, where creating
-    /// files is faster and a sync slower. Other backends ignore it.
-    pub fn with_unsynced_volumes(mut self) -> Self {
-        self.request.spec.storage.unsynced_volumes = true;
-        self
-    }
-
-    /// Keeps a directory in memory. It is empty at each start.
-    pub fn with_tmpfs(mut self, guest_path: impl AsRef<str>) -> Self {
-        let guest_path = guest_path.as_ref().to_owned();
-        self.request.spec.storage.tmpfs.push(Tmpfs { guest_path, size_mb: None });
-        self
-    }
-
-    /// Like [`with_tmpfs`](Self::with_tmpfs), with a capacity.
-    pub fn with_tmpfs_mb(mut self, guest_path: impl AsRef<str>, megabytes: u64) -> Self {
-        let guest_path = guest_path.as_ref().to_owned();
-        self.request.spec.storage.tmpfs.push(Tmpfs { guest_path, size_mb: Some(megabytes) });
         self
     }
 
@@ -247,6 +216,27 @@ impl<M> ContainerBuilder<M> {
     /// How long the waits may take: 120 seconds unless set. Pulls and seeds do not count.
     pub fn with_startup_timeout(mut self, timeout: Duration) -> Self {
         self.request.spec.startup_timeout = Some(timeout);
+        self
+    }
+
+    /// Counts it as ready if its workload exits with 0 before its waits have passed, as a job does.
+    pub fn allow_completion(mut self) -> Self {
+        self.request.spec.may_complete = true;
+        self
+    }
+
+    /// Runs a workload that exits before it is ready again, for as long as `allows` says so.
+    ///
+    /// `allows` is given the number of restarts so far. The pauses grow from 0.1 to 2 seconds. The
+    /// container keeps its files, on a backend that can [restart](crate::Capabilities::restart).
+    pub fn with_restart_if(mut self, allows: impl Fn(u32) -> bool + Send + Sync + 'static) -> Self {
+        self.request.restart_rule = Some(Arc::new(allows));
+        self
+    }
+
+    /// Says what messages and the `rightsize` command call it. In a fixture it is `Fixture.name`.
+    pub fn with_display_name(mut self, name: impl AsRef<str>) -> Self {
+        self.request.spec.display_name = Some(name.as_ref().to_owned());
         self
     }
 

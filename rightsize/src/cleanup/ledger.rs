@@ -18,16 +18,19 @@ use crate::{Error, Result};
 pub(crate) enum Kind {
     Container,
     Network,
+    Volume,
     Checkpoint,
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 3] = [Self::Container, Self::Network, Self::Checkpoint];
+    pub(crate) const ALL: [Self; 4] =
+        [Self::Container, Self::Network, Self::Volume, Self::Checkpoint];
 
     pub(crate) fn noun(self) -> &'static str {
         match self {
             Self::Container => "container",
             Self::Network => "network",
+            Self::Volume => "volume",
             Self::Checkpoint => "checkpoint",
         }
     }
@@ -36,6 +39,7 @@ impl Kind {
         match self {
             Self::Container => "sandboxes",
             Self::Network => "networks",
+            Self::Volume => "volumes",
             Self::Checkpoint => "checkpoints",
         }
     }

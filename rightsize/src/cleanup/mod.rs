@@ -4,6 +4,7 @@
 //! still listed, the keeper does so after any other, and if the keeper dies too, the next run's
 //! sweep does.
 
+mod common;
 mod deferred;
 mod exit;
 mod keeper;
@@ -20,6 +21,7 @@ use std::sync::LazyLock;
 use rightsize_backends::Capabilities;
 use tokio::sync::OnceCell;
 
+pub(crate) use self::common::{Common, Usage};
 use self::deferred::Deferred;
 pub(crate) use self::deferred::{defer, expect_deferrals};
 pub use self::exit::ExitDelay;

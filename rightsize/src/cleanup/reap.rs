@@ -74,6 +74,7 @@ impl Remover {
         match (self, kind) {
             (Self::Backend(backend), Kind::Container) => backend.remove(name).await,
             (Self::Backend(backend), Kind::Network) => backend.remove_network(name).await,
+            (Self::Backend(backend), Kind::Volume) => backend.remove_volume(name).await,
             (Self::Backend(backend), Kind::Checkpoint) => {
                 backend.remove_checkpoint(name).await.map(|()| true)
             }

@@ -44,8 +44,9 @@ pub(crate) async fn reap_orphans(
     connection: &Connection,
 ) -> Result<Vec<(Kind, String, Result<bool, Failure>)>, Failure> {
     let (remover, mut removals) = (Remover::Backend(Arc::clone(&connection.backend)), Vec::new());
-    let Orphans { containers, networks, checkpoints, .. } = connection.backend.orphans().await?;
-    for (kind, names) in Kind::ALL.into_iter().zip([containers, networks, checkpoints]) {
+    let Orphans { containers, networks, volumes, checkpoints, .. } =
+        connection.backend.orphans().await?;
+    for (kind, names) in Kind::ALL.into_iter().zip([containers, networks, volumes, checkpoints]) {
         for name in names.into_iter().filter(|name| reap::is_ours(kind, name)) {
             let outcome = remover.remove(kind, &name).await;
             removals.push((kind, name, outcome));

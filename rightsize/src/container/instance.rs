@@ -20,7 +20,7 @@ pub(crate) struct Instance {
     /// The image as the user wrote it.
     pub(crate) image: String,
     fixture: Option<&'static str>,
-    /// Its fixture's name, with its place in an array.
+    /// Its fixture's name, with its place in an array and its display name.
     pub(super) fixture_label: Option<String>,
     pub(crate) readiness: Readiness,
     pub(crate) lifecycle: Lifecycle,
@@ -34,15 +34,20 @@ impl Instance {
         connection: &'static Connection,
         spec: ContainerSpec,
         image: String,
+        display_name: Option<&str>,
         readiness: Readiness,
         owner: Owner,
     ) -> Arc<Self> {
+        let fixture_label = match (Scope::current().and_then(|scope| scope.label()), display_name) {
+            (Some(fixture), Some(name)) => Some(format!("{fixture}.{name}")),
+            (fixture, name) => fixture.or(name.map(str::to_owned)),
+        };
         Arc::new(Self {
             connection,
             spec,
             image,
             fixture: Scope::current_fixture(),
-            fixture_label: Scope::current().and_then(|scope| scope.label()),
+            fixture_label,
             readiness,
             lifecycle: Lifecycle::default(),
             ownership: Ownership::new(owner),

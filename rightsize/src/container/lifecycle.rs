@@ -88,6 +88,14 @@ impl Instance {
         runtime::run_cancellable(state).await.map_err(|failure| self.failed("inspect", failure))
     }
 
+    /// Whether it is gone, or has exited when it was meant to keep running.
+    pub(crate) async fn has_died(self: &Arc<Self>) -> bool {
+        match self.state().await {
+            Ok(Some(State::Exited(exit))) => !(self.readiness.may_complete && exit.code == 0),
+            state => matches!(state, Ok(None)),
+        }
+    }
+
     /// Lets a checkpoint end first, for which a backend may have paused it.
     pub(crate) async fn ensure_running(self: &Arc<Self>) -> Result<()> {
         self.ensure_present()?;
@@ -111,7 +119,7 @@ impl Instance {
         let Lifecycle { is_self_contained, is_past_its_test, .. } = &self.lifecycle;
         is_self_contained.load(Relaxed)
             && is_past_its_test.load(Relaxed)
-            && self.ownership.network().is_none_or(|network| network.is_one_tests())
+            && self.ownership.has_nothing_in_common_with_other_tests()
     }
 
     /// Like [`stop`](Self::stop), but it does not wait for the backend.
@@ -151,9 +159,6 @@ impl Instance {
         let (connection, staged) = (self.connection, name.clone());
         runtime::run_blocking(move || connection.remove_staged(&staged)).await;
         Ledger::of_process().remove(Kind::Container, name);
-        match self.ownership.take_membership() {
-            Some(membership) => membership.leave().await,
-            None => Ok(()),
-        }
+        self.ownership.let_go().await
     }
 }

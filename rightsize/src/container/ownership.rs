@@ -1,14 +1,17 @@
 //! Who removes a container, and who may disturb it.
 
+use std::mem;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use futures_util::future::join_all;
+
 use super::Instance;
-use crate::cleanup::{Kind, Ledger};
+use crate::cleanup::{Kind, Ledger, Usage};
 use crate::context::Run;
 use crate::host::{lock, timings};
-use crate::network::Membership;
-use crate::{Error, Network, Result};
+use crate::network::{Alias, Membership};
+use crate::{Error, Result};
 
 /// Who removes a container.
 #[derive(Clone)]
@@ -23,14 +26,21 @@ pub(crate) enum Owner {
 
 pub(crate) struct Ownership {
     owner: Mutex<Owner>,
-    /// Its place on a network, which goes to whoever gets the container.
-    membership: Mutex<Option<Membership>>,
+    holdings: Mutex<Holdings>,
     is_shared: AtomicBool,
+}
+
+/// What goes to whoever gets the container.
+#[derive(Default)]
+struct Holdings {
+    aliases: Vec<Alias>,
+    /// Of its networks and volumes.
+    usages: Vec<Usage>,
 }
 
 impl Ownership {
     pub(super) fn new(owner: Owner) -> Self {
-        Self { owner: Mutex::new(owner), membership: Mutex::default(), is_shared: false.into() }
+        Self { owner: Mutex::new(owner), holdings: Mutex::default(), is_shared: false.into() }
     }
 
     pub(crate) fn owner(&self) -> Owner {
@@ -42,16 +52,25 @@ impl Ownership {
         *lock(&self.owner) = Owner::Nobody;
     }
 
-    pub(crate) fn set_membership(&self, membership: Membership) {
-        *lock(&self.membership) = Some(membership);
+    pub(crate) fn add_membership(&self, Membership { usage, aliases }: Membership) {
+        lock(&self.holdings).aliases.extend(aliases);
+        self.add_usage(usage);
     }
 
-    pub(super) fn network(&self) -> Option<Network> {
-        lock(&self.membership).as_ref().map(|membership| membership.network.clone())
+    pub(crate) fn add_usage(&self, usage: Usage) {
+        lock(&self.holdings).usages.push(usage);
     }
 
-    pub(super) fn take_membership(&self) -> Option<Membership> {
-        lock(&self.membership).take()
+    /// Whether no other test can be on its networks or have its volumes.
+    pub(super) fn has_nothing_in_common_with_other_tests(&self) -> bool {
+        lock(&self.holdings).usages.iter().all(|usage| usage.0.is_one_tests())
+    }
+
+    /// Frees its aliases, and removes the networks and volumes that were waiting for it.
+    pub(super) async fn let_go(&self) -> Result<()> {
+        let Holdings { aliases, usages } = mem::take(&mut *lock(&self.holdings));
+        drop(aliases);
+        join_all(usages.into_iter().map(Usage::end)).await.into_iter().collect()
     }
 
     pub(crate) fn set_shared(&self, is_shared: bool) {
@@ -69,8 +88,10 @@ impl Instance {
 
     /// Leaves its removal to the end of the run.
     pub(crate) fn give_to_run(&self, run: &Run) -> Result<()> {
-        if let Some(membership) = &*lock(&self.ownership.membership) {
-            membership.give_to_run(self.connection, run)?;
+        {
+            let Holdings { aliases, usages } = &*lock(&self.ownership.holdings);
+            usages.iter().try_for_each(|usage| usage.0.give_to_run(self.connection, run))?;
+            aliases.iter().try_for_each(|alias| alias.give_to_run(run))?;
         }
         if let Owner::Handles = self.ownership.owner() {
             self.hand_over(Ledger::of_run(run))?;
@@ -82,8 +103,8 @@ impl Instance {
     /// Leaves it as `RIGHTSIZE_KEEP` asks. False if it is too late for that.
     pub(super) fn keep_for_inspection(&self) -> bool {
         let ledger = Ledger::for_inspection(self.connection);
-        if let Some(membership) = &*lock(&self.ownership.membership) {
-            let _ = membership.network.hand_over(self.connection, &ledger);
+        for usage in &lock(&self.ownership.holdings).usages {
+            let _ = usage.0.hand_over(self.connection, &ledger);
         }
         !self.is_stopped() && self.hand_over(ledger).is_ok()
     }

@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
 
 use super::{ForkRecord, Instance};
+use crate::BoxError;
+use crate::cleanup::Common;
 use crate::host::{lock, runtime};
-use crate::{BoxError, Network};
 
 thread_local!(static CURRENT: RefCell<Option<Arc<Scope>>> = const { RefCell::new(None) });
 
@@ -26,7 +27,7 @@ pub(crate) struct Scope {
 #[derive(Default)]
 struct Started {
     containers: Mutex<Vec<Arc<Instance>>>,
-    networks: Mutex<Vec<Network>>,
+    commons: Mutex<Vec<Arc<Common>>>,
     forks: Mutex<Vec<Arc<ForkRecord>>>,
 }
 
@@ -114,12 +115,13 @@ impl Scope {
         containers
     }
 
-    pub(crate) fn add_network(&self, network: Network) {
-        lock(&self.started.networks).push(network);
+    pub(crate) fn add_common(&self, common: Arc<Common>) {
+        lock(&self.started.commons).push(common);
     }
 
-    pub(crate) fn networks(&self) -> Vec<Network> {
-        lock(&self.started.networks).clone()
+    /// Its networks and volumes.
+    pub(crate) fn commons(&self) -> Vec<Arc<Common>> {
+        lock(&self.started.commons).clone()
     }
 }
 

@@ -23,6 +23,9 @@ pub(crate) fn setter_of(option: &EngineOption) -> &'static str {
         EngineOption::HostUserNamespace => "`with_host_user_namespace`",
         EngineOption::HostCgroupNamespace(_) => "`with_host_cgroup_namespace`",
         EngineOption::OpenStdin => "`with_open_stdin`",
+        EngineOption::HostGateway(_) => "`with_host_gateway`",
+        EngineOption::Init => "`with_init`",
+        EngineOption::Sysctl(..) => "`with_sysctl`",
         _ => "an engine's options",
     }
 }
@@ -30,7 +33,9 @@ pub(crate) fn setter_of(option: &EngineOption) -> &'static str {
 /// The engine knows its capabilities, limits and security options, and names one that it does not.
 pub(super) fn check(option: &EngineOption) -> Result<()> {
     match option {
-        EngineOption::Hostname(name) | EngineOption::Host(name, _) => check_host_name(name),
+        EngineOption::Hostname(name)
+        | EngineOption::Host(name, _)
+        | EngineOption::HostGateway(name) => check_host_name(name),
         EngineOption::ShmSize(megabytes) => check_size(*megabytes),
         EngineOption::Volume(_, path) => guest_path(path).map(drop),
         EngineOption::Label(key, _) if key.is_empty() || key.starts_with("dev.rightsize.") => {

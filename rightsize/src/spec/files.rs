@@ -24,6 +24,7 @@ pub struct Files {
     pub(super) source: Source,
     pub(crate) mode: Option<u32>,
     pub(crate) writable: bool,
+    pub(super) has_original_permissions: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -53,12 +54,24 @@ impl Files {
     /// A link in a directory is copied as a link, unless it leads to a file that the container would
     /// not find that way. Then that file is copied in its place.
     pub fn from_path(path: impl AsRef<Path>) -> Self {
-        Self { source: Source::Path(path.as_ref().to_owned()), mode: None, writable: false }
+        Self::of(Source::Path(path.as_ref().to_owned()))
     }
 
     /// One file with this content.
     pub fn from_bytes(content: impl Into<Vec<u8>>) -> Self {
-        Self { source: Source::Bytes(Arc::new(content.into())), mode: None, writable: false }
+        Self::of(Source::Bytes(Arc::new(content.into())))
+    }
+
+    fn of(source: Source) -> Self {
+        Self { source, mode: None, writable: false, has_original_permissions: false }
+    }
+
+    /// Leaves each file the mode that it has here, as a mount would, for a program that refuses a file
+    /// which is open to all. A [writable](Self::writable) copy keeps its owners too, and any user may add
+    /// files to its directories.
+    pub fn with_original_permissions(mut self) -> Self {
+        self.has_original_permissions = true;
+        self
     }
 
     /// Gives the file, or each file of the tree, exactly these permission bits.
@@ -135,7 +148,9 @@ impl Files {
                 {
                     Ok(())
                 }
-                Content::Path(source, _) => packer.entry(&path, entry.mode, source),
+                Content::Path(source, _) => {
+                    packer.owned_entry(&path, entry.mode, self.owner(source)?, source)
+                }
             }
         })?;
         packer.finish().map_err(Error::io("write to", host::cache_dir()))
@@ -157,6 +172,16 @@ impl Files {
                 }
                 io::copy(&mut file, &mut hasher).map(drop)
             }
+        })?;
+        Ok(hasher.finish().1)
+    }
+
+    /// The SHA-256 of each file's mode and owner.
+    pub(super) fn digest_of_permissions(&self) -> Result<String> {
+        let mut hasher = Hashing::new(io::sink());
+        self.walk(&mut |entry| match entry.content {
+            Content::Path(path, _) => write!(hasher, "{:o} {:?}\0", entry.mode, self.owner(path)?),
+            Content::Bytes(_) => Ok(()),
         })?;
         Ok(hasher.finish().1)
     }
@@ -191,7 +216,9 @@ impl Files {
     fn visit_one(&self, path: &Path, suffix: &str, visit: Visit) -> io::Result<Vec<String>> {
         let metadata = path.symlink_metadata()?;
         let kind = metadata.file_type();
-        let mode = if kind.is_file() {
+        let mode = if kind.is_file() && self.has_original_permissions {
+            self.mode.unwrap_or(mode_of(&metadata) & 0o777)
+        } else if kind.is_file() {
             self.mode.unwrap_or(self.open_to_all(mode_of(&metadata)))
         } else if kind.is_dir() {
             self.open_to_all(0o755)
@@ -211,6 +238,19 @@ impl Files {
             names.sort();
         }
         Ok(names)
+    }
+
+    /// The user and group that the copy of a file belongs to.
+    #[cfg_attr(not(unix), expect(unused_variables))]
+    fn owner(&self, path: &Path) -> io::Result<(u32, u32)> {
+        #[cfg(unix)]
+        if self.has_original_permissions {
+            use std::os::unix::fs::MetadataExt;
+            // A backend without privileges has no larger ids to give.
+            let or_root = |id| u16::try_from(id).map_or(0, u32::from);
+            return path.symlink_metadata().map(|it| (or_root(it.uid()), or_root(it.gid())));
+        }
+        Ok((0, 0))
     }
 
     fn open_to_all(&self, mode: u32) -> u32 {

@@ -5,6 +5,7 @@
 #![deny(unused_variables)]
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use rightsize_backends::EngineOption;
 use serde::Serialize;
@@ -12,7 +13,7 @@ use serde::Serialize;
 use super::image::parse_platform;
 use super::{
     Caching, FileCopy, Files, ImageChoice, Limits, Mount, Networking, Ports, SeedKey, Spec,
-    Storage, Tmpfs, Workload,
+    Storage, Tmpfs, VolumeMount, Workload,
 };
 use crate::Result;
 use crate::host::json;
@@ -30,6 +31,8 @@ struct Usage<'a> {
     /// A network's name differs in each process. The fixture that it comes from stands for it.
     joins_network: bool,
     aliases: &'a [String],
+    extra_aliases: Vec<&'a [String]>,
+    may_complete: bool,
     reuse: bool,
     requires_isolation: bool,
 }
@@ -77,6 +80,12 @@ struct Contents<'a> {
     fixed_ports: &'a BTreeMap<u16, u16>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     engine_options: &'a [EngineOption],
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    fixed_udp_ports: &'a BTreeMap<u16, u16>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    volumes: Vec<(&'a str, Option<String>, bool)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    anonymous_volumes: Vec<&'a String>,
 }
 
 #[derive(Serialize)]
@@ -88,6 +97,8 @@ struct CopyKey<'a> {
     mode: Option<u32>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     writable: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    permissions: Option<String>,
 }
 
 impl Key<'_> {
@@ -103,15 +114,19 @@ impl Spec {
         let Self {
             image,
             workload: Workload { env, entrypoint, command, user, workdir },
-            ports: Ports { tcp, udp, fixed },
-            networking: Networking { network, aliases, host_access, is_disabled },
+            ports: Ports { tcp, udp, fixed, fixed_udp },
+            networking: Networking { network, aliases, extra_networks, host_access, is_disabled },
             // How volumes are kept changes none of their files.
-            storage: Storage { copies, mounts, tmpfs, unsynced_volumes: _ },
+            storage:
+                Storage { copies, mounts, volumes, anonymous_volumes, tmpfs, unsynced_volumes: _ },
             limits: Limits { memory_mb, disk_mb, tmpfs_root_mb },
             engine_options,
             requires_isolation,
             // It only decides when to give up.
             startup_timeout: _,
+            may_complete,
+            // Only messages show it.
+            display_name: _,
             caching,
         } = self;
         // `image_identity` stands for the first, and the pull policy only says when it is fetched.
@@ -151,10 +166,15 @@ impl Spec {
             platform: platform.as_deref().map(platform_key).transpose()?,
             fixed_ports: fixed,
             engine_options,
+            fixed_udp_ports: fixed_udp,
+            volumes: sorted(volumes.iter().map(volume_key)),
+            anonymous_volumes: sorted(anonymous_volumes.iter()),
         };
         let usage = Usage {
             joins_network: network.is_some(),
             aliases,
+            extra_aliases: extra_networks.iter().map(|network| &*network.aliases).collect(),
+            may_complete: *may_complete,
             reuse: *reuse,
             requires_isolation: *requires_isolation,
         };
@@ -164,14 +184,32 @@ impl Spec {
 
 fn copy_key(FileCopy { guest_path, files }: &FileCopy) -> Result<CopyKey<'_>> {
     // The digest stands for the source.
-    let Files { source: _, mode, writable } = files;
-    Ok(CopyKey { guest_path, sha256: files.digest()?, mode: *mode, writable: *writable })
+    let Files { source: _, mode, writable, has_original_permissions } = files;
+    let permissions =
+        has_original_permissions.then(|| files.digest_of_permissions()).transpose()?;
+    Ok(CopyKey {
+        guest_path,
+        sha256: files.digest()?,
+        mode: *mode,
+        writable: *writable,
+        permissions,
+    })
 }
 
-fn mount_key(Mount { host_path, guest_path }: &Mount) -> (&str, String) {
-    // A relative path is another directory in another project.
-    let path = host_path.canonicalize().unwrap_or_else(|_| host_path.clone());
-    (guest_path, path.display().to_string())
+fn mount_key(Mount { host_path, guest_path, is_read_only }: &Mount) -> (&str, String) {
+    // No path has a NUL.
+    (guest_path, path_key(host_path) + if *is_read_only { "\0read-only" } else { "" })
+}
+
+/// A volume's name differs in each process. The fixture that it comes from stands for it.
+fn volume_key(mount: &VolumeMount) -> (&str, Option<String>, bool) {
+    let VolumeMount { name: _, source, guest_path, is_read_only } = mount;
+    (guest_path, source.as_deref().map(path_key), *is_read_only)
+}
+
+/// A relative path is another directory in another project.
+fn path_key(path: &Path) -> String {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned()).display().to_string()
 }
 
 fn tmpfs_key(Tmpfs { guest_path, size_mb }: &Tmpfs) -> (&str, Option<u64>) {

@@ -14,6 +14,8 @@ impl Spec {
             engine_options: [defaults.engine_options, self.engine_options].concat(),
             requires_isolation: self.requires_isolation || defaults.requires_isolation,
             startup_timeout: self.startup_timeout.or(defaults.startup_timeout),
+            may_complete: self.may_complete || defaults.may_complete,
+            display_name: self.display_name.or(defaults.display_name),
             caching: self.caching.over(defaults.caching),
         }
     }
@@ -48,6 +50,7 @@ impl Ports {
             tcp: [self.tcp, defaults.tcp].concat(),
             udp: [defaults.udp, self.udp].concat(),
             fixed: defaults.fixed.into_iter().chain(self.fixed).collect(),
+            fixed_udp: defaults.fixed_udp.into_iter().chain(self.fixed_udp).collect(),
         }
     }
 }
@@ -57,6 +60,7 @@ impl Networking {
         Self {
             network: self.network.or(defaults.network),
             aliases: [defaults.aliases, self.aliases].concat(),
+            extra_networks: [defaults.extra_networks, self.extra_networks].concat(),
             host_access: [defaults.host_access, self.host_access].concat(),
             is_disabled: self.is_disabled || defaults.is_disabled,
         }
@@ -68,6 +72,8 @@ impl Storage {
         Self {
             copies: [defaults.copies, self.copies].concat(),
             mounts: [defaults.mounts, self.mounts].concat(),
+            volumes: [defaults.volumes, self.volumes].concat(),
+            anonymous_volumes: [defaults.anonymous_volumes, self.anonymous_volumes].concat(),
             tmpfs: [defaults.tmpfs, self.tmpfs].concat(),
             unsynced_volumes: self.unsynced_volumes || defaults.unsynced_volumes,
         }

@@ -14,13 +14,14 @@ mod links;
 mod merge;
 mod seed_key;
 mod shebang;
+mod storage;
 mod validate;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rightsize_backends::{EngineOption, Signal};
+use rightsize_backends::{EngineOption, ExtraNetwork, Signal};
 
 pub(crate) use self::dockerfile::{Build, Dockerfile};
 pub(crate) use self::engine_options::setter_of;
@@ -47,6 +48,9 @@ pub(crate) struct Spec {
     pub(crate) engine_options: Vec<EngineOption>,
     pub(crate) requires_isolation: bool,
     pub(crate) startup_timeout: Option<Duration>,
+    /// Whether an exit with 0 counts as ready.
+    pub(crate) may_complete: bool,
+    pub(crate) display_name: Option<String>,
     pub(crate) caching: Caching,
 }
 
@@ -67,6 +71,7 @@ pub(crate) struct Ports {
     pub(crate) udp: Vec<u16>,
     /// The host port of each TCP port whose user has chosen one.
     pub(crate) fixed: BTreeMap<u16, u16>,
+    pub(crate) fixed_udp: BTreeMap<u16, u16>,
 }
 
 /// What the container can reach, and under which names it is reached.
@@ -74,6 +79,7 @@ pub(crate) struct Ports {
 pub(crate) struct Networking {
     pub(crate) network: Option<String>,
     pub(crate) aliases: Vec<String>,
+    pub(crate) extra_networks: Vec<ExtraNetwork>,
     pub(crate) host_access: Vec<u16>,
     pub(crate) is_disabled: bool,
 }
@@ -83,6 +89,8 @@ pub(crate) struct Networking {
 pub(crate) struct Storage {
     pub(crate) copies: Vec<FileCopy>,
     pub(crate) mounts: Vec<Mount>,
+    pub(crate) volumes: Vec<VolumeMount>,
+    pub(crate) anonymous_volumes: Vec<String>,
     pub(crate) tmpfs: Vec<Tmpfs>,
     pub(crate) unsynced_volumes: bool,
 }
@@ -97,6 +105,16 @@ pub(crate) struct FileCopy {
 pub(crate) struct Mount {
     pub(crate) host_path: PathBuf,
     pub(crate) guest_path: String,
+    pub(crate) is_read_only: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct VolumeMount {
+    pub(crate) name: String,
+    /// The directory of this machine that the volume starts as a copy of.
+    pub(crate) source: Option<PathBuf>,
+    pub(crate) guest_path: String,
+    pub(crate) is_read_only: bool,
 }
 
 #[derive(Clone)]
@@ -128,12 +146,13 @@ pub(crate) struct Caching {
 impl Spec {
     /// Whether it holds nothing of the machine's that a later container could want, and can reach nothing there.
     pub(crate) fn is_self_contained(&self) -> bool {
-        use EngineOption::{DropCapability, Hostname, Label, ReadOnlyRoot, ShmSize, Ulimit};
+        use EngineOption::{DropCapability, Hostname, Init, Label, ReadOnlyRoot, ShmSize, Ulimit};
         let is_inward = |option: &EngineOption| {
             matches!(
                 option,
                 DropCapability(_)
                     | Hostname(_)
+                    | Init
                     | Label(..)
                     | ReadOnlyRoot
                     | ShmSize(_)
@@ -141,6 +160,7 @@ impl Spec {
             )
         };
         self.ports.fixed.is_empty()
+            && self.ports.fixed_udp.is_empty()
             && self.storage.mounts.is_empty()
             && self.networking.host_access.is_empty()
             && self.engine_options.iter().all(is_inward)
@@ -148,11 +168,11 @@ impl Spec {
 }
 
 impl Storage {
-    /// Whether a mount or a tmpfs hides what the container's own files have at `path`.
-    pub(crate) fn is_mounted_over(&self, path: &str) -> bool {
+    /// Where a mount, a shared volume or a tmpfs hides the container's own files.
+    fn mount_points(&self) -> impl Iterator<Item = &String> {
         let mounts = self.mounts.iter().map(|mount| &mount.guest_path);
-        let tmpfs = self.tmpfs.iter().map(|tmpfs| &tmpfs.guest_path);
-        mounts.chain(tmpfs).any(|mount_point| is_within(path, mount_point))
+        let volumes = self.volumes.iter().map(|volume| &volume.guest_path);
+        mounts.chain(volumes).chain(self.tmpfs.iter().map(|tmpfs| &tmpfs.guest_path))
     }
 
     /// Of the file that the innermost copy or mount has at `path`.

@@ -2,19 +2,15 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::Hash;
+use std::mem;
 
-use rightsize_backends::EngineOption;
+use rightsize_backends::ExtraNetwork;
 
-use super::{
-    FileCopy, Limits, Networking, Ports, SeedKey, Spec, Storage, Workload, engine_options,
-    guest_path, is_in_the_kernel, is_within,
-};
+use super::{Limits, Networking, Ports, SeedKey, Spec, Workload, engine_options, guest_path};
 use crate::{Error, Result};
 
 /// A pebibyte. More would overflow a count of bytes on its way to the kernel.
 const MAX_MB: u64 = 1 << 30;
-
-const MADE_AT_START: [&str; 3] = ["/etc/hostname", "/etc/hosts", "/etc/resolv.conf"];
 
 impl Spec {
     pub(crate) fn validated(mut self) -> Result<Self> {
@@ -62,17 +58,40 @@ impl Ports {
     fn normalise(&mut self) -> Result<()> {
         normalise_ports(&mut self.tcp)?;
         normalise_ports(&mut self.udp)?;
-        let mut host_ports = self.fixed.values().copied().collect();
-        normalise_ports(&mut host_ports)?;
-        if host_ports.len() < self.fixed.len() {
-            return Err(Error::invalid("two ports have one fixed host port", "give each its own"));
+        for fixed in [&self.fixed, &self.fixed_udp] {
+            let mut host_ports = fixed.values().copied().collect();
+            normalise_ports(&mut host_ports)?;
+            if host_ports.len() < fixed.len() {
+                return Err(Error::invalid(
+                    "two ports have one fixed host port",
+                    "give each its own",
+                ));
+            }
         }
         Ok(())
     }
 }
 
 impl Networking {
+    /// Lists each network once, and makes an extra one the first if there is no other.
+    fn gather_networks(&mut self) {
+        for ExtraNetwork { name, aliases, .. } in mem::take(&mut self.extra_networks) {
+            if *self.network.get_or_insert_with(|| name.clone()) == name {
+                self.aliases.extend(aliases);
+            } else if let Some(known) = self.extra_networks.iter_mut().find(|it| it.name == name) {
+                known.aliases.extend(aliases);
+            } else {
+                self.extra_networks.push(ExtraNetwork::new(name, aliases));
+            }
+        }
+    }
+
     fn normalise(&mut self) -> Result<()> {
+        self.gather_networks();
+        for ExtraNetwork { aliases, .. } in &mut self.extra_networks {
+            keep_first(aliases, |alias| alias.to_lowercase());
+            aliases.iter().try_for_each(|alias| check_host_name(alias))?;
+        }
         if self.is_disabled && self.network.is_some() {
             return Err(conflict("a container with its network disabled cannot join one"));
         }
@@ -89,67 +108,7 @@ impl Networking {
     }
 }
 
-impl Storage {
-    fn normalise(&mut self) -> Result<()> {
-        for FileCopy { guest_path, files } in &mut self.copies {
-            files.check(guest_path)?;
-            normalise_target(guest_path)?;
-        }
-        for tmpfs in &mut self.tmpfs {
-            tmpfs.size_mb.map(check_size).transpose()?;
-            normalise_target(&mut tmpfs.guest_path)?;
-        }
-        self.mounts.iter_mut().try_for_each(|mount| normalise_target(&mut mount.guest_path))?;
-        keep_last(&mut self.copies, |copy| copy.guest_path.clone());
-        keep_last(&mut self.mounts, |mount| mount.guest_path.clone());
-        keep_last(&mut self.tmpfs, |tmpfs| tmpfs.guest_path.clone());
-        for mount in &mut self.mounts {
-            let path = &mount.host_path;
-            let canonical = path.canonicalize().map_err(Error::io("mount", path))?;
-            if canonical.to_str().is_none() {
-                return Err(Error::invalid(format!("{canonical:?} is not UTF-8"), "rename it"));
-            }
-            mount.host_path = canonical;
-        }
-        self.copies.iter().try_for_each(|copy| self.check_nesting(copy))
-    }
-
-    fn check_volume(&self, option: &EngineOption) -> Result<()> {
-        let EngineOption::Volume(_, path) = option else { return Ok(()) };
-        let path = guest_path(path)?;
-        let mounts = self.mounts.iter().map(|it| &it.guest_path);
-        let copies = self.copies.iter().filter(|it| !it.files.writable).map(|it| &it.guest_path);
-        if mounts
-            .chain(copies)
-            .chain(self.tmpfs.iter().map(|it| &it.guest_path))
-            .any(|it| *it == path)
-        {
-            return Err(conflict(&format!(
-                "`{path}` has a volume, and also a mount, copy or tmpfs"
-            )));
-        }
-        Ok(())
-    }
-
-    fn check_nesting(&self, FileCopy { guest_path: path, files }: &FileCopy) -> Result<()> {
-        let is_read_only_around =
-            |outer: &FileCopy| !outer.files.writable && is_within(path, &outer.guest_path);
-        let (problem, hint) = if self.mounts.iter().any(|it| is_within(path, &it.guest_path)) {
-            ("would land in a mount of this machine", "put the file there yourself")
-        } else if files.writable && self.is_mounted_over(path) {
-            ("would be hidden by a tmpfs", "copy it after the start, with `copy_to`")
-        } else if files.writable && (is_in_the_kernel(path) || MADE_AT_START.contains(&&**path)) {
-            ("would be replaced when the container starts", "write it after the start, with `exec`")
-        } else if files.writable && self.copies.iter().any(is_read_only_around) {
-            ("is writable, within a read-only copy", "make both writable")
-        } else {
-            return Ok(());
-        };
-        Err(Error::invalid(format!("the copy at `{path}` {problem}"), hint))
-    }
-}
-
-fn conflict(problem: &str) -> Error {
+pub(super) fn conflict(problem: &str) -> Error {
     Error::invalid(problem, "remove one of the two settings")
 }
 
@@ -162,7 +121,7 @@ fn normalise_ports(ports: &mut Vec<u16>) -> Result<()> {
 }
 
 /// For a path at which something is put in place of the image's files.
-fn normalise_target(path: &mut String) -> Result<()> {
+pub(super) fn normalise_target(path: &mut String) -> Result<()> {
     *path = guest_path(path)?;
     if path == "/" {
         return Err(Error::invalid("`/` cannot be replaced", "name a path below it"));
@@ -218,7 +177,7 @@ fn keep_first<T, K: Eq + Hash>(items: &mut Vec<T>, key: impl Fn(&T) -> K) {
 }
 
 /// Also sorts by the key, which puts a directory before what is in it.
-fn keep_last<T>(items: &mut Vec<T>, key: impl Fn(&T) -> String) {
+pub(super) fn keep_last<T>(items: &mut Vec<T>, key: impl Fn(&T) -> String) {
     let by_key: BTreeMap<String, T> = items.drain(..).map(|item| (key(&item), item)).collect();
     items.extend(by_key.into_values());
 }

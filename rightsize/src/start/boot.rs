@@ -9,13 +9,13 @@ use rightsize_backends::{FailureKind, Labels, Layer, ReadOnlyCopy};
 
 use super::gate::{self, Admitted};
 use super::warm::{Baseline, CachedState};
-use super::{MappedPorts, Plan, reuse, staging};
+use super::{MappedPorts, Plan, Request, reuse, staging};
 use crate::cleanup::{Kind, Ledger};
 use crate::container::{Instance, Owner};
 use crate::context::{Connection, context};
 use crate::host::runtime;
 use crate::spec::FileCopy;
-use crate::{Container, Error, Files, Network, Result, image};
+use crate::{Container, Error, Files, Network, Result, Volume, image};
 
 const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -30,7 +30,8 @@ pub(super) enum Naming {
 /// A container that is ready to be created.
 pub(super) struct NewContainer {
     pub(super) instance: Arc<Instance>,
-    network: Option<Network>,
+    networks: Vec<Network>,
+    volumes: Vec<Volume>,
     /// In the order of the read-only copies in the instance's spec.
     read_only: Vec<Files>,
     writable: Vec<FileCopy>,
@@ -137,10 +138,7 @@ async fn boot_once(
 ) -> Result<Starting> {
     let state = if let Origin::Copy(state) = origin { Some(state.archive()?) } else { None };
     let instance = Arc::clone(&new.instance);
-    if let Some(network) = &new.network {
-        let membership = network.join(instance.connection, &instance.spec.aliases).await?;
-        instance.ownership.set_membership(membership);
-    }
+    new.join_and_attach().await?;
     if matches!(naming, Naming::Run) {
         Ledger::of_process().add(instance.connection, Kind::Container, &instance.spec.name)?;
     }
@@ -190,6 +188,22 @@ async fn create_and_start(
     Ok(baseline)
 }
 
+impl NewContainer {
+    async fn join_and_attach(&self) -> Result<()> {
+        let Instance { connection, spec, ownership, .. } = &*self.instance;
+        for (name, aliases) in spec.networks() {
+            let network = self.networks.iter().find(|network| network.name() == name);
+            let network = network.expect("the request has each network that its spec names");
+            ownership.add_membership(network.join(connection, aliases).await?);
+        }
+        let is_mounted = |volume: &&Volume| spec.volumes.iter().any(|it| it.name == volume.name());
+        for volume in self.volumes.iter().filter(is_mounted) {
+            ownership.add_usage(volume.attach(connection, &spec.image).await?);
+        }
+        Ok(())
+    }
+}
+
 impl Plan {
     /// Completes what the gate has admitted with what only this boot knows.
     pub(super) fn describe(
@@ -222,10 +236,12 @@ impl Plan {
             }
         }
         let readiness = request.readiness(self.image.info.healthcheck.clone());
-        let instance =
-            Instance::new(self.connection, spec, self.image.shown.clone(), readiness, owner);
+        let (image, display_name) =
+            (self.image.shown.clone(), request.spec.display_name.as_deref());
+        let instance = Instance::new(self.connection, spec, image, display_name, readiness, owner);
         instance.lifecycle.is_self_contained.store(request.spec.is_self_contained(), Relaxed);
-        Ok(NewContainer { instance, network: request.network, read_only, writable })
+        let Request { networks, volumes, .. } = request;
+        Ok(NewContainer { instance, networks, volumes, read_only, writable })
     }
 }
 

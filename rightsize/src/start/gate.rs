@@ -13,7 +13,7 @@ use crate::context::Connection;
 use crate::host::lock;
 use crate::spec::{
     Caching, FileCopy, ImageChoice, Limits, Mount, Networking, Ports, Spec, Storage, Tmpfs,
-    Workload, setter_of,
+    VolumeMount, Workload, setter_of,
 };
 use crate::{Error, Result};
 
@@ -46,8 +46,11 @@ pub(super) fn admit(connection: &Connection, spec: &Spec, notes: &Notes) -> Resu
         limits,
         engine_options,
         requires_isolation,
-        // The waits honour it.
+        // The waits honour these.
         startup_timeout: _,
+        may_complete: _,
+        // The handle's messages honour it.
+        display_name: _,
         // `reuse` and `warm` honour these.
         caching:
             Caching {
@@ -100,20 +103,39 @@ impl Gate<'_> {
     }
 
     /// `MappedPorts` gives each of them its host port, and passes them on.
-    fn ports(&self, Ports { tcp: _, udp, fixed: _ }: &Ports) -> Result<()> {
+    fn ports(&self, Ports { tcp: _, udp, fixed: _, fixed_udp: _ }: &Ports) -> Result<()> {
         self.connection
             .require(udp.is_empty() || self.can.udp, "UDP ports (`with_exposed_udp_port`)")
     }
 
     fn storage(&mut self, storage: &Storage) -> Result<()> {
-        let Storage { copies, mounts, tmpfs, unsynced_volumes } = storage;
-        self.connection
-            .require(mounts.is_empty() || self.can.host_mounts, "mounts (`with_mount`)")?;
+        let Storage { copies, mounts, volumes, anonymous_volumes, tmpfs, unsynced_volumes } =
+            storage;
+        let has_read_only_mount = mounts.iter().any(|mount| mount.is_read_only);
+        for (is_asked, can, feature) in [
+            (has_read_only_mount, self.can.read_only_mounts, "mounts (`with_read_only_mount`)"),
+            (!mounts.is_empty(), self.can.host_mounts, "mounts (`with_mount`)"),
+            (
+                !volumes.is_empty(),
+                self.can.shared_volumes,
+                "shared volumes (`with_shared_volume`, `with_read_only_volume`)",
+            ),
+            (!anonymous_volumes.is_empty(), self.can.anonymous_volumes, "`with_anonymous_volume`"),
+        ] {
+            self.connection.require(!is_asked || can, feature)?;
+        }
         self.admitted.copies = copies.clone();
         let driver = &mut self.admitted.driver_spec;
-        for Mount { host_path, guest_path } in mounts.iter().cloned() {
-            driver.mounts.push(rightsize_backends::Mount::new(host_path, guest_path));
+        for Mount { host_path, guest_path, is_read_only } in mounts.iter().cloned() {
+            driver.mounts.push(rightsize_backends::Mount::new(host_path, guest_path, is_read_only));
         }
+        for VolumeMount { name, source, guest_path, is_read_only } in volumes.iter().cloned() {
+            let mut mount = rightsize_backends::VolumeMount::default();
+            (mount.name, mount.guest_path, mount.is_read_only) = (name, guest_path, is_read_only);
+            mount.takes_image_files = source.is_none();
+            driver.volumes.push(mount);
+        }
+        driver.anonymous_volumes = anonymous_volumes.clone();
         for Tmpfs { guest_path, size_mb } in tmpfs.iter().cloned() {
             driver.tmpfs.push(rightsize_backends::Tmpfs::new(guest_path, size_mb));
         }
@@ -122,7 +144,11 @@ impl Gate<'_> {
     }
 
     fn networking(&mut self, networking: &Networking) -> Result<()> {
-        let Networking { network, aliases, host_access, is_disabled } = networking;
+        let Networking { network, aliases, extra_networks, host_access, is_disabled } = networking;
+        self.connection.require(
+            extra_networks.is_empty() || self.can.extra_networks,
+            "several networks for one container (`with_extra_network`)",
+        )?;
         self.connection.require(
             host_access.is_empty() || self.can.host_access,
             "access to the host (`with_access_to_host`)",
@@ -132,6 +158,7 @@ impl Gate<'_> {
         let driver = &mut self.admitted.driver_spec;
         driver.network = network.clone();
         driver.aliases = aliases.clone();
+        driver.extra_networks = extra_networks.clone();
         driver.host_access = host_access.clone();
         driver.network_disabled = *is_disabled;
         Ok(())
@@ -156,8 +183,11 @@ impl Gate<'_> {
     }
 
     fn engine_options(&mut self, options: &[EngineOption]) -> Result<()> {
-        let has_of_its_own =
-            |it: &EngineOption| matches!(it, EngineOption::ShmSize(_)) && self.can.shm_size;
+        let has_of_its_own = |option: &EngineOption| match option {
+            EngineOption::ShmSize(_) => self.can.shm_size,
+            EngineOption::Hostname(_) | EngineOption::Host(_, _) => self.can.host_names,
+            _ => false,
+        };
         if let Some(first) = options.iter().find(|option| !has_of_its_own(option)) {
             self.connection.require(self.can.engine_options, setter_of(first))?;
         }

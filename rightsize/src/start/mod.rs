@@ -4,6 +4,7 @@ mod boot;
 mod gate;
 mod hooks;
 mod ports;
+mod ready;
 mod request;
 pub(crate) mod reuse;
 mod set_up;
@@ -13,7 +14,7 @@ pub(crate) mod warm;
 use std::sync::Arc;
 use std::time::Instant;
 
-use self::boot::{Naming, Preload, Starting};
+use self::boot::{Naming, Starting};
 pub(crate) use self::hooks::{Hook, Located, ModuleHooks, Rehearsal};
 pub use self::ports::MappedPorts;
 pub(crate) use self::request::{Adjustment, Request};
@@ -90,14 +91,6 @@ impl Plan {
                 }
             }
         }
-    }
-
-    async fn boot_and_wait(&self, naming: &Naming, preload: Preload<'_>) -> Result<Starting> {
-        let booted = boot::boot(self, naming, preload);
-        let starting = timings().measure(&self.timings_row, Phase::Start, booted).await?;
-        let ready = wait::until_ready(starting.container());
-        let ready = timings().measure(&self.timings_row, Phase::Wait, ready).await;
-        starting.remove_on_error(ready).await
     }
 
     async fn prepare(&self, starting: &Starting, warm: &mut WarmStart<'_>) -> Result<Fitness> {

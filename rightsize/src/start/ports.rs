@@ -40,16 +40,21 @@ impl MappedPorts {
     }
 
     pub(super) fn choose(host: &'static str, exposed: &Ports) -> Result<Self> {
-        let fixed = &exposed.fixed;
-        if let Some(port) = fixed.values().find(|&&port| !is_free(Protocol::Tcp, port)) {
-            let hint = "end what holds it, or let `with_exposed_port` choose a free one";
-            return Err(Error::invalid(format!("host port {port} is taken"), hint));
+        let fixed = |protocol| match protocol {
+            Protocol::Tcp => &exposed.fixed,
+            Protocol::Udp => &exposed.fixed_udp,
+        };
+        for protocol in [Protocol::Tcp, Protocol::Udp] {
+            if let Some(port) = fixed(protocol).values().find(|&&port| !is_free(protocol, port)) {
+                let hint = "end what holds it, or let `with_exposed_port` choose a free one";
+                return Err(Error::invalid(format!("host port {port} is taken"), hint));
+            }
         }
         let start = rng().u16(CANDIDATES);
         let mut candidates = (start..CANDIDATES.end).chain(CANDIDATES.start..start);
         Self::assign(host, exposed, |protocol, guest| {
-            let is_unfixed = |port: &u16| !fixed.values().any(|fixed| fixed == port);
-            let chosen = fixed.get(&guest).copied().filter(|_| protocol == Protocol::Tcp);
+            let is_unfixed = |port: &u16| !fixed(protocol).values().any(|fixed| fixed == port);
+            let chosen = fixed(protocol).get(&guest).copied();
             chosen.or_else(|| candidates.find(|&port| is_unfixed(&port) && is_free(protocol, port)))
         })
         .ok_or_else(|| {

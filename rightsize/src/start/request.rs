@@ -11,7 +11,7 @@ use super::hooks::{Exclusion, Hook, Located, Rehearsal, origins};
 use crate::container::Readiness;
 use crate::host::json;
 use crate::spec::Spec;
-use crate::{Error, Network, Result, Wait, image};
+use crate::{Error, Network, Result, Volume, Wait, image};
 
 /// Adds the settings that depend on the host ports.
 pub(crate) type PortHook = Arc<dyn Fn(Request, &MappedPorts) -> Request + Send + Sync>;
@@ -19,17 +19,23 @@ pub(crate) type PortHook = Arc<dyn Fn(Request, &MappedPorts) -> Request + Send +
 /// Has the last word on the settings.
 pub(crate) type Adjustment = Arc<dyn Fn(Request) -> Result<Request> + Send + Sync>;
 
+/// Whether a workload that has exited before it was ready is run again, after so many restarts.
+pub(crate) type RestartRule = Arc<dyn Fn(u32) -> bool + Send + Sync>;
+
 /// All that a builder's methods set.
 #[derive(Clone, Default)]
 pub(crate) struct Request {
     pub(crate) spec: Spec,
-    /// The network that the spec names.
-    pub(crate) network: Option<Network>,
+    /// The networks that the spec names are among these.
+    pub(crate) networks: Vec<Network>,
+    /// And so are its volumes.
+    pub(crate) volumes: Vec<Volume>,
     /// The variables that hold a password which everybody knows.
     pub(crate) default_passwords: BTreeSet<String>,
     pub(crate) waits: Vec<Wait>,
     /// Whether a user waits for a line of a module's server, which only its set-up may write.
     pub(crate) may_await_set_up_output: bool,
+    pub(crate) restart_rule: Option<RestartRule>,
     pub(crate) seeds: Vec<Located<Hook>>,
     /// How many seeds, from the first on, a key covers.
     pub(crate) keyed_seeds: usize,
@@ -68,7 +74,9 @@ impl Request {
         defaults.default_passwords.retain(|name| !self.spec.workload.env.contains_key(name));
         Self {
             spec: self.spec.over(defaults.spec),
-            network: self.network.or(defaults.network),
+            networks: [defaults.networks, self.networks].concat(),
+            volumes: [defaults.volumes, self.volumes].concat(),
+            restart_rule: self.restart_rule.or(defaults.restart_rule),
             default_passwords: &defaults.default_passwords | &self.default_passwords,
             waits: modules_waits.chain(self.waits).collect(),
             may_await_set_up_output: false,
@@ -149,8 +157,9 @@ impl Request {
             spec,
             waits,
             seeds,
-            // The spec has its name.
-            network: _,
+            // The spec has their names.
+            networks: _,
+            volumes: _,
             // They follow from the backend, which the run has in common, and from the waits.
             default_passwords: _,
             may_await_set_up_output: _,
@@ -158,6 +167,7 @@ impl Request {
             image_info: _,
             // A closure cannot be hashed. The place where its fixture is written stands for it.
             keyed_seeds: _,
+            restart_rule: _,
             port_hooks: _,
             adjustments: _,
             image_adjustments: _,
@@ -191,8 +201,10 @@ impl Request {
             // A container that has one is never cached.
             port_hooks: _,
             may_await_set_up_output: _,
-            // It changes no file.
-            network: _,
+            volumes: _,
+            restart_rule: _,
+            // They change no file.
+            networks: _,
         } = self;
         let mut spec = spec.clone();
         (spec.caching.seed_keys, spec.caching.module_identity) = (Vec::new(), None);
@@ -209,7 +221,8 @@ impl Request {
     }
 
     pub(crate) fn readiness(&self, healthcheck: Vec<String>) -> Readiness {
-        Readiness::new(&self.waits, self.spec.startup_timeout, healthcheck)
+        let readiness = Readiness::new(&self.waits, self.spec.startup_timeout, healthcheck);
+        if self.spec.may_complete { readiness.or_completion() } else { readiness }
     }
 
     pub(super) fn validated(mut self) -> Result<Self> {
@@ -219,8 +232,19 @@ impl Request {
     }
 
     /// Whether a closure shapes the container's state, and no key stands for it.
-    pub(super) fn has_unkeyed_seed(&self) -> bool {
+    pub(crate) fn has_unkeyed_seed(&self) -> bool {
         self.keyed_seeds < self.seeds.len()
+    }
+
+    /// Refuses what ends with the run.
+    pub(super) fn check_reusable(&self) -> Result<()> {
+        if !self.networks.is_empty() {
+            return Err(Error::ReuseConflict { conflict: "join a network" });
+        }
+        if !self.volumes.is_empty() {
+            return Err(Error::ReuseConflict { conflict: "mount a `Volume`" });
+        }
+        Ok(())
     }
 
     /// With the settings that depend on its host ports.
@@ -234,8 +258,8 @@ impl Request {
             let problem = "a port is exposed after the host ports have been chosen";
             return Err(Error::invalid(problem, "expose it outside `with_mapped_ports`"));
         }
-        if request.spec.caching.reuse && request.network.is_some() && self.network.is_none() {
-            return Err(Error::ReuseConflict { conflict: "join a network" });
+        if request.spec.caching.reuse && self.check_reusable().is_ok() {
+            request.check_reusable()?;
         }
         let has_new_password = !request.default_passwords.is_subset(&self.default_passwords);
         if has_new_password || request.settled_before_boot() != self.settled_before_boot() {

@@ -117,6 +117,7 @@ impl Backend for Faulty {
         capabilities.hardware_isolated |= self.fault == Fault::ClaimsIsolation;
         capabilities.changes = false;
         capabilities.layers = false;
+        capabilities.shared_volumes = false;
         capabilities
     }
 

@@ -7,6 +7,7 @@ mod image;
 mod network;
 mod orphans;
 mod podman;
+mod volumes;
 
 use std::fs::File;
 use std::time::Duration;
@@ -23,7 +24,7 @@ use self::network::host_access::Relays;
 use crate::{
     Backend, BuildSpec, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit,
     ImageInfo, Labels, LogRange, Orphans, Platform, PullProgress, Reference, Result, Signal,
-    Socket, State,
+    Socket, State, VolumeSpec,
 };
 
 pub(crate) struct Docker {
@@ -47,6 +48,10 @@ impl Backend for Docker {
             restart: true,
             pause: self.locality.has_cgroups,
             host_mounts: self.locality.shares_files,
+            read_only_mounts: self.locality.shares_files,
+            shared_volumes: true,
+            anonymous_volumes: true,
+            extra_networks: true,
             host_access: self.locality.shares_network,
             udp: true,
             // Podman is asked for it, but does not always keep to it while networks come and go.
@@ -56,6 +61,7 @@ impl Backend for Docker {
             network_disabled: !self.is_podman,
             image_builds: true,
             shm_size: true,
+            host_names: true,
             engine_options: true,
             ..Capabilities::default()
         }
@@ -150,6 +156,14 @@ impl Backend for Docker {
 
     async fn remove_network(&self, name: &str) -> Result<bool> {
         Ok(errors::found(self.api.remove_network(name).await)?.is_some())
+    }
+
+    async fn create_volume(&self, spec: VolumeSpec) -> Result<()> {
+        self.ensure_volume(spec).await
+    }
+
+    async fn remove_volume(&self, name: &str) -> Result<bool> {
+        self.remove_with_filler(name).await
     }
 
     async fn create(&self, spec: &ContainerSpec) -> Result<()> {

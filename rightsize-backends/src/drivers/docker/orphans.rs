@@ -56,11 +56,15 @@ impl Docker {
         let of_checkpoints = images.iter().filter_map(|image| {
             Origin::read(&image.labels).filter(|it| image.repo_tags.contains(&it.name))
         });
-        let origins = [of_containers, of_networks, of_checkpoints.collect()];
+        let of_volumes = volumes
+            .iter()
+            .filter_map(|volume| Origin::read(&volume.labels).filter(|it| it.name == volume.name));
+        let origins = [of_containers, of_networks, of_volumes.collect(), of_checkpoints.collect()];
         let creators = origins.iter().flatten().flat_map(|origin| &origin.creators);
         let ended = self.ended_among(creators.collect()).await?;
-        let [containers, networks, checkpoints] = origins.each_ref().map(|it| orphaned(it, &ended));
-        Ok(Orphans { containers, networks, checkpoints })
+        let [containers, networks, volumes, checkpoints] =
+            origins.each_ref().map(|it| orphaned(it, &ended));
+        Ok(Orphans { containers, networks, volumes, checkpoints })
     }
 
     async fn ended_among<'a>(&self, lives: HashSet<&'a Life>) -> Result<Vec<&'a Life>> {

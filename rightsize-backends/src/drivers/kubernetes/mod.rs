@@ -49,7 +49,12 @@ pub(crate) struct Kubernetes {
 #[async_trait]
 impl Backend for Kubernetes {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { memory_limit: true, ..Capabilities::default() }
+        Capabilities {
+            anonymous_volumes: true,
+            extra_networks: true,
+            memory_limit: true,
+            ..Capabilities::default()
+        }
     }
 
     fn endpoint(&self) -> Option<String> {
@@ -107,7 +112,7 @@ impl Backend for Kubernetes {
     }
 
     async fn adopt(&self, spec: &ContainerSpec) -> Result<()> {
-        for name in spec.network.iter().chain([&spec.name]) {
+        for name in spec.networks().map(|(network, _)| network).chain([&*spec.name]) {
             self.leases.join(name).await?;
         }
         self.relay.publish(spec).await

@@ -42,9 +42,9 @@ pub(super) enum Task {
     /// Looks after a container until it is removed. Comes with a listener.
     Supervise(Box<supervisor::Plan>),
     /// Holds a network until it is removed. Comes with a listener.
-    Switch { directory: PathBuf },
-    /// Unpacks a layer from a part of the file that it comes with.
-    Unpack { directory: PathBuf, start: u64, length: u64 },
+    Switch(switch::Plan),
+    /// Unpacks a part of the file that it comes with, into a new directory.
+    Unpack { directory: PathBuf, start: u64, length: u64, dialect: tree::Dialect },
     /// Packs a layer into the file that it comes with.
     Pack { directory: PathBuf },
     /// Deletes a tree, whoever owns its files, and answers with their size.
@@ -78,11 +78,16 @@ pub(super) fn run<T: for<'de> Deserialize<'de>>(
 }
 
 impl Task {
+    pub(super) fn unpack(directory: &Path, archive: &Slice, dialect: tree::Dialect) -> Self {
+        let Slice { start, length, .. } = *archive;
+        Self::Unpack { directory: directory.to_owned(), start, length, dialect }
+    }
+
     /// What `ps` shows.
     fn subject(&self) -> Option<&std::ffi::OsStr> {
         match self {
             Self::Supervise(plan) => plan.directory.file_name(),
-            Self::Switch { directory } => directory.file_name(),
+            Self::Switch(plan) => plan.directory.file_name(),
             _ => None,
         }
     }
@@ -113,12 +118,14 @@ fn main() -> io::Result<()> {
 
 /// Carries on as root of a user namespace, in a process that its caller need not wait for.
 fn detach(ids: &Ids, task: &Task, caller: &Caller) -> Result<()> {
-    let network = if let Task::Supervise(plan) = task { plan.network.as_deref() } else { None };
-    match (ids, network) {
-        (Ids::Root, _) => hand_over()?,
-        // Only within one user namespace can two network namespaces be wired together.
-        (_, Some(network)) => hand_over().and_then(|()| join_user_namespace(network))?,
-        (_, None) => hand_over_in_user_namespace(ids, caller).map_err(machine::explain_refusal)?,
+    if matches!(ids, Ids::Root) {
+        hand_over()?;
+    } else if let Some(namespace) = user_namespace_to_join(task)? {
+        hand_over()?;
+        move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::User))
+            .cannot("join the network's user namespace")?;
+    } else {
+        hand_over_in_user_namespace(ids, caller).map_err(machine::explain_refusal)?;
     }
     process::setsid().cannot("start a session")?;
     process::umask(Mode::from_raw_mode(0o022));
@@ -153,11 +160,16 @@ fn hand_over_in_user_namespace(ids: &Ids, caller: &Caller) -> Result<()> {
     inside.read_exact(&mut [0]).map_err(|_| sys::exit(1))
 }
 
-fn join_user_namespace(network: &Path) -> Result<()> {
-    let namespace = File::open(format!("/proc/{}/ns/user", switch::process_id(network)?));
-    let namespace = namespace.cannot("open the network's user namespace")?;
-    move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::User))
-        .cannot("join the network's user namespace")
+/// Only within one user namespace can two network namespaces be wired together. So a container
+/// joins that of its networks, and all networks have the same.
+fn user_namespace_to_join(task: &Task) -> Result<Option<File>> {
+    match task {
+        Task::Supervise(plan) => {
+            plan.networks.first().map(|it| switch::user_namespace(it)).transpose()
+        }
+        Task::Switch(plan) => Ok(plan.others.iter().find_map(|it| switch::user_namespace(it).ok())),
+        _ => Ok(None),
+    }
 }
 
 fn perform(task: Task, caller: &mut Caller) -> Result<()> {
@@ -165,14 +177,14 @@ fn perform(task: Task, caller: &mut Caller) -> Result<()> {
         Task::ProbeNamespaces => caller.reply(own_mounts().map_err(machine::explain_refusal)),
         Task::ProbeMounts { directory } => caller.reply(supervisor::probe(&directory)),
         Task::Supervise(plan) => supervisor::serve(*plan, caller)?,
-        Task::Switch { directory } => switch::serve(&directory, caller)?,
-        Task::Unpack { directory, start, length } => {
+        Task::Switch(plan) => switch::serve(&plan, caller)?,
+        Task::Unpack { directory, start, length, dialect } => {
             let archive = Slice::new(caller.file::<File>()?.into(), start, length);
             fs::create_dir(&directory)?;
             // From here on no path, link or `..` leads outside.
-            process::chroot(&directory).cannot("enter a layer's directory")?;
+            process::chroot(&directory).cannot("enter the new directory")?;
             env::set_current_dir("/")?;
-            caller.reply(tree::unpack(archive, tree::Dialect::Layer));
+            caller.reply(tree::unpack(archive, dialect));
         }
         Task::Pack { directory } => {
             let mut packer = tree::Packer::new(caller.file()?, tree::Dialect::Layer);

@@ -9,12 +9,36 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::Verdict;
-use crate::Container;
 use crate::container::Instance;
-use crate::host::scale_timeout;
+use crate::host::{runtime, scale_timeout};
+use crate::{Container, Exec};
 
 /// A forwarder with nothing behind it hangs up within this time.
 const SILENCE: Duration = Duration::from_millis(200);
+
+impl Container {
+    /// Whether its server listens on this TCP port for others than itself. The port need not be exposed.
+    ///
+    /// For one that is not, some backends ask the image's `cat`, and give `false` without that.
+    pub async fn listens_on(&self, port: u16) -> bool {
+        let container = self.clone();
+        runtime::run_cancellable(async move {
+            if container.host_port(Protocol::Tcp, port).is_ok() {
+                return probe(&container, port).await.is_ok();
+            }
+            let socket = match socket(container.instance(), port).await {
+                Socket::Unknown => {
+                    let read = Exec::new(["cat", "/proc/net/tcp", "/proc/net/tcp6"]);
+                    let tables = container.probe_with(read).await;
+                    tables.map_or(Socket::Unknown, |it| Socket::in_table(it.stdout(), port))
+                }
+                known => known,
+            };
+            socket == Socket::Listening
+        })
+        .await
+    }
+}
 
 pub(super) async fn probe(container: &Container, port: u16) -> Verdict {
     match socket(container.instance(), port).await {

@@ -15,6 +15,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 pub(crate) struct Readiness {
     pub(super) waits: Vec<Wait>,
     pub(super) timeout: Duration,
+    /// Whether an exit with 0 counts as ready.
+    pub(crate) may_complete: bool,
     /// The `Test` of the image's `HEALTHCHECK`.
     pub(crate) healthcheck: Vec<String>,
     /// The bytes that each stream had before the latest start, which a log wait passes over.
@@ -26,9 +28,14 @@ impl Readiness {
         Self {
             waits: if waits.is_empty() { vec![Wait::for_listening_port()] } else { waits.to_vec() },
             timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+            may_complete: false,
             healthcheck,
             earlier_output: Mutex::default(),
         }
+    }
+
+    pub(crate) fn or_completion(self) -> Self {
+        Self { may_complete: true, ..self }
     }
 
     /// Whether the workload is meant to end, as a migration's is.

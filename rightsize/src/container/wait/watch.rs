@@ -33,7 +33,11 @@ impl Container {
 }
 
 pub(crate) async fn until_ready(container: &Container) -> Result<()> {
-    pass(container, container.instance().readiness.waits.clone()).await
+    let readiness = &container.instance().readiness;
+    match pass(container, readiness.waits.clone()).await {
+        Err(Error::Exited { exit_code: 0, .. }) if readiness.may_complete => Ok(()),
+        outcome => outcome,
+    }
 }
 
 async fn pass(container: &Container, waits: Vec<Wait>) -> Result<()> {

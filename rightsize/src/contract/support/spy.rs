@@ -11,7 +11,7 @@ use std::time::Duration;
 use rightsize_backends::{
     Backend, Capabilities, Captured, Chunks, ContainerSpec, Driver, ExecSpec, Exit, Failure,
     FailureKind, ImageInfo, Labels, LogRange, Platform, PullProgress, Reference, Result, Signal,
-    Socket, State, async_trait,
+    Socket, State, VolumeSpec, async_trait,
 };
 
 use super::{Outcome, process};
@@ -196,6 +196,14 @@ impl Backend for Spy {
 
     async fn remove_network(&self, name: &str) -> Result<bool> {
         self.enter("remove_network")?.remove_network(name).await
+    }
+
+    async fn create_volume(&self, spec: VolumeSpec) -> Result<()> {
+        self.enter("create_volume")?.create_volume(spec).await
+    }
+
+    async fn remove_volume(&self, name: &str) -> Result<bool> {
+        self.enter("remove_volume")?.remove_volume(name).await
     }
 
     async fn adopt(&self, spec: &ContainerSpec) -> Result<()> {

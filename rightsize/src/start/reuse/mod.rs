@@ -34,9 +34,7 @@ pub(super) fn is_active(request: &Request) -> Result<bool> {
         REUSE_IS_OFF_NOTE.call_once(|| eprintln!("{note}"));
         return Ok(false);
     }
-    if request.network.is_some() {
-        return Err(Error::ReuseConflict { conflict: "join a network" });
-    }
+    request.check_reusable()?;
     if request.spec.image.get()?.checkpoint().is_some() {
         return Err(Error::ReuseConflict { conflict: "be restored from a checkpoint" });
     }

@@ -319,9 +319,10 @@ impl<'a> WarmStart<'a> {
 
 /// Why this container neither starts from a state nor leaves one.
 fn obstacle(Plan { connection, request, image, .. }: &Plan) -> Option<&'static str> {
-    let Request { spec, port_hooks, may_await_set_up_output, .. } = request;
+    let Request { spec, port_hooks, may_await_set_up_output, restart_rule, .. } = request;
     // Named in full, so that a new kind of storage must be judged here.
-    let Storage { mounts, copies: _, tmpfs, unsynced_volumes: _ } = &spec.storage;
+    let Storage { mounts, copies: _, volumes, anonymous_volumes: _, tmpfs, unsynced_volumes: _ } =
+        &spec.storage;
     let has_option = |is_it: fn(&EngineOption) -> bool| spec.engine_options.iter().any(is_it);
     let can = connection.backend.capabilities();
     let obstacles = [
@@ -332,12 +333,13 @@ fn obstacle(Plan { connection, request, image, .. }: &Plan) -> Option<&'static s
         (image.is_checkpoint, "it is restored from a checkpoint"),
         (!mounts.is_empty(), "no key can stand for what a mount holds"),
         (
-            has_option(|it| matches!(it, EngineOption::Volume(..))),
+            !volumes.is_empty() || has_option(|it| matches!(it, EngineOption::Volume(..))),
             "no key can stand for what a volume holds",
         ),
         (!port_hooks.is_empty(), "no key can stand for `with_mapped_ports`"),
         (!tmpfs.is_empty() || spec.limits.tmpfs_root_mb.is_some(), "a halt would empty its tmpfs"),
         (has_option(|it| matches!(it, EngineOption::ReadOnlyRoot)), "its root is read-only"),
+        (restart_rule.is_some() || spec.may_complete, "it may exit before it is ready"),
         (*may_await_set_up_output, "it waits for a line that only its set-up may write"),
     ];
     obstacles.into_iter().find_map(|(applies, reason)| applies.then_some(reason))

@@ -19,7 +19,10 @@ impl Twins {
         let mut plan = plan.clone();
         // Those are the real server's alone.
         plan.request.spec.ports.fixed.clear();
-        plan.request.spec.networking.aliases.clear();
+        plan.request.spec.ports.fixed_udp.clear();
+        let networking = &mut plan.request.spec.networking;
+        networking.aliases.clear();
+        networking.extra_networks.iter_mut().for_each(|network| network.aliases.clear());
         Self { plan, boot_key: boot_key.to_owned() }
     }
 

@@ -8,8 +8,8 @@ use bollard::models::{
 };
 
 use super::files::bind;
-use crate::drivers::docker::Docker;
 use crate::drivers::docker::network::bridge::network_of;
+use crate::drivers::docker::{Docker, volumes};
 use crate::{ContainerSpec, Port, Protocol, Tmpfs};
 
 pub(crate) fn assignments(env: &BTreeMap<String, String>) -> Vec<String> {
@@ -24,13 +24,14 @@ impl Docker {
         host: Option<String>,
     ) -> ContainerCreateBody {
         mounts.extend(
-            spec.mounts
-                .iter()
-                .map(|it| bind(it.host_path.display().to_string(), &it.guest_path, false)),
+            spec.mounts.iter().map(|it| {
+                bind(it.host_path.display().to_string(), &it.guest_path, it.is_read_only)
+            }),
         );
         // Under SELinux, Podman's containers could not read what is mounted.
         let security_opt =
             (self.is_podman && !mounts.is_empty()).then(|| vec!["label=disable".to_owned()]);
+        mounts.extend(volumes::mounts(spec));
         let plain_tmpfs = self.is_podman.then(|| spec.tmpfs.iter().map(podman_tmpfs).collect());
         mounts.extend(spec.tmpfs.iter().filter(|_| plain_tmpfs.is_none()).map(tmpfs));
         let memory = spec.memory_limit_mb.map(|megabytes| (megabytes << 20) as i64);

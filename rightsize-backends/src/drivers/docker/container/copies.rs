@@ -51,8 +51,7 @@ impl Docker {
         });
         let mut plan = self.merge(&spec.name, items.collect()).await?;
         // Of two mounts at one path the inner copy's comes first, and the engine takes only one.
-        let others = spec.mounts.iter().map(|it| &it.guest_path);
-        let others = others.chain(spec.tmpfs.iter().map(|it| &it.guest_path));
+        let others = spec.mounts.iter().map(|it| &it.guest_path).chain(mounted_directories(spec));
         let mut taken: HashSet<_> = others.cloned().map(Some).collect();
         plan.mounts.retain(|mount| taken.insert(mount.target.clone()));
         if has_trees || ships {
@@ -137,9 +136,9 @@ impl Docker {
 fn stage_mount_points(spec: &ContainerSpec) -> io::Result<()> {
     let copies = spec.copies.iter().map(|it| (&it.guest_path, it.staged.is_dir()));
     let mounts = spec.mounts.iter().map(|it| (&it.guest_path, it.host_path.is_dir()));
-    let tmpfs = spec.tmpfs.iter().map(|it| (&it.guest_path, true));
+    let directories = mounted_directories(spec).map(|path| (path, true));
     let trees: Vec<_> = spec.copies.iter().filter(|outer| outer.staged.is_dir()).collect();
-    for (inner, is_directory) in copies.chain(mounts).chain(tmpfs) {
+    for (inner, is_directory) in copies.chain(mounts).chain(directories) {
         for tree in &trees {
             let Some(rest) = inner.strip_prefix(&format!("{}/", tree.guest_path)) else { continue };
             let point = tree.staged.join(rest);
@@ -152,6 +151,12 @@ fn stage_mount_points(spec: &ContainerSpec) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Where the container has a tmpfs or a volume.
+fn mounted_directories(spec: &ContainerSpec) -> impl Iterator<Item = &String> {
+    let tmpfs = spec.tmpfs.iter().map(|it| &it.guest_path);
+    tmpfs.chain(spec.volumes.iter().map(|it| &it.guest_path)).chain(&spec.anonymous_volumes)
 }
 
 pub(crate) fn volume_of_copies(container: &str) -> String {

@@ -26,6 +26,7 @@ impl Docker {
         let body = self.body(spec, copies.mounts, extra_host);
         self.create_named(spec, spec.engine_options.iter().fold(body, super::options::apply))
             .await?;
+        self.connect_extra_networks(spec).await?;
         self.check_cgroup_namespace(spec).await?;
         match copies.links {
             Some(links) => self.upload(&spec.name, links).await,

@@ -1,5 +1,8 @@
+use std::fmt::Display;
+
 use bollard::models::{
-    ContainerCreateBody, HostConfigCgroupnsModeEnum as Cgroupns, Mount, MountType, ResourcesUlimits,
+    ContainerCreateBody, HostConfig, HostConfigCgroupnsModeEnum as Cgroupns, Mount, MountType,
+    ResourcesUlimits,
 };
 
 use crate::EngineOption;
@@ -12,11 +15,8 @@ pub(crate) fn apply(mut body: ContainerCreateBody, option: &EngineOption) -> Con
             _ = body.labels.get_or_insert_default().insert(key, value)
         }
         EngineOption::Hostname(name) => body.hostname = Some(name),
-        EngineOption::Host(name, address) => {
-            let hosts = host.extra_hosts.get_or_insert_default();
-            hosts.retain(|entry| !entry.starts_with(&format!("{name}:")));
-            hosts.push(format!("{name}:{address}"));
-        }
+        EngineOption::Host(name, address) => set_host(host, &name, address),
+        EngineOption::HostGateway(name) => set_host(host, &name, "host-gateway"),
         EngineOption::Ulimit(name, soft, hard) => {
             let (limits, name) = (host.ulimits.get_or_insert_default(), Some(name));
             limits.retain(|limit| limit.name != name);
@@ -38,6 +38,16 @@ pub(crate) fn apply(mut body: ContainerCreateBody, option: &EngineOption) -> Con
         EngineOption::HostCgroupNamespace(true) => host.cgroupns_mode = Some(Cgroupns::HOST),
         EngineOption::HostCgroupNamespace(false) => host.cgroupns_mode = Some(Cgroupns::PRIVATE),
         EngineOption::OpenStdin => body.open_stdin = Some(true),
+        EngineOption::Init => host.init = Some(true),
+        EngineOption::Sysctl(name, value) => {
+            _ = host.sysctls.get_or_insert_default().insert(name, value)
+        }
     }
     body
+}
+
+fn set_host(host: &mut HostConfig, name: &str, address: impl Display) {
+    let hosts = host.extra_hosts.get_or_insert_default();
+    hosts.retain(|entry| !entry.starts_with(&format!("{name}:")));
+    hosts.push(format!("{name}:{address}"));
 }

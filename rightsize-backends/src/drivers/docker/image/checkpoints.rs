@@ -87,6 +87,7 @@ impl Docker {
     /// The commit's image id, and the archives that add the volumes and start-time copies to it.
     async fn snapshot(&self, spec: &ContainerSpec, reference: &str) -> Result<(String, Vec<File>)> {
         let excluded: Vec<String> = (spec.mounts.iter().map(|mount| mount.guest_path.clone()))
+            .chain(spec.volumes.iter().map(|volume| volume.guest_path.clone()))
             .chain(spec.tmpfs.iter().map(|tmpfs| tmpfs.guest_path.clone()))
             .collect();
         let mounts = self.transport.container(&spec.name).await?.mounts;

@@ -34,6 +34,11 @@ impl Docker {
             platform,
             env: words(&image.config["Env"]),
             command: words(&image.config["Cmd"]),
+            ports: image.config["ExposedPorts"]
+                .as_object()
+                .into_iter()
+                .flat_map(|it| it.keys().cloned())
+                .collect(),
         }))
     }
 

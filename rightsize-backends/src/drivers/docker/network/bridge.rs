@@ -1,12 +1,14 @@
 use std::fs;
 use std::net::Ipv4Addr;
 
-use bollard::models::{Ipam, IpamConfig, NetworkCreateRequest};
+use bollard::models::{
+    EndpointSettings, Ipam, IpamConfig, NetworkConnectRequest, NetworkCreateRequest,
+};
 
 use super::subnets;
 use crate::drivers::docker::Docker;
 use crate::drivers::docker::errors::found;
-use crate::{ContainerSpec, Failure, Labels, Result, host};
+use crate::{ContainerSpec, ExtraNetwork, Failure, Labels, Result, host};
 
 /// Whether a network's members can make connections to the outside.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,6 +63,19 @@ impl Docker {
             "remove unused networks (`docker network ls`), or narrow this machine's routes \
              (often a VPN's) that cover these ranges",
         ))
+    }
+
+    /// Before API 1.44, a container is created on one network only.
+    pub(crate) async fn connect_extra_networks(&self, spec: &ContainerSpec) -> Result<()> {
+        for ExtraNetwork { name, aliases } in &spec.extra_networks {
+            let aliases = Some(aliases.clone());
+            let request = NetworkConnectRequest {
+                container: spec.name.clone(),
+                endpoint_config: Some(EndpointSettings { aliases, ..Default::default() }),
+            };
+            self.api.connect_network(name, request).await?;
+        }
+        Ok(())
     }
 
     /// Fails if a container whose network is to be disabled has an open one, as another library's has.

@@ -83,6 +83,11 @@ fn describe(image: &Reference) -> Result<ImageInfo> {
         healthcheck: list(&config["Healthcheck"]["Test"]),
         platform: None,
         env: list(&config["Env"]),
+        ports: config["ExposedPorts"]
+            .as_object()
+            .into_iter()
+            .flat_map(|it| it.keys().cloned())
+            .collect(),
         command: list(&config["Cmd"]),
     })
 }

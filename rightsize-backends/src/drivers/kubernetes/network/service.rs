@@ -31,30 +31,51 @@ impl Kubernetes {
         self.leases.end(name).await
     }
 
-    /// Makes a member's names lead to its address.
+    /// Makes a member's names lead to its address, on each of its networks.
     pub(crate) async fn announce(
         &self,
         spec: &ContainerSpec,
         lease: &Lease,
         address: &str,
     ) -> Result<()> {
-        let endpoints = names(spec).map(|name| json!({ "hostname": name, "addresses": [address] }));
-        let mut slice = json!({
-            "metadata": lease.owned(&spec.name),
-            "addressType": if address.contains(':') { "IPv6" } else { "IPv4" },
-            "endpoints": endpoints.collect::<Vec<_>>(),
-        });
-        slice["metadata"]["labels"]["kubernetes.io/service-name"] = json!(spec.network);
-        self.api.create::<IgnoredAny>(Kind::EndpointSlice, slice).await.map(drop)
+        for (index, (network, aliases)) in spec.networks().enumerate() {
+            let endpoints = names(spec, aliases)
+                .map(|name| json!({ "hostname": name, "addresses": [address] }));
+            let mut slice = json!({
+                "metadata": lease.owned(&slice_name(&spec.name, index)),
+                "addressType": if address.contains(':') { "IPv6" } else { "IPv4" },
+                "endpoints": endpoints.collect::<Vec<_>>(),
+            });
+            slice["metadata"]["labels"]["kubernetes.io/service-name"] = json!(network);
+            self.api.create::<IgnoredAny>(Kind::EndpointSlice, slice).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes a container's names off all its networks.
+    pub(crate) async fn withdraw_names(&self, container: &str) -> Result<()> {
+        let mut index = 0;
+        while self.api.delete(Kind::EndpointSlice, &slice_name(container, index)).await? {
+            index += 1;
+        }
+        Ok(())
     }
 }
 
-pub(crate) fn names(spec: &ContainerSpec) -> impl Iterator<Item = String> {
-    spec.aliases.iter().chain([&spec.name]).map(|name| name.to_lowercase())
+fn slice_name(container: &str, index: usize) -> String {
+    if index == 0 { container.to_owned() } else { format!("{container}-net-{index}") }
+}
+
+pub(crate) fn names<'a>(
+    spec: &'a ContainerSpec,
+    aliases: &'a [String],
+) -> impl Iterator<Item = String> {
+    aliases.iter().chain([&spec.name]).map(|name| name.to_lowercase())
 }
 
 pub(crate) fn check_aliases(spec: &ContainerSpec) -> Result<()> {
-    match spec.aliases.iter().find(|alias| !is_dns_label(&alias.to_lowercase())) {
+    let mut aliases = spec.networks().flat_map(|(_, aliases)| aliases);
+    match aliases.find(|alias| !is_dns_label(&alias.to_lowercase())) {
         None => Ok(()),
         Some(alias) => Err(Failure::unsupported(format!("the alias `{alias}`"))
             .with_hint("a cluster's DNS takes letters and digits, with `-` between them")),

@@ -1,7 +1,7 @@
 //! The init container that holds a pod back until its files and its names are in place.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Seek};
 use std::path::Path;
 
@@ -13,22 +13,23 @@ use crate::drivers::kubernetes::Kubernetes;
 use crate::drivers::kubernetes::cluster::lease::Lease;
 use crate::drivers::kubernetes::exec::command::Command;
 use crate::drivers::kubernetes::network::service;
-use crate::oci::file_archive::{Packer, mode_of};
-use crate::{ContainerSpec, Failure, ReadOnlyCopy, Reference, Result};
+use crate::oci::file_archive::Packer;
+use crate::{ContainerSpec, Failure, Reference, Result};
 
 pub(crate) const VOLUME: &str = "files";
 
 /// It ends when a writer lets go of the pipe, so the script that opens it has ended first.
 const WAIT: &str = "mkfifo /open 2>/dev/null; exec cat /open";
 
-/// Takes the archive as its input, then for a member the network, the address and the names.
-/// A pod's containers share `resolv.conf`, whose first domain is the namespace's.
+/// Takes the archive as its input, then for a member the address, the networks as one argument, and
+/// each `name.network`. A pod's containers share `resolv.conf`, whose first domain is the namespace's.
 const OPEN: &str = r#"set -e
 tar -x -C /files
 if [ $# -gt 0 ]; then
-  domain=$1.$(awk '$1 == "search" { print $2; exit }' /etc/resolv.conf) address=$2
+  domain=$(awk '$1 == "search" { print $2; exit }' /etc/resolv.conf) address=$1 domains=
+  for network in $2; do domains="$domains$network.$domain "; done
   shift 2
-  resolver=$(sed "s/^search /&$domain /" /etc/resolv.conf)
+  resolver=$(sed "s/^search /&$domains/" /etc/resolv.conf)
   echo "$resolver" >/etc/resolv.conf
   deadline=$(($(date +%s) + 60))
   for name; do
@@ -56,9 +57,13 @@ impl Kubernetes {
             .await_stage(&spec.name, |pod| pod.is_running(GATE) && !pod.status.address.is_empty());
         let address = pod.await?.status.address;
         let mut open = Command::script(&spec.name, GATE, OPEN).input_file(payload.archive);
-        if let Some(network) = &spec.network {
+        if spec.network.is_some() {
             self.announce(spec, lease, &address).await?;
-            open = open.args([network, &address]).args(service::names(spec));
+            let networks: Vec<_> = spec.networks().map(|(network, _)| network).collect();
+            open = open.args([address, networks.join(" ")]);
+        }
+        for (network, aliases) in spec.networks() {
+            open = open.args(service::names(spec, aliases).map(|name| format!("{name}.{network}")));
         }
         self.api.check(open).await.map(drop)
     }
@@ -78,10 +83,13 @@ struct Entry {
 }
 
 impl Payload {
-    pub(crate) fn pack(read_only: &[ReadOnlyCopy], writable: Vec<File>) -> io::Result<Self> {
-        let mut staged = Packer::new()?;
-        read_only.iter().try_for_each(|it| add_tree(&mut staged, &it.guest_path, &it.staged))?;
-        let writable = writable.into_iter().map(|archive| (archive, true));
+    pub(crate) fn pack(spec: &ContainerSpec, writable: Vec<File>) -> io::Result<Self> {
+        let (mut staged, mut volumes) = (Packer::new()?, Packer::new()?);
+        spec.copies.iter().try_for_each(|it| staged.tree(&it.guest_path, &it.staged))?;
+        // A volume is the image's own directory, or else an empty one.
+        spec.anonymous_volumes.iter().try_for_each(|path| volumes.directory(path, 0o755))?;
+        let writable =
+            [volumes.finish()?].into_iter().chain(writable).map(|archive| (archive, true));
         let (mut all, mut entries) = (Packer::new()?, Vec::new());
         for (mut archive, is_writable) in [(staged.finish()?, false)].into_iter().chain(writable) {
             for entry in Archive::new(&archive).entries_with_seek()? {
@@ -123,16 +131,4 @@ impl Payload {
         }
         Ok(mounts)
     }
-}
-
-fn add_tree(packer: &mut Packer, guest_path: &str, source: &Path) -> io::Result<()> {
-    let metadata = source.symlink_metadata()?;
-    packer.entry(guest_path, mode_of(&metadata), source)?;
-    if metadata.is_dir() {
-        for child in fs::read_dir(source)? {
-            let name = child?.file_name();
-            add_tree(packer, &format!("{guest_path}/{}", name.display()), &source.join(name))?;
-        }
-    }
-    Ok(())
 }

@@ -34,8 +34,8 @@ impl Kubernetes {
         let draft = lock(&self.drafts).remove(&spec.name);
         let Draft { lease, archives } = draft.ok_or_else(|| Failure::unsupported("restarting"))?;
         self.relay.publish(spec).await?;
-        let copies = spec.copies.clone();
-        let payload = host::blocking(move || Payload::pack(&copies, archives)).await?;
+        let owned_spec = spec.clone();
+        let payload = host::blocking(move || Payload::pack(&owned_spec, archives)).await?;
         let image = self.address_of(&spec.image.parse()?)?;
         let survey = self.survey(spec, &image, &lease, &payload.directories()).await?;
         let plan = Plan {
@@ -78,8 +78,8 @@ impl Kubernetes {
         lock(&self.drafts).remove(name);
         self.sockets.forget(name);
         self.relay.withdraw(name).await;
-        let [pod, names] = [Kind::Pod, Kind::EndpointSlice].map(|kind| self.api.delete(kind, name));
-        let (had_pod, _) = tokio::try_join!(pod, names)?;
+        let (had_pod, ()) =
+            tokio::try_join!(self.api.delete(Kind::Pod, name), self.withdraw_names(name))?;
         Ok(self.leases.end(name).await? || had_pod)
     }
 }

@@ -37,6 +37,7 @@ impl Microsandbox {
             platform: None,
             env: image.config.env,
             command: image.config.cmd,
+            ports: image.config.exposed_ports.into_keys().collect(),
         }))
     }
 

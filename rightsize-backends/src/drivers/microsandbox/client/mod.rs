@@ -6,6 +6,7 @@ mod containers;
 mod engine;
 mod exec;
 mod images;
+mod volumes;
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{ErrorKind, Seek};
@@ -24,7 +25,7 @@ use crate::host::supervised::context::Context;
 use crate::host::supervised::{calls, logs};
 use crate::{
     Backend, Capabilities, Captured, Chunks, ContainerSpec, ExecSpec, Exit, Failure, ImageInfo,
-    Labels, LogRange, PullProgress, Reference, Result, Signal, Socket, State, host,
+    Labels, LogRange, PullProgress, Reference, Result, Signal, Socket, State, VolumeSpec, host,
 };
 
 struct Microsandbox {
@@ -77,6 +78,10 @@ impl Backend for Microsandbox {
             restart: true,
             pause: true,
             host_mounts: true,
+            read_only_mounts: true,
+            shared_volumes: true,
+            anonymous_volumes: true,
+            extra_networks: true,
             host_access: true,
             udp: true,
             memory_limit: true,
@@ -132,6 +137,16 @@ impl Backend for Microsandbox {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
             removed => removed.map(|()| true).cannot("delete the network's directory"),
         }
+    }
+
+    async fn create_volume(&self, spec: VolumeSpec) -> Result<()> {
+        let home = self.home.clone();
+        host::blocking(move || volumes::create(&home, spec)).await
+    }
+
+    async fn remove_volume(&self, name: &str) -> Result<bool> {
+        let directory = self.home.volume(name)?;
+        host::blocking(move || volumes::remove(&directory)).await
     }
 
     async fn create(&self, spec: &ContainerSpec) -> Result<()> {

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Reference, Result, host};
+use crate::{Failure, Reference, Result, VOLUME_ROOT, host};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Home {
@@ -68,6 +68,15 @@ impl Home {
 
     pub(crate) fn network(&self, name: &str) -> Result<PathBuf> {
         self.record("networks", name)
+    }
+
+    pub(crate) fn volume(&self, name: &str) -> Result<PathBuf> {
+        self.record("volumes", name)
+    }
+
+    /// The part of a volume that guests mount.
+    pub(crate) fn volume_files(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.volume(name)?.join(VOLUME_ROOT.trim_start_matches('/')))
     }
 
     pub(crate) fn checkpoint(&self, reference: &str) -> Result<PathBuf> {

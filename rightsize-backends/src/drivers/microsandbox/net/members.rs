@@ -20,16 +20,18 @@ pub(crate) struct Member {
 
 impl Member {
     pub(crate) fn join(home: &Home, spec: &ContainerSpec) -> Result<()> {
-        let Some(network) = &spec.network else { return Ok(()) };
-        let (name, aliases, ports) = (spec.name.clone(), spec.aliases.clone(), spec.ports.clone());
-        let member = Self { name, aliases, ports, since: SystemTime::now() };
-        let record = serde_json::to_vec(&member).map_err(io::Error::from)?;
-        // A reader passes over half a record, which is that of a workload that has not started.
-        Ok(fs::write(home.network(network)?.join(&spec.name), record)?)
+        for (network, aliases) in spec.networks() {
+            let (name, aliases, ports) = (spec.name.clone(), aliases.to_vec(), spec.ports.clone());
+            let member = Self { name, aliases, ports, since: SystemTime::now() };
+            let record = serde_json::to_vec(&member).map_err(io::Error::from)?;
+            // A reader passes over half a record, which is that of a workload that has not started.
+            fs::write(home.network(network)?.join(&spec.name), record)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn leave(home: &Home, spec: &ContainerSpec) {
-        if let Some(Ok(network)) = spec.network.as_deref().map(|name| home.network(name)) {
+        for network in spec.networks().flat_map(|(name, _)| home.network(name)) {
             let _ = fs::remove_file(network.join(&spec.name));
         }
     }

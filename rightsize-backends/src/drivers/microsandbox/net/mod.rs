@@ -39,7 +39,7 @@ pub(super) fn serve(home: &Home, spec: &ContainerSpec) -> Result<Vec<String>> {
     }
     let names = Arc::new(Names {
         home: home.clone(),
-        network: spec.network.as_deref().map(|name| home.network(name)).transpose()?,
+        networks: spec.networks().map(|(name, _)| home.network(name)).collect::<Result<_>>()?,
         host_access: spec.host_access.clone(),
         has_outside: !spec.network_disabled,
         asked_for: Mutex::default(),
@@ -68,10 +68,10 @@ pub(super) fn serve(home: &Home, spec: &ContainerSpec) -> Result<Vec<String>> {
     Ok(flags)
 }
 
-/// One container's view of its network.
+/// One container's view of its networks.
 struct Names {
     home: Home,
-    network: Option<PathBuf>,
+    networks: Vec<PathBuf>,
     host_access: Vec<u16>,
     has_outside: bool,
     /// An address stands for the name at its place here, whichever container holds that by now.
@@ -94,7 +94,7 @@ impl Names {
     }
 
     fn member(&self, name: &str) -> Option<Member> {
-        Member::find(&self.home, self.network.as_ref()?, name)
+        self.networks.iter().find_map(|network| Member::find(&self.home, network, name))
     }
 
     /// A published port accepts before its server listens, which a client that waits for the server

@@ -16,7 +16,8 @@ const FIRST: Ipv4Addr = Ipv4Addr::from_bits(FIRST_ADDRESS);
 fn relay(host_port: u16, has_outside: bool) -> SocketAddr {
     let (home, host_access) = (Home::find().unwrap(), vec![host_port]);
     let (asked_for, seen_listening) = Default::default();
-    let names = Names { home, network: None, host_access, has_outside, asked_for, seen_listening };
+    let names =
+        Names { home, networks: Vec::new(), host_access, has_outside, asked_for, seen_listening };
     assert_eq!((names.address_of("db"), names.address_of(HOST_ALIAS)), (None, Some(FIRST)));
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();

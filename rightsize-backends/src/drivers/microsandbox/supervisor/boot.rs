@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 
 use super::mounts::{self, Mounts};
-use super::{Machine, Plan, Supervisor, copy, guest, lock};
+use super::{Machine, Plan, Supervisor, copy, guest, lock, volumes};
 use crate::drivers::microsandbox::agent::not_running;
 use crate::drivers::microsandbox::{checkpoint, net};
 use crate::host::supervised::context::Context;
@@ -18,13 +18,16 @@ const SYSTEM_MB: u64 = 128;
 impl Supervisor {
     pub(super) fn boot(&self, archives: Vec<File>) -> Result<Mounts> {
         let Plan { msb, spec, image, directory } = &self.plan;
-        let mounts = if Mounts::depend_on_the_image(spec) {
+        let empty = volumes::find_empty(&msb.home, spec)?;
+        let mounts = if Mounts::depend_on_the_image(spec) || !empty.is_empty() {
             // Only a running guest can tell which directories it has, and it takes no more mounts.
-            self.create(Vec::new())?;
-            let mounts = Mounts::plan(spec, Some(&mut self.agent()?))?;
+            self.create(empty.iter().map(|volume| volume.flag.clone()).collect())?;
+            let mut scout = self.agent()?;
+            empty.into_iter().try_for_each(|volume| volume.fill(&mut scout))?;
+            let mounts = Mounts::plan(&msb.home, spec, Some(&mut scout))?;
             msb.remove_sandbox(&spec.name).map(|_| mounts)?
         } else {
-            Mounts::plan(spec, None)?
+            Mounts::plan(&msb.home, spec, None)?
         };
         self.create([self.port_flags(), mounts.flags()?, net::serve(&msb.home, spec)?].concat())?;
         self.check_ports()?;

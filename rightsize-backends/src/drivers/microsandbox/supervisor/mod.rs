@@ -8,6 +8,7 @@ mod copy;
 mod guest;
 mod launch;
 mod mounts;
+mod volumes;
 mod workload;
 
 use std::fs::File;

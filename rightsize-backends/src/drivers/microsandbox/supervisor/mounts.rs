@@ -6,9 +6,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::drivers::microsandbox::agent::{Agent, Attributes, Kind};
+use crate::drivers::microsandbox::msb::Home;
 use crate::host::supervised::context::Context;
 use crate::oci::file_archive::Packer;
-use crate::{ContainerSpec, Failure, Result, host};
+use crate::{ContainerSpec, Failure, Result, VolumeMount, host};
 
 /// By guest path, parents first.
 #[derive(Default)]
@@ -18,7 +19,10 @@ enum Source {
     Copy(PathBuf),
     /// A link of a copied tree, which cannot be mounted and is made instead.
     Link(PathBuf),
-    Live(PathBuf),
+    Live {
+        host_path: PathBuf,
+        is_read_only: bool,
+    },
     Memory {
         size_mb: Option<u64>,
     },
@@ -30,17 +34,30 @@ impl Mounts {
     }
 
     /// `guest` has the image's files, if the mounts depend on those.
-    pub(super) fn plan(spec: &ContainerSpec, mut guest: Option<&mut Agent>) -> Result<Self> {
+    pub(super) fn plan(
+        home: &Home,
+        spec: &ContainerSpec,
+        mut guest: Option<&mut Agent>,
+    ) -> Result<Self> {
         let mut mounts = Self::default();
         for copy in &spec.copies {
             (mounts.merge(&copy.staged, Path::new(&copy.guest_path), &mut guest))
                 .cannot(format_args!("copy to `{}`", copy.guest_path))?;
         }
-        let live =
-            spec.mounts.iter().map(|it| (&it.guest_path, Source::Live(it.host_path.clone())));
+        let live = spec.mounts.iter().map(|it| {
+            (
+                &it.guest_path,
+                Source::Live { host_path: it.host_path.clone(), is_read_only: it.is_read_only },
+            )
+        });
         let tmpfs =
             spec.tmpfs.iter().map(|it| (&it.guest_path, Source::Memory { size_mb: it.size_mb }));
-        for (path, source) in live.chain(tmpfs) {
+        let mut volumes = Vec::new();
+        for VolumeMount { name, guest_path, is_read_only, .. } in &spec.volumes {
+            let (host_path, is_read_only) = (home.volume_files(name)?, *is_read_only);
+            volumes.push((guest_path, Source::Live { host_path, is_read_only }));
+        }
+        for (path, source) in live.chain(volumes).chain(tmpfs) {
             // The guest cannot make a mount point in a read-only tree.
             mounts.place_in_copy(Path::new(path)).map_or(Ok(()), fs::create_dir_all)?;
             mounts.0.insert(path.into(), source);
@@ -95,22 +112,14 @@ impl Mounts {
 
     /// For `msb create`.
     pub(super) fn flags(&self) -> Result<Vec<String>> {
-        let share = |host_path: &Path, path: &str, access: &str| {
-            let kind = if host_path.is_dir() { "dir" } else { "file" };
-            // Relaxed, so that a file system without extended attributes can be shared too.
-            Ok(format!("--mount-{kind}={}:{path}:{access},stat-virt=relaxed", spelt(host_path)?))
-        };
-        let flag = |(path, source): (&PathBuf, &Source)| {
-            let path = spelt(path);
-            Some(match source {
-                Source::Link(_) => return None,
-                Source::Copy(staged) => path.and_then(|path| share(staged, path, "ro")),
-                Source::Live(host_path) => path.and_then(|path| share(host_path, path, "rw")),
-                Source::Memory { size_mb } => path.map(|path| {
-                    let size = size_mb.map(|size| format!(":{size}M")).unwrap_or_default();
-                    format!("--tmpfs={path}{size}")
-                }),
-            })
+        let flag = |(path, source): (&PathBuf, &Source)| match source {
+            Source::Link(_) => None,
+            Source::Copy(staged) => Some(share(staged, path, true)),
+            Source::Live { host_path, is_read_only } => Some(share(host_path, path, *is_read_only)),
+            Source::Memory { size_mb } => {
+                let size = size_mb.map(|size| format!(":{size}M")).unwrap_or_default();
+                Some(spelt(path).map(|path| format!("--tmpfs={path}{size}")))
+            }
         };
         self.0.iter().filter_map(flag).collect()
     }
@@ -157,6 +166,15 @@ impl Mounts {
         }
         packer.finish()
     }
+}
+
+/// The flag that mounts a path of this machine.
+pub(super) fn share(host_path: &Path, guest_path: &Path, is_read_only: bool) -> Result<String> {
+    let kind = if host_path.is_dir() { "dir" } else { "file" };
+    let access = if is_read_only { "ro" } else { "rw" };
+    let (source, target) = (spelt(host_path)?, spelt(guest_path)?);
+    // Relaxed, so that a file system without extended attributes can be shared too.
+    Ok(format!("--mount-{kind}={source}:{target}:{access},stat-virt=relaxed"))
 }
 
 /// A path as part of a flag. msb splits those at these marks, and has no way to quote them.

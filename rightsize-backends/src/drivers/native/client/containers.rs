@@ -27,7 +27,10 @@ impl Native {
             for copy in &mut spec.copies {
                 copy.staged = copy.staged.canonicalize()?;
             }
-            let network = spec.network.as_deref().map(|name| store.network(name)).transpose()?;
+            let networks = spec.networks().map(|(name, _)| store.network(name));
+            let networks = networks.collect::<Result<_>>()?;
+            let volumes = spec.volumes.iter().map(|volume| store.volume_files(&volume.name));
+            let volumes = volumes.collect::<Result<_>>()?;
             let lease = store.lease()?;
             let mut image = images::stored(store, &name)?;
             image.config.apply(&spec);
@@ -42,7 +45,7 @@ impl Native {
                 store.pin(&directory, &image, &lease)?;
                 let listener = wire::listen(&directory).cannot("open the container's socket")?;
                 let (ids, directory) = (machine.ids.clone(), directory.clone());
-                let plan = Plan { machine, spec, image, directory, layers, network };
+                let plan = Plan { machine, spec, image, directory, layers, networks, volumes };
                 helper::run::<()>(&ids, &Task::Supervise(Box::new(plan)), &[listener.as_fd()])
             };
             launch().inspect_err(|_| _ = remove_remains(store, &directory))?;

@@ -23,7 +23,8 @@ use super::supervisor::Request;
 use crate::host::supervised::{calls, logs};
 use crate::{
     Backend, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit, ImageInfo,
-    Labels, Layer, LogRange, PullProgress, Reference, Result, Signal, Socket, State, host,
+    Labels, Layer, LogRange, PullProgress, Reference, Result, Signal, Socket, State, VolumeSpec,
+    host,
 };
 
 struct Native {
@@ -69,12 +70,17 @@ impl Backend for Native {
             layers: true,
             pause: true,
             host_mounts: true,
+            read_only_mounts: true,
+            shared_volumes: true,
+            anonymous_volumes: true,
+            extra_networks: true,
             host_access: true,
             udp: true,
             network_isolation: true,
             memory_limit: self.machine.cgroups.is_some(),
             network_disabled: true,
             shm_size: true,
+            host_names: true,
             ..Capabilities::default()
         }
     }
@@ -113,6 +119,15 @@ impl Backend for Native {
 
     async fn remove_network(&self, name: &str) -> Result<bool> {
         self.remove_switch(name).await
+    }
+
+    async fn create_volume(&self, spec: VolumeSpec) -> Result<()> {
+        self.with_store(move |store| store.ensure_volume(&spec.name, spec.content)).await
+    }
+
+    async fn remove_volume(&self, name: &str) -> Result<bool> {
+        let name = name.to_owned();
+        self.with_store(move |store| store.remove_volume(&name)).await
     }
 
     async fn create(&self, spec: &ContainerSpec) -> Result<()> {

@@ -11,17 +11,21 @@ use crate::{Result, host};
 impl Native {
     pub(super) async fn ensure_switch(&self, name: &str) -> Result<()> {
         let (directory, ids) = (self.store.network(name)?, self.machine.ids.clone());
-        host::blocking(move || {
-            if switch::process_id(&directory).is_ok() {
+        self.with_store(move |store| {
+            if switch::answers(&directory) {
                 return Ok(());
             }
+            // Two that found no other network would each make a user namespace.
+            let _alone = host::Lock::acquire(&store.subnets().join("lock"))?;
+            let others = store.networks().filter(|other| *other != directory).collect();
             // One that was killed has left its socket.
             let listener = host::delete_tree(&directory)
                 .and_then(|()| fs::create_dir(&directory))
                 .and_then(|()| wire::listen(&directory))
                 .cannot("open the network's socket")?;
-            let task = Task::Switch { directory: directory.clone() };
-            helper::run(&ids, &task, &[listener.as_fd()])
+            let plan =
+                switch::Plan { directory: directory.clone(), subnets: store.subnets(), others };
+            helper::run(&ids, &Task::Switch(plan), &[listener.as_fd()])
                 .inspect_err(|_| _ = host::delete_tree(&directory))
         })
         .await

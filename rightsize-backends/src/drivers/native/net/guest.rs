@@ -1,6 +1,6 @@
 //! The network of one run of a container.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::os::fd::AsFd;
 use std::{io, thread};
@@ -10,35 +10,35 @@ use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use super::netlink::{Netlink, Peer};
 use super::outbound::Outbound;
 use super::relay::{self, Route};
-use super::resolver::{self, Resolver};
+use super::resolver::Resolver;
+use super::subnet::{PREFIX, Subnet};
 use super::worker::Worker;
-use super::{
-    DeadEnd, GUEST_INTERFACE, Listeners, PREFIX, enter_new_namespace, nth_address, switch, tune,
-};
+use super::{DeadEnd, Listeners, enter_new_namespace, switch, tune};
 use crate::drivers::native::context::Context;
 use crate::drivers::native::obstacles::Obstacles;
 use crate::drivers::native::supervisor::Plan;
 use crate::drivers::native::wire::Call;
-use crate::{ContainerSpec, Failure, FailureKind, HOST_ALIAS, Port, Protocol, Result};
+use crate::{Failure, FailureKind, Port, Protocol, Result};
 
 const LOOPBACK: u32 = 1;
 /// Well clear of the indexes that the kernel hands out.
 const FAR_END: u32 = 1000;
-const HOST_ADDRESS: Ipv4Addr = Ipv4Addr::new(169, 254, 213, 1);
+pub(super) const HOST_ADDRESS: Ipv4Addr = Ipv4Addr::new(169, 254, 213, 1);
 const GUEST_ADDRESS_TO_HOST: Ipv4Addr = Ipv4Addr::new(169, 254, 213, 2);
 
-/// Dropping it frees the published ports and leaves the network.
+/// Dropping it frees the published ports and leaves the networks.
 pub(crate) struct GuestNetwork {
-    pub(crate) address: Ipv4Addr,
+    /// One for each interface. Published ports and outgoing connections use the first.
+    pub(crate) addresses: Vec<Ipv4Addr>,
     _workers: Vec<Worker>,
-    _membership: Option<Call>,
+    _memberships: Vec<Call>,
 }
 
 /// What is made inside the new namespace, to be used from outside it.
 struct Inside {
     namespace: File,
-    address: Ipv4Addr,
-    membership: Option<Call>,
+    addresses: Vec<Ipv4Addr>,
+    memberships: Vec<Call>,
     resolver: Resolver,
     outbound: Option<Outbound>,
     host_access: Vec<Route>,
@@ -51,12 +51,12 @@ impl GuestNetwork {
     /// connections there are started first.
     pub(crate) fn enter(
         plan: &Plan,
-        previous: Option<Ipv4Addr>,
+        previous: &[Ipv4Addr],
         obstacles: &Obstacles,
     ) -> Result<(Self, Option<Listeners>, Option<DeadEnd>)> {
         let inside = thread::scope(|scope| scope.spawn(|| build(plan, previous)).join());
         let inside = inside.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        let published = plan.spec.ports.iter().map(|port| publish(port, inside.address));
+        let published = plan.spec.ports.iter().map(|port| publish(port, inside.addresses[0]));
         let published = published.collect::<Result<Vec<_>>>()?;
 
         let no_way_out = plan.machine.pasta.as_ref().err().filter(|_| !plan.spec.network_disabled);
@@ -66,31 +66,13 @@ impl GuestNetwork {
         move_into_link_name_space(inside.namespace.as_fd(), Some(LinkNameSpaceType::Network))
             .cannot("enter the container's network")?;
         workers.extend(relay::spawn(published)?);
-        let network =
-            Self { address: inside.address, _workers: workers, _membership: inside.membership };
+        let network = Self {
+            addresses: inside.addresses,
+            _workers: workers,
+            _memberships: inside.memberships,
+        };
         let dead_end = no_way_out.and_then(|reason| DeadEnd::watch(reason, obstacles).ok());
         Ok((network, Listeners::open().ok(), dead_end))
-    }
-
-    /// For a thread whose root is the guest's.
-    pub(crate) fn write_files(&self, spec: &ContainerSpec) -> io::Result<()> {
-        let mut hosts = format!(
-            "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n{}\t{}\n",
-            self.address, spec.name,
-        );
-        if !spec.host_access.is_empty() {
-            hosts += &format!("{HOST_ADDRESS}\t{HOST_ALIAS}\n");
-        }
-        let resolver = format!("nameserver {}\noptions ndots:0\n", resolver::ADDRESS.ip());
-        let name = format!("{}\n", spec.name);
-        for (path, content) in
-            [("/etc/hosts", hosts), ("/etc/resolv.conf", resolver), ("/etc/hostname", name)]
-        {
-            // The image may have a link here.
-            let _ = fs::remove_file(path);
-            fs::write(path, content)?;
-        }
-        Ok(())
     }
 }
 
@@ -103,41 +85,52 @@ fn publish(port: &Port, guest: Ipv4Addr) -> Result<Route> {
     })
 }
 
-fn build(plan: &Plan, previous: Option<Ipv4Addr>) -> Result<Inside> {
+fn build(plan: &Plan, previous: &[Ipv4Addr]) -> Result<Inside> {
     let spec = &plan.spec;
     let namespace = enter_new_namespace().cannot("make a network namespace")?;
     tune("ipv4/ip_unprivileged_port_start", "0");
     tune("ipv4/ping_group_range", "0 0");
     let netlink = Netlink::open()?;
-    let (address, membership) = match &plan.network {
-        Some(network) => {
-            let names = [&spec.name].into_iter().chain(&spec.aliases).cloned().collect();
-            let (address, membership) = switch::join(network, &namespace, names, previous)?;
-            (address, Some(membership))
-        }
-        // Servers trust the loopback, so even a container that is alone needs another address.
-        None => {
-            let address = nth_address(2);
-            let peer = Peer { name: GUEST_INTERFACE, address, namespace: namespace.as_fd() };
-            netlink.add_veth(FAR_END, None, peer).cannot("add an interface").map_err(
-                |failure| failure.with_hint("load the kernel's module with `sudo modprobe veth`"),
-            )?;
-            (address, None)
-        }
-    };
+    let (mut addresses, mut memberships) = (Vec::new(), Vec::new());
+    for (index, (network, (_, aliases))) in plan.networks.iter().zip(spec.networks()).enumerate() {
+        let seat = switch::Seat {
+            interface: interface(index),
+            names: [&spec.name].into_iter().chain(aliases).cloned().collect(),
+            previous: previous.get(index).copied(),
+        };
+        let (address, membership) = switch::join(network, &namespace, seat)?;
+        addresses.push(address);
+        memberships.push(membership);
+    }
+    // Servers trust the loopback, so even a container that is alone needs another address.
+    if addresses.is_empty() {
+        let address = Subnet::FIRST.nth(2);
+        let peer = Peer { name: &interface(0), address, namespace: namespace.as_fd() };
+        netlink.add_veth(FAR_END, None, peer).cannot("add an interface").map_err(|failure| {
+            failure.with_hint("load the kernel's module with `sudo modprobe veth`")
+        })?;
+        addresses.push(address);
+    }
+    let configure =
+        |(index, &address)| netlink.configure(netlink.index(&interface(index))?, address, PREFIX);
     netlink
         .set_up(LOOPBACK, true)
-        .and_then(|()| netlink.configure(netlink.index(GUEST_INTERFACE)?, address, PREFIX))
+        .and_then(|()| addresses.iter().enumerate().try_for_each(configure))
         .cannot("configure the container's interfaces")?;
 
     let pasta = plan.machine.pasta.as_ref().ok().filter(|_| !spec.network_disabled);
-    let outbound = pasta.map(|pasta| Outbound::prepare(pasta, &namespace, address)).transpose();
+    let outbound =
+        pasta.map(|pasta| Outbound::prepare(pasta, &namespace, addresses[0])).transpose();
     let outbound = outbound.cannot("prepare for outgoing connections")?;
-    let resolver = Resolver::open(plan.network.clone(), outbound.is_some());
+    let resolver = Resolver::open(plan.networks.clone(), outbound.is_some());
     let resolver = resolver.cannot("start the container's resolver")?;
     let host_access = open_host_access(&spec.host_access, &netlink, &namespace)
         .cannot("open access to the host")?;
-    Ok(Inside { namespace, address, membership, resolver, outbound, host_access })
+    Ok(Inside { namespace, addresses, memberships, resolver, outbound, host_access })
+}
+
+fn interface(index: usize) -> String {
+    format!("eth{index}")
 }
 
 /// Listens in a namespace next door, so that the guest can still bind the same ports itself. The

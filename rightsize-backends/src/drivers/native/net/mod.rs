@@ -3,16 +3,17 @@
 mod dead_end;
 mod guest;
 mod listeners;
+pub(super) mod names;
 mod netlink;
 mod outbound;
 mod relay;
 mod resolver;
+mod subnet;
 pub(super) mod switch;
 mod worker;
 
 use std::fs::{self, File};
 use std::io;
-use std::net::Ipv4Addr;
 
 use rustix::thread::UnshareFlags;
 
@@ -20,15 +21,6 @@ pub(super) use self::dead_end::DeadEnd;
 pub(super) use self::guest::GuestNetwork;
 pub(super) use self::listeners::Listeners;
 use super::sys;
-
-/// Networks never meet, so all of them use this one range.
-const SUBNET: Ipv4Addr = Ipv4Addr::new(10, 213, 0, 0);
-const PREFIX: u8 = 16;
-const GUEST_INTERFACE: &str = "eth0";
-
-fn nth_address(n: u16) -> Ipv4Addr {
-    Ipv4Addr::from_bits(SUBNET.to_bits() + u32::from(n))
-}
 
 /// Moves the calling thread to a new network namespace, and gives that.
 fn enter_new_namespace() -> io::Result<File> {

@@ -17,8 +17,8 @@ use rustix::net::{
 };
 
 use super::netlink::Netlink;
+use super::subnet::{PREFIX, Subnet};
 use super::worker::{Stop, Worker};
-use super::{PREFIX, nth_address};
 use crate::drivers::native::obstacles::Obstacles;
 use crate::drivers::native::sys;
 use crate::host::scale_timeout;
@@ -93,7 +93,7 @@ impl Outbound {
         command.args(["--runas", "0:0", "--netns", "/proc/self/fd/0", "--no-netns-quit"]);
         command.args(["--address", &self.address.to_string(), "--netmask", &PREFIX.to_string()]);
         // No way in, and none to the machine's loopback.
-        command.args(["--gateway", &nth_address(1).to_string(), "--no-map-gw"]);
+        command.args(["--gateway", &Subnet::of(self.address).nth(1).to_string(), "--no-map-gw"]);
         command.args(["-t", "none", "-u", "none", "-T", "none", "-U", "none"]);
         sys::die_with_thread(command.stdin(self.namespace.try_clone()?).stderr(Stdio::piped()))
             .spawn()

@@ -1,4 +1,4 @@
-//! A container's name server. It knows the members of its network, and passes the rest on.
+//! A container's name server. It knows the members of its networks, and passes the rest on.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
@@ -16,20 +16,20 @@ pub(super) const ADDRESS: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(127, 0,
 
 pub(super) struct Resolver {
     socket: Arc<UdpSocket>,
-    network: Option<PathBuf>,
+    networks: Vec<PathBuf>,
     forwards: bool,
 }
 
 impl Resolver {
     /// For a thread in the guest's namespace.
-    pub(super) fn open(network: Option<PathBuf>, forwards: bool) -> io::Result<Self> {
+    pub(super) fn open(networks: Vec<PathBuf>, forwards: bool) -> io::Result<Self> {
         let socket =
             socket_with(AddressFamily::INET, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?;
         // So that a name server in the guest can still bind every other address.
         sockopt::set_socket_reuseaddr(&socket, true)?;
         sockopt::set_socket_reuseport(&socket, true)?;
         bind(&socket, &ADDRESS)?;
-        Ok(Self { socket: Arc::new(socket.into()), network, forwards })
+        Ok(Self { socket: Arc::new(socket.into()), networks, forwards })
     }
 
     /// For a thread in the machine's namespace. `no_way_out` is why this machine has none.
@@ -51,7 +51,7 @@ impl Resolver {
 
     fn answer_one(&self, on_outside_name: impl Fn()) -> io::Result<()> {
         let member = |name: &str| {
-            let address = self.network.as_ref().and_then(|network| switch::resolve(network, name));
+            let address = self.networks.iter().find_map(|network| switch::resolve(network, name));
             if address.is_none() && name.contains('.') {
                 on_outside_name();
             }

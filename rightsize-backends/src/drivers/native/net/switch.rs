@@ -1,48 +1,77 @@
 //! The helper that is a network: a bridge in a namespace of its own, and the names of its members.
 
-use std::fs::File;
-use std::io::Read;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read};
 use std::net::Ipv4Addr;
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+use super::enter_new_namespace;
 use super::netlink::{Netlink, Peer};
-use super::{GUEST_INTERFACE, enter_new_namespace, nth_address};
+use super::subnet::Subnet;
 use crate::drivers::native::context::Context;
 use crate::drivers::native::sys;
 use crate::drivers::native::wire::{self, Call, Caller};
 use crate::{Failure, Result, host};
 
+/// All that a switch is told.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub(crate) directory: PathBuf,
+    /// Where the locks of the subnets are.
+    pub(crate) subnets: PathBuf,
+    /// The directories of the other networks.
+    pub(crate) others: Vec<PathBuf>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
-    ProcessId,
+    /// Answers with the switch's process id, and the inode of its user namespace.
+    Identify,
     /// Comes with the member's namespace. The membership lasts as long as the connection.
-    Join {
-        names: Vec<String>,
-        previous: Option<Ipv4Addr>,
-    },
+    Join(Seat),
     Resolve {
         name: String,
     },
     Remove,
 }
 
-pub(crate) fn process_id(network: &Path) -> Result<u32> {
-    let answer = Call::to(network, &Request::ProcessId, &[]).and_then(|call| call.wait());
+/// What a member asks for.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Seat {
+    pub(super) interface: String,
+    /// The first is unique.
+    pub(super) names: Vec<String>,
+    /// The address that it had before a restart.
+    pub(super) previous: Option<Ipv4Addr>,
+}
+
+pub(crate) fn answers(network: &Path) -> bool {
+    identify(network).is_ok()
+}
+
+pub(crate) fn user_namespace(network: &Path) -> Result<File> {
+    let (process, inode) = identify(network)?;
+    let namespace = File::open(format!("/proc/{process}/ns/user")).and_then(|namespace| {
+        // A switch in another container has an id that means another process here.
+        let is_its_own = namespace.metadata()?.ino() == inode;
+        is_its_own.then_some(namespace).ok_or(ErrorKind::NotFound.into())
+    });
+    namespace.cannot("open the network's user namespace")
+}
+
+fn identify(network: &Path) -> Result<(u32, u64)> {
+    let answer = Call::to(network, &Request::Identify, &[]).and_then(|call| call.wait());
     answer.cannot("reach the container's network")?
 }
 
-/// Gives a namespace its interface, and tells the address to put on it. The first name is unique.
-pub(super) fn join(
-    network: &Path,
-    namespace: &File,
-    names: Vec<String>,
-    previous: Option<Ipv4Addr>,
-) -> Result<(Ipv4Addr, Call)> {
-    let call = Call::to(network, &Request::Join { names, previous }, &[namespace.as_fd()]);
+/// Gives a namespace an interface, and tells the address to put on it.
+pub(super) fn join(network: &Path, namespace: &File, seat: Seat) -> Result<(Ipv4Addr, Call)> {
+    let call = Call::to(network, &Request::Join(seat), &[namespace.as_fd()]);
     let (address, membership) =
         call.and_then(|call| Ok((call.wait()?, call))).cannot("reach the container's network")?;
     Ok((address?, membership))
@@ -55,6 +84,7 @@ pub(super) fn resolve(network: &Path, name: &str) -> Option<Ipv4Addr> {
 struct Switch {
     netlink: Netlink,
     bridge: u32,
+    subnet: Subnet,
     /// Oldest first.
     members: Vec<Member>,
     next_port: u32,
@@ -68,22 +98,24 @@ struct Member {
 }
 
 /// Creates the network and answers calls. Returns only if it cannot be created.
-pub(crate) fn serve(directory: &Path, creator: &mut Caller) -> Result<()> {
+pub(crate) fn serve(Plan { directory, subnets, .. }: &Plan, creator: &mut Caller) -> Result<()> {
     let listener = creator.file()?;
+    let (subnet, _taken) = Subnet::take(subnets)?;
+    let identity = (std::process::id(), fs::metadata("/proc/self/ns/user")?.ino());
     let netlink = enter_new_namespace().and_then(|_| Netlink::open()).cannot("make a network")?;
     let bridge = netlink.add_bridge("bridge").cannot("make a bridge").map_err(|failure| {
         failure.with_hint("load the kernel's modules with `sudo modprobe -a bridge veth`")
     })?;
     let (next_port, next_host) = (1000, fastrand::u16(..));
-    let switch = Mutex::new(Switch { netlink, bridge, members: Vec::new(), next_port, next_host });
+    let switch =
+        Mutex::new(Switch { netlink, bridge, subnet, members: Vec::new(), next_port, next_host });
     let switch = || switch.lock().unwrap_or_else(PoisonError::into_inner);
     crate::drivers::native::helper::exit_once_deleted(directory)?;
     creator.reply(Ok(()));
     wire::serve(&listener, |request, mut caller: Caller| match request {
-        Request::ProcessId => caller.reply(Ok(std::process::id())),
-        Request::Join { names, previous } => {
-            let joined =
-                caller.file().and_then(|namespace| switch().plug(&namespace, names, previous));
+        Request::Identify => caller.reply(Ok(identity)),
+        Request::Join(seat) => {
+            let joined = caller.file().and_then(|namespace| switch().plug(&namespace, seat));
             caller.reply(joined.clone().map(|(address, _)| address));
             if let Ok((_, port)) = joined {
                 let _ = caller.socket.read(&mut [0]);
@@ -99,18 +131,14 @@ pub(crate) fn serve(directory: &Path, creator: &mut Caller) -> Result<()> {
 }
 
 impl Switch {
-    fn plug(
-        &mut self,
-        namespace: &File,
-        names: Vec<String>,
-        previous: Option<Ipv4Addr>,
-    ) -> Result<(Ipv4Addr, u32)> {
+    fn plug(&mut self, namespace: &File, seat: Seat) -> Result<(Ipv4Addr, u32)> {
+        let Seat { interface, names, previous } = seat;
         // A container that restarts can be back before its departure is noticed.
         self.unplug(|member| member.names.first() == names.first());
         let address = self.free_address(previous);
         let port = self.next_port;
         self.next_port += 1;
-        let peer = Peer { name: GUEST_INTERFACE, address, namespace: namespace.as_fd() };
+        let peer = Peer { name: &interface, address, namespace: namespace.as_fd() };
         self.netlink.add_veth(port, Some(self.bridge), peer).map_err(|error| {
             match error.raw_os_error() {
                 Some(libc::EXFULL) => Failure::other("a network holds at most 1023 containers"),
@@ -133,7 +161,7 @@ impl Switch {
         loop {
             let address = wanted.take().unwrap_or_else(|| {
                 self.next_host = self.next_host.wrapping_add(1);
-                nth_address(self.next_host)
+                self.subnet.nth(self.next_host)
             });
             let is_special = matches!(address.octets(), [.., 0 | 1 | 255]);
             if !is_special && self.members.iter().all(|member| member.address != address) {

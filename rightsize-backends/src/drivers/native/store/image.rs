@@ -92,6 +92,7 @@ impl Image {
             platform: None,
             env: self.config.env,
             command: self.config.cmd,
+            ports: self.config.exposed_ports.into_keys().collect(),
         }
     }
 }

@@ -6,6 +6,8 @@
 //! sources/ID         a link to the cached archive whose existence keeps a layer alive
 //! containers/NAME/   a container, whose `image.json` keeps its layers alive
 //! networks/NAME/     a network
+//! subnets/N          locked while a network has the Nth subnet
+//! volumes/NAME/      a volume that containers share
 //! probed             where a container's mounts are known to work
 //! staging/           what is being unpacked or deleted
 //! ```
@@ -19,6 +21,7 @@ mod checkpoint;
 mod collect;
 mod compression;
 mod image;
+mod volume;
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind};
@@ -33,11 +36,13 @@ use super::context::Context;
 use super::helper::{self, Task};
 use super::ids::Ids;
 use super::machine;
-use super::tree::Slice;
+use super::tree::{Dialect, Slice};
 use crate::{Failure, Result, host};
 
 /// Covers the layout, the records, and the calls that running helpers understand.
 const VERSION: &str = "v1";
+const FOLDERS: [&str; 7] =
+    ["images", "layers", "sources", "containers", "networks", "volumes", "staging"];
 const CONTAINER_IMAGE: &str = "image.json";
 
 #[derive(Clone)]
@@ -62,7 +67,7 @@ impl Store {
         let root = host::cache_dir().join("native").join(format!("{VERSION}-{}", ids.key()));
         let create = || {
             host::create_parent(&root)?;
-            for name in ["images", "layers", "sources", "containers", "networks", "staging"] {
+            for name in FOLDERS {
                 // Images hold setuid programs, which other users must not reach.
                 DirBuilder::new().recursive(true).mode(0o700).create(root.join(name))?;
             }
@@ -82,6 +87,14 @@ impl Store {
 
     pub(super) fn network(&self, name: &str) -> Result<PathBuf> {
         Ok(self.root.join("networks").join(file_name(name)?))
+    }
+
+    pub(super) fn networks(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        self.list("networks")
+    }
+
+    pub(super) fn subnets(&self) -> PathBuf {
+        self.root.join("subnets")
     }
 
     pub(super) fn layer(&self, id: &str) -> PathBuf {
@@ -158,8 +171,7 @@ impl Store {
         check: impl FnOnce() -> Result<()> + Send,
     ) -> Result<()> {
         let directory = self.staging();
-        let task =
-            Task::Unpack { directory: directory.clone(), start: tar.start, length: tar.length };
+        let task = Task::unpack(&directory, tar, Dialect::Layer);
         let unpacked = thread::scope(|scope| {
             let checked = scope.spawn(check);
             let unpacked = helper::run(&self.ids, &task, &[tar.file.as_fd(), lease.0.as_fd()]);

@@ -16,7 +16,7 @@ use super::{Supervisor, system_mounts};
 use crate::drivers::native::cgroup::Cgroup;
 use crate::drivers::native::context::Context;
 use crate::drivers::native::ids::Ids;
-use crate::drivers::native::net::GuestNetwork;
+use crate::drivers::native::net::{GuestNetwork, names};
 use crate::drivers::native::wire::Caller;
 use crate::drivers::native::{apparmor, journal, sys};
 use crate::oci::user::User;
@@ -63,16 +63,18 @@ impl Supervisor {
     fn boot(&self, now: &mut Now, output: [PipeWriter; 2]) -> Result<Booted> {
         let plan = &self.plan;
         let (network, listeners, dead_end) =
-            GuestNetwork::enter(plan, now.address, &self.obstacles)?;
-        now.address = Some(network.address);
+            GuestNetwork::enter(plan, &now.addresses, &self.obstacles)?;
+        now.addresses = network.addresses.clone();
         let namespaces = UnshareFlags::NEWNS | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS;
         sys::unshare(namespaces | UnshareFlags::NEWPID)
             .cannot("make the container's namespaces")?;
-        rustix::system::sethostname(plan.spec.name.as_bytes()).cannot("set the host name")?;
+        rustix::system::sethostname(names::host_name(&plan.spec).as_bytes())
+            .cannot("set the host name")?;
 
         let processes = File::open("/proc")?;
         self.rootfs.enter()?;
-        network.write_files(&plan.spec).cannot("write the container's `/etc/hosts`")?;
+        names::write_files(&plan.spec, &network.addresses)
+            .cannot("write the container's `/etc/hosts`")?;
         system_mounts::mount_devices(plan, self.cgroup.as_ref())?;
         self.mounts.apply()?;
         apparmor::sidestep(&plan.machine.confined_programs)?;

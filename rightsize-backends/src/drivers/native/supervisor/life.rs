@@ -29,8 +29,8 @@ pub(super) struct Now {
     pub(super) status: Status,
     /// Taken as the workload ends, while the state changes only once all of it is gone.
     pub(super) run: Option<Run>,
-    /// The address of the last start, which the next asks for again.
-    pub(super) address: Option<Ipv4Addr>,
+    /// The addresses of the last start, which the next asks for again.
+    pub(super) addresses: Vec<Ipv4Addr>,
     watchers: Watchers,
 }
 
@@ -39,7 +39,7 @@ impl Life {
         let now = Now {
             status: Status::CREATED,
             run: None,
-            address: None,
+            addresses: Vec::new(),
             watchers: Watchers::default(),
         };
         Self { now: Mutex::new(now), exited: Condvar::new() }

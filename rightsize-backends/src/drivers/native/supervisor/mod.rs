@@ -48,8 +48,10 @@ pub(super) struct Plan {
     pub(super) directory: PathBuf,
     /// The directories of the image's layers, lowest first.
     pub(super) layers: Vec<PathBuf>,
-    /// The directory of the network to join.
-    pub(super) network: Option<PathBuf>,
+    /// The directories of the spec's networks, in their order.
+    pub(super) networks: Vec<PathBuf>,
+    /// The directories of the spec's volumes, in their order.
+    pub(super) volumes: Vec<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -108,7 +110,8 @@ impl Supervisor {
             rootfs::prepare(&plan)?;
             movable::make_directories_movable(&plan)?;
             apparmor::prepare(&plan.machine.confined_programs)?;
-            Ok((volumes::mount_unsynced(&plan)?, Mounts::plan(&plan.spec)?))
+            volumes::fill_shared(&plan)?;
+            Ok((volumes::mount_unsynced(&plan)?, Mounts::plan(&plan)?))
         })?;
         let cgroup = plan.spec.memory_limit_mb.map(|megabytes| {
             let parent = plan.machine.cgroups.as_ref();

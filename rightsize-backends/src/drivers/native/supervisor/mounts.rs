@@ -9,30 +9,35 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::mount::{MountFlags, mount, mount_bind_recursive, mount_remount};
 
+use super::Plan;
 use super::rootfs::on_host;
 use crate::drivers::native::context::Context;
-use crate::{ContainerSpec, Result, host};
+use crate::{Mount, Result, host};
 
 /// By guest path, parents first.
 pub(super) struct Mounts(Vec<(PathBuf, Source)>);
 
 enum Source {
     Copy(PathBuf),
-    Live(PathBuf),
+    Live { path: PathBuf, is_read_only: bool },
     Memory { size_mb: Option<u64> },
 }
 
 impl Mounts {
     /// Decides, while the root is still as the image has it, how each copy is merged in.
-    pub(super) fn plan(spec: &ContainerSpec) -> Result<Self> {
-        let mut mounts = Self(Vec::new());
+    pub(super) fn plan(plan: &Plan) -> Result<Self> {
+        let (spec, mut mounts) = (&plan.spec, Self(Vec::new()));
         for tmpfs in &spec.tmpfs {
             mounts
                 .0
                 .push((tmpfs.guest_path.clone().into(), Source::Memory { size_mb: tmpfs.size_mb }));
         }
-        for mount in &spec.mounts {
-            mounts.0.push((mount.guest_path.clone().into(), Source::Live(mount.host_path.clone())));
+        for Mount { host_path: path, guest_path, is_read_only } in spec.mounts.iter().cloned() {
+            mounts.0.push((guest_path.into(), Source::Live { path, is_read_only }));
+        }
+        for (volume, path) in spec.volumes.iter().zip(plan.volumes.iter().cloned()) {
+            let source = Source::Live { path, is_read_only: volume.is_read_only };
+            mounts.0.push((volume.guest_path.clone().into(), source));
         }
         for copy in &spec.copies {
             (mounts.merge(&copy.staged, Path::new(&copy.guest_path)))
@@ -70,7 +75,7 @@ impl Mounts {
     pub(super) fn apply(&self) -> Result<()> {
         for (guest_path, source) in &self.0 {
             match source {
-                Source::Copy(path) | Source::Live(path) => bind(path, guest_path),
+                Source::Copy(path) | Source::Live { path, .. } => bind(path, guest_path),
                 Source::Memory { size_mb } => {
                     let size = size_mb.map(|size| format!(",size={size}m")).unwrap_or_default();
                     tmpfs(guest_path, &format!("mode=1777{size}"))
@@ -78,8 +83,11 @@ impl Mounts {
             }
             .cannot(format_args!("mount `{}`", guest_path.display()))?;
         }
-        // Last, since a copy may have had to take the mount point of another.
-        self.copies().try_for_each(|(_, guest_path)| {
+        // Last, since one may have had to take the mount point of another.
+        let mut read_only = self.0.iter().filter(|(_, source)| {
+            matches!(source, Source::Copy(_) | Source::Live { is_read_only: true, .. })
+        });
+        read_only.try_for_each(|(guest_path, _)| {
             make_read_only(guest_path).cannot(format_args!("protect `{}`", guest_path.display()))
         })
     }

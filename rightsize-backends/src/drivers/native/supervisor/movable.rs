@@ -32,8 +32,7 @@ pub(super) fn make_directories_movable(plan: &Plan) -> Result<()> {
     }
     let is_outermost = |it: &&PathBuf| !it.ancestors().skip(1).any(|up| directories.contains(up));
     for directory in directories.iter().filter(is_outermost) {
-        let renewed = renew(directory, &on_host(&plan.directory).join("moving.tar"));
-        renewed.cannot(format_args!("copy `{}`", directory.display()))?;
+        renew(directory, plan).cannot(format_args!("copy `{}`", directory.display()))?;
     }
     Ok(())
 }
@@ -93,12 +92,19 @@ fn subdirectories(directory: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-fn renew(directory: &Path, scratch: &Path) -> Result<()> {
-    let archive = File::create_new(scratch)?;
+fn renew(directory: &Path, plan: &Plan) -> Result<()> {
+    let archive = pack(directory, plan, Dialect::Layer)?;
+    host::delete_tree(directory)?;
+    tree::unpack(archive, Dialect::Layer)
+}
+
+/// An archive that puts a directory of the guest back in its place.
+pub(super) fn pack(directory: &Path, plan: &Plan, dialect: Dialect) -> Result<Slice> {
+    let scratch = on_host(&plan.directory).join("moving.tar");
+    let archive = File::create_new(&scratch)?;
     fs::remove_file(scratch)?;
-    let mut packer = Packer::new(archive.try_clone()?, Dialect::Layer);
+    let mut packer = Packer::new(archive.try_clone()?, dialect);
     packer.add(directory, directory.strip_prefix("/").unwrap_or(directory))?;
     packer.finish()?;
-    host::delete_tree(directory)?;
-    tree::unpack(Slice::whole(archive)?, Dialect::Layer)
+    Ok(Slice::whole(archive)?)
 }

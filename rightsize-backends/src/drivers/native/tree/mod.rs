@@ -7,6 +7,8 @@ mod unpack;
 use std::fs;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 pub(super) use self::pack::Packer;
 pub(super) use self::slice::Slice;
 pub(super) use self::unpack::unpack;
@@ -21,7 +23,7 @@ const ENGINES_OPAQUE_ATTRIBUTE: &str = "trusted.overlay.opaque";
 const CAPABILITY_ATTRIBUTE: &str = "security.capability";
 const CAPABILITY_RECORD: &str = "SCHILY.xattr.security.capability";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Dialect {
     /// Every name is a file's.
     Files,

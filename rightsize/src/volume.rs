@@ -1,0 +1,91 @@
+//! Directories that containers share.
+
+use std::fmt::{self, Debug};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rightsize_backends::{Failure, VOLUME_ROOT, VolumeSpec};
+
+use crate::cleanup::{Common, Kind, Usage};
+use crate::context::Connection;
+use crate::host::{self, runtime};
+use crate::{Error, Files, Result};
+
+/// A directory that containers share, through
+/// [`with_shared_volume`](crate::ContainerBuilder::with_shared_volume).
+///
+/// It is created when the first of them starts, and removed with its last clone and container.
+///
+/// ```no_run
+/// use rightsize::{Container, Volume};
+///
+/// # async fn example() -> rightsize::Result<()> {
+/// let site = Volume::new();
+/// let writer = Container::builder("my-generator").with_shared_volume(&site, "/out").start().await?;
+/// let web = Container::builder("nginx:1.27").with_read_only_volume(&site, "/usr/share/nginx/html");
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Volume {
+    pub(crate) common: Arc<Common>,
+    pub(crate) source: Option<PathBuf>,
+}
+
+impl Volume {
+    /// An empty volume. While it is empty, a container that mounts it first fills it with what its
+    /// image has at that path.
+    pub fn new() -> Self {
+        let name = format!("rz-vol-{}", host::random_hex(8));
+        Self { common: Common::new(Kind::Volume, name), source: None }
+    }
+
+    /// A volume that starts as a copy of this directory, with [its permissions](Files::with_original_permissions).
+    /// It hides what an image has at the same path.
+    pub fn from_directory(path: impl AsRef<Path>) -> Self {
+        Self { source: Some(path.as_ref().to_owned()), ..Self::new() }
+    }
+
+    /// Its name on the backend.
+    pub fn name(&self) -> &str {
+        &self.common.name
+    }
+
+    /// Creates the volume if this container, of `image`, is the first to mount it.
+    pub(crate) async fn attach(
+        &self,
+        connection: &'static Connection,
+        image: &str,
+    ) -> Result<Usage> {
+        let usage = self.common.begin_use().ok_or_else(|| {
+            let problem = format!("volume `{}` has ended with its fixture", self.name());
+            Error::invalid(problem, "mount it only while its test runs")
+        })?;
+        let (Self { common, source }, mut spec) = (self.clone(), VolumeSpec::default());
+        (spec.name, spec.image) = (common.name.clone(), image.to_owned());
+        let create = move |labels| async move {
+            spec.labels = labels;
+            if let Some(source) = source {
+                let files = Files::from_path(source).with_original_permissions().writable();
+                let packed = runtime::run_blocking(move || files.pack(VOLUME_ROOT)).await;
+                spec.content = Some(packed.map_err(Failure::other)?);
+            }
+            connection.backend.create_volume(spec).await
+        };
+        runtime::run_to_completion(async move { common.ensure_created(connection, create).await })
+            .await?;
+        Ok(usage)
+    }
+}
+
+impl Default for Volume {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Debug for Volume {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Volume").field(&self.name()).finish()
+    }
+}
