@@ -137,6 +137,11 @@ pub enum Error {
     #[non_exhaustive]
     Fixture { message: String },
 
+    /// A service of a stack failed. `place` is the file and line that describe it.
+    #[error("service `{service}` ({place}) failed to start: {cause}")]
+    #[non_exhaustive]
+    Service { service: String, place: String, cause: Box<Error> },
+
     /// SQL that was [run in a fork](crate::modules::Database::execute) failed.
     #[error("cannot execute SQL in database `{database}`: {}", Chain(&**.cause))]
     #[non_exhaustive]
@@ -179,6 +184,11 @@ impl Error {
     /// setting.
     pub fn invalid(problem: impl Display, hint: impl Display) -> Self {
         Self::InvalidInput { problem: problem.to_string(), hint: hint.to_string() }
+    }
+
+    /// A [`Service`](Self::Service) with this as its cause, for a resource that starts several containers.
+    pub fn in_service(self, service: impl Display, place: impl Display) -> Self {
+        Self::Service { service: service.to_string(), place: place.to_string(), cause: self.into() }
     }
 
     /// For a parser's failure.

@@ -50,6 +50,9 @@ mod fixture;
 
 pub mod modules;
 
+#[cfg(feature = "compose")]
+mod compose;
+
 #[cfg(feature = "contract")]
 pub mod contract;
 
@@ -62,6 +65,8 @@ extern crate self as rightsize;
 
 pub use builder::{AsContainer, ContainerBuilder, Module, Plain};
 pub use cleanup::{ExitDelay, backend_name, capabilities};
+#[cfg(feature = "compose")]
+pub use compose::{Compose, ComposeBuilder};
 pub use container::{Checkpoint, Container, Exec, ExecOutput, LogStream, Wait, diagnostics};
 pub use error::{BoxError, Error, Result};
 pub use fixture::{Fixture, Fixtures, Resource, start};

@@ -1,7 +1,7 @@
 //! Directories that containers share.
 
 use std::fmt::{self, Debug};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use rightsize_backends::{Failure, VOLUME_ROOT, VolumeSpec};
@@ -9,6 +9,7 @@ use rightsize_backends::{Failure, VOLUME_ROOT, VolumeSpec};
 use crate::cleanup::{Common, Kind, Usage};
 use crate::context::Connection;
 use crate::host::{self, runtime};
+use crate::spec::VolumeContent;
 use crate::{Error, Files, Result};
 
 /// A directory that containers share, through
@@ -29,21 +30,25 @@ use crate::{Error, Files, Result};
 #[derive(Clone)]
 pub struct Volume {
     pub(crate) common: Arc<Common>,
-    pub(crate) source: Option<PathBuf>,
+    pub(crate) content: VolumeContent,
 }
 
 impl Volume {
-    /// An empty volume. While it is empty, a container that mounts it first fills it with what its
-    /// image has at that path.
+    /// A volume that starts with what the first container's image has at the path where it is mounted.
     pub fn new() -> Self {
         let name = format!("rz-vol-{}", host::random_hex(8));
-        Self { common: Common::new(Kind::Volume, name), source: None }
+        Self { common: Common::new(Kind::Volume, name), content: VolumeContent::OfImage }
     }
 
     /// A volume that starts as a copy of this directory, with [its permissions](Files::with_original_permissions).
     /// It hides what an image has at the same path.
     pub fn from_directory(path: impl AsRef<Path>) -> Self {
-        Self { source: Some(path.as_ref().to_owned()), ..Self::new() }
+        Self { content: VolumeContent::Copy(path.as_ref().to_owned()), ..Self::new() }
+    }
+
+    /// An empty volume that hides what an image has at the same path.
+    pub fn empty() -> Self {
+        Self { content: VolumeContent::Nothing, ..Self::new() }
     }
 
     /// Its name on the backend.
@@ -61,11 +66,11 @@ impl Volume {
             let problem = format!("volume `{}` has ended with its fixture", self.name());
             Error::invalid(problem, "mount it only while its test runs")
         })?;
-        let (Self { common, source }, mut spec) = (self.clone(), VolumeSpec::default());
+        let (Self { common, content }, mut spec) = (self.clone(), VolumeSpec::default());
         (spec.name, spec.image) = (common.name.clone(), image.to_owned());
         let create = move |labels| async move {
             spec.labels = labels;
-            if let Some(source) = source {
+            if let VolumeContent::Copy(source) = content {
                 let files = Files::from_path(source).with_original_permissions().writable();
                 let packed = runtime::run_blocking(move || files.pack(VOLUME_ROOT)).await;
                 spec.content = Some(packed.map_err(Failure::other)?);

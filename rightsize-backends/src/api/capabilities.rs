@@ -42,6 +42,8 @@ pub struct Capabilities {
     pub shm_size: bool,
     /// The host name and lines of `/etc/hosts` can be set, though the other options of an engine may not.
     pub host_names: bool,
+    /// The workload can run under an init, though the other options of an engine may not be set.
+    pub init: bool,
     /// Labels, privileges, ulimits and the other options of a container engine can be set.
     pub engine_options: bool,
     /// Dockerfiles can be built. Without this, another backend builds them for this one.

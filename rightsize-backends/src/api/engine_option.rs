@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// A setting that only a container engine has, as the flag of `docker run` that it names.
 ///
 /// A driver sees these only if it claims [`engine_options`](crate::Capabilities::engine_options).
-/// One that claims [`shm_size`](crate::Capabilities::shm_size) or
+/// One that claims [`shm_size`](crate::Capabilities::shm_size), [`init`](crate::Capabilities::init) or
 /// [`host_names`](crate::Capabilities::host_names) sees those options too.
 /// Of two that set the same thing, the later wins.
 #[derive(Clone, Debug, Serialize, Deserialize)]

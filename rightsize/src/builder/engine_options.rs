@@ -32,8 +32,8 @@ impl<M> ContainerBuilder<M> {
         self.with_option(EngineOption::HostGateway(name.as_ref().into()))
     }
 
-    /// Runs the workload under the engine's init, which passes signals on and reaps orphans. The other
-    /// backends always have one.
+    /// Runs the workload under an init, which passes signals on and reaps orphans. The other backends
+    /// [always have one](crate::Capabilities::init).
     pub fn with_init(self) -> Self {
         self.with_option(EngineOption::Init)
     }

@@ -87,7 +87,7 @@ impl<M> ContainerBuilder<M> {
     fn mount_volume(mut self, volume: &Volume, guest_path: &str, is_read_only: bool) -> Self {
         self.request.spec.storage.volumes.push(VolumeMount {
             name: volume.name().to_owned(),
-            source: volume.source.clone(),
+            content: volume.content.clone(),
             guest_path: guest_path.to_owned(),
             is_read_only,
         });

@@ -7,6 +7,7 @@ use lexopt::prelude::*;
 use lexopt::{Error, Parser};
 
 use super::{exec, run};
+use crate::compose::reader::Sources;
 
 pub(super) const HELP: &str = "\
 Start servers for a command, and inspect and clean up after tests that use rightsize
@@ -22,6 +23,12 @@ Commands:
     --diesel-migrations DIR       apply Diesel's
     --init PATH                   run a SQL file or a folder of them
     --port MODULE=PORT            fix a server's port on this machine
+    --compose PATH                start the stack of a Compose file or folder, on the file's own host ports;
+                                  a further --compose is merged over it
+    --profile NAME                turn a profile of that stack on
+  compose config [OPTIONS]      Print what is read of the Compose files here, as JSON
+    -f, --file FILE               of this file, with any further ones merged over it
+    --profile NAME                with a profile on
   exec CONTAINER -- COMMAND     Run a command in a container, with no terminal
     -i, --stdin                   wait for input, however late it comes
   doctor                        Show which backends are usable, and what to do about the others
@@ -56,6 +63,7 @@ pub(super) enum Command {
     Help,
     Version,
     Run(run::Plan),
+    ComposeConfig(Sources),
     Exec(exec::Request),
     Doctor,
     Ps(Format),
@@ -93,6 +101,7 @@ pub(super) fn parse(arguments: Vec<OsString>) -> Result<Command, Error> {
     Ok(match &*command {
         "help" => Command::Help,
         "run" => run(parser)?,
+        "compose" => compose(parser)?,
         "exec" => exec(parser)?,
         "doctor" => {
             parser.next()?.map_or(Ok(Command::Doctor), |surplus| Err(unexpected(surplus)))?
@@ -120,6 +129,8 @@ fn run(parser: &mut Parser) -> Result<Command, Error> {
                 plan.scripts.push(run::Scripts::Diesel(parser.value()?.into()))
             }
             Long("init") => plan.scripts.push(run::Scripts::Init(parser.value()?.into())),
+            Long("compose") => plan.compose_paths.push(parser.value()?.into()),
+            Long("profile") => plan.profiles.push(parser.value()?.string()?),
             Long("port") => plan.fix_port(&parser.value()?.string()?)?,
             Long(flag) => {
                 let module = run::Module::named(flag).ok_or_else(|| unexpected(Long(flag)))?;
@@ -135,6 +146,27 @@ fn run(parser: &mut Parser) -> Result<Command, Error> {
         }
     }
     Ok(Command::Run(plan.checked()?))
+}
+
+/// Takes its options before `config` too, and `--format json`, as `docker compose` does.
+fn compose(parser: &mut Parser) -> Result<Command, Error> {
+    let (mut sources, mut has_action) = (Sources::default(), false);
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Short('f') | Long("file") => sources.paths.push(parser.value()?.into()),
+            Long("profile") => sources.profiles.push(parser.value()?.string()?),
+            Long("format") => {
+                if !parser.value()?.eq_ignore_ascii_case("json") {
+                    return Err("the only `--format` is `json`".into());
+                }
+            }
+            Value(action) if action == "config" && !has_action => has_action = true,
+            Value(_) if !has_action => break,
+            other => return Err(unexpected(other)),
+        }
+    }
+    let refusal = "`compose` needs `config`; `run --compose` starts a stack";
+    has_action.then_some(Command::ComposeConfig(sources)).ok_or(refusal.into())
 }
 
 fn exec(parser: &mut Parser) -> Result<Command, Error> {
@@ -293,6 +325,7 @@ mod tests {
             ("--redis --port redis=0", "`--port postgres=5432`"),
             ("--redis --port redis=1 --port redis=2", "twice"),
             ("--redis=", "names no image"),
+            ("--redis --profile a", "needs `--compose`"),
             ("--postgres postgres:18", "`--postgres=postgres:18`"),
         ] {
             let error = parse_words(["run"].into_iter().chain(options.split(' '))).unwrap_err();

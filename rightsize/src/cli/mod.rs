@@ -3,6 +3,7 @@
 mod arguments;
 mod backends;
 mod checkpoints;
+mod compose;
 mod doctor;
 mod exec;
 mod images;
@@ -54,7 +55,7 @@ pub fn main() -> ExitCode {
 }
 
 async fn carry_out(command: Command) -> Outcome<ExitCode> {
-    if !matches!(command, Command::Help | Command::Version) {
+    if !matches!(command, Command::Help | Command::Version | Command::ComposeConfig(_)) {
         settings().check()?;
         check_cache()?;
         context().candidate_drivers()?;
@@ -64,6 +65,7 @@ async fn carry_out(command: Command) -> Outcome<ExitCode> {
         Command::Exec(request) => return exec::exec(request).await,
         Command::Help => Ok(io::stdout().write_all(arguments::HELP.as_bytes())?),
         Command::Version => Ok(say!("rightsize {}", env!("CARGO_PKG_VERSION"))?),
+        Command::ComposeConfig(sources) => compose::print_config(&sources),
         Command::Doctor => doctor::examine().await,
         Command::Ps(format) => ps::list(format).await,
         Command::Logs { container, follow, tail } => logs::print(&container, follow, tail).await,

@@ -62,6 +62,13 @@ impl Image {
         })
     }
 
+    /// Builds from this text, in place of the context's Dockerfile.
+    pub fn with_dockerfile_text(self, text: impl AsRef<str>) -> Self {
+        self.change_build("with_dockerfile_text", |it| {
+            it.dockerfile = Dockerfile::Text(text.as_ref().to_owned())
+        })
+    }
+
     /// Sets the value of an `ARG`. The last value for a name wins.
     #[doc(alias = "with_build_args")]
     pub fn with_build_arg(self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::image::parse_platform;
 use super::{
     Caching, FileCopy, Files, ImageChoice, Limits, Mount, Networking, Ports, SeedKey, Spec,
-    Storage, Tmpfs, VolumeMount, Workload,
+    Storage, Tmpfs, VolumeContent, VolumeMount, Workload,
 };
 use crate::Result;
 use crate::host::json;
@@ -83,7 +83,7 @@ struct Contents<'a> {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     fixed_udp_ports: &'a BTreeMap<u16, u16>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    volumes: Vec<(&'a str, Option<String>, bool)>,
+    volumes: Vec<(&'a str, String, bool)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     anonymous_volumes: Vec<&'a String>,
 }
@@ -202,9 +202,19 @@ fn mount_key(Mount { host_path, guest_path, is_read_only }: &Mount) -> (&str, St
 }
 
 /// A volume's name differs in each process. The fixture that it comes from stands for it.
-fn volume_key(mount: &VolumeMount) -> (&str, Option<String>, bool) {
-    let VolumeMount { name: _, source, guest_path, is_read_only } = mount;
-    (guest_path, source.as_deref().map(path_key), *is_read_only)
+fn volume_key(mount: &VolumeMount) -> (&str, String, bool) {
+    let VolumeMount { name: _, content, guest_path, is_read_only } = mount;
+    (guest_path, content.key(), *is_read_only)
+}
+
+impl VolumeContent {
+    pub(crate) fn key(&self) -> String {
+        match self {
+            Self::Nothing => "nothing".to_owned(),
+            Self::OfImage => "the image's".to_owned(),
+            Self::Copy(source) => path_key(source),
+        }
+    }
 }
 
 /// A relative path is another directory in another project.

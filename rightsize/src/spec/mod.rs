@@ -111,10 +111,18 @@ pub(crate) struct Mount {
 #[derive(Clone)]
 pub(crate) struct VolumeMount {
     pub(crate) name: String,
-    /// The directory of this machine that the volume starts as a copy of.
-    pub(crate) source: Option<PathBuf>,
+    pub(crate) content: VolumeContent,
     pub(crate) guest_path: String,
     pub(crate) is_read_only: bool,
+}
+
+/// What a volume starts with.
+#[derive(Clone, PartialEq)]
+pub(crate) enum VolumeContent {
+    Nothing,
+    OfImage,
+    /// Of this directory of this machine.
+    Copy(PathBuf),
 }
 
 #[derive(Clone)]

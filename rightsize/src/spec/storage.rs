@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use rightsize_backends::EngineOption;
 
 use super::validate::{check_size, conflict, keep_last, normalise_target};
-use super::{FileCopy, Storage, VolumeMount, guest_path, is_in_the_kernel, is_within};
+use super::{
+    FileCopy, Storage, VolumeContent, VolumeMount, guest_path, is_in_the_kernel, is_within,
+};
 use crate::{Error, Result};
 
 const MADE_AT_START: [&str; 3] = ["/etc/hostname", "/etc/hosts", "/etc/resolv.conf"];
@@ -39,7 +41,7 @@ impl Storage {
     fn normalise_volumes(&mut self) -> Result<()> {
         for volume in &mut self.volumes {
             normalise_target(&mut volume.guest_path)?;
-            if let Some(source) = &volume.source {
+            if let VolumeContent::Copy(source) = &volume.content {
                 source.read_dir().map_err(Error::io("make a volume from", source))?;
             }
         }

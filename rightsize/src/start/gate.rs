@@ -13,7 +13,7 @@ use crate::context::Connection;
 use crate::host::lock;
 use crate::spec::{
     Caching, FileCopy, ImageChoice, Limits, Mount, Networking, Ports, Spec, Storage, Tmpfs,
-    VolumeMount, Workload, setter_of,
+    VolumeContent, VolumeMount, Workload, setter_of,
 };
 use crate::{Error, Result};
 
@@ -129,10 +129,10 @@ impl Gate<'_> {
         for Mount { host_path, guest_path, is_read_only } in mounts.iter().cloned() {
             driver.mounts.push(rightsize_backends::Mount::new(host_path, guest_path, is_read_only));
         }
-        for VolumeMount { name, source, guest_path, is_read_only } in volumes.iter().cloned() {
+        for VolumeMount { name, content, guest_path, is_read_only } in volumes.iter().cloned() {
             let mut mount = rightsize_backends::VolumeMount::default();
             (mount.name, mount.guest_path, mount.is_read_only) = (name, guest_path, is_read_only);
-            mount.takes_image_files = source.is_none();
+            mount.takes_image_files = content == VolumeContent::OfImage;
             driver.volumes.push(mount);
         }
         driver.anonymous_volumes = anonymous_volumes.clone();
@@ -186,6 +186,7 @@ impl Gate<'_> {
         let has_of_its_own = |option: &EngineOption| match option {
             EngineOption::ShmSize(_) => self.can.shm_size,
             EngineOption::Hostname(_) | EngineOption::Host(_, _) => self.can.host_names,
+            EngineOption::Init => self.can.init,
             _ => false,
         };
         if let Some(first) = options.iter().find(|option| !has_of_its_own(option)) {

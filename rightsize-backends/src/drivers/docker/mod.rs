@@ -62,6 +62,7 @@ impl Backend for Docker {
             image_builds: true,
             shm_size: true,
             host_names: true,
+            init: true,
             engine_options: true,
             ..Capabilities::default()
         }

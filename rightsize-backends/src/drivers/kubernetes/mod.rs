@@ -52,6 +52,8 @@ impl Backend for Kubernetes {
         Capabilities {
             anonymous_volumes: true,
             extra_networks: true,
+            // The first process of a pod whose containers share their processes.
+            init: true,
             memory_limit: true,
             ..Capabilities::default()
         }

@@ -13,6 +13,9 @@ pub(in crate::cli) struct Plan {
     pub(super) ports: Vec<(Module, u16)>,
     /// For the SQL server, in order.
     pub(in crate::cli) scripts: Vec<Scripts>,
+    /// The Compose file or folder, and the files to merge over it.
+    pub(in crate::cli) compose_paths: Vec<PathBuf>,
+    pub(in crate::cli) profiles: Vec<String>,
     /// Empty if the servers are only to be held.
     pub(in crate::cli) command: Vec<OsString>,
 }
@@ -61,9 +64,13 @@ impl Plan {
     }
 
     pub(in crate::cli) fn checked(self) -> Result<Self, String> {
-        let Some((last, _)) = self.servers.last() else {
-            return Err("name a server for `run`, as in `--postgres`".to_owned());
-        };
+        if self.compose_paths.is_empty() && !self.profiles.is_empty() {
+            return Err("`--profile` needs `--compose`".to_owned());
+        }
+        if self.compose_paths.is_empty() && self.servers.is_empty() {
+            return Err("name a server for `run`, as in `--postgres`, or a file with `--compose`"
+                .to_owned());
+        }
         let has = |module: Module| self.servers.iter().any(|(server, _)| *server == module);
         if let Some((module, _)) = self.ports.iter().find(|(module, _)| !has(*module)) {
             return Err(format!(
@@ -82,6 +89,7 @@ impl Plan {
         let program = self.command.first().map(|program| program.to_string_lossy());
         if let Some(image) =
             program.filter(|it| cfg!(unix) && it.contains(':') && !it.starts_with(['.', '/']))
+            && let Some((last, _)) = self.servers.last()
         {
             return Err(format!(
                 "an image follows its flag after `=`, as in `--{}={image}`",

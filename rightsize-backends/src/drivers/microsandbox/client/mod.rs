@@ -82,6 +82,7 @@ impl Backend for Microsandbox {
             shared_volumes: true,
             anonymous_volumes: true,
             extra_networks: true,
+            init: true,
             host_access: true,
             udp: true,
             memory_limit: true,

@@ -81,6 +81,7 @@ impl Backend for Native {
             network_disabled: true,
             shm_size: true,
             host_names: true,
+            init: true,
             ..Capabilities::default()
         }
     }

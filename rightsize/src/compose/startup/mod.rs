@@ -1,0 +1,128 @@
+//! Starts each service of a plan as soon as its dependencies allow.
+
+mod probe;
+mod restarts;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tokio::sync::watch;
+
+use self::probe::Probe;
+use self::restarts::{FirstAttempts, Restarts};
+use super::Compose;
+use super::stack::Stack;
+use super::translate::{Plan, Service};
+use crate::{Container, ContainerBuilder, Error, Resource, Result, Wait, scale_timeout};
+
+/// A service that needs another only started waits this long for it to be ready. Files count on the time
+/// that Docker takes over a start, and the other may never be ready without this one.
+const HEAD_START: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Stage {
+    Pending,
+    HasHadItsHeadStart,
+    Ready,
+}
+
+struct Startup {
+    stages: BTreeMap<String, watch::Sender<Stage>>,
+    first_attempts: FirstAttempts,
+    can_resume: bool,
+    /// If the start fails, this removes what has come up.
+    stack: Mutex<Stack>,
+}
+
+pub(super) async fn start(Plan { services, networks, volumes, can }: Plan) -> Result<Compose> {
+    let mut stack = Stack { services: BTreeMap::new(), networks: Vec::new(), volumes: Vec::new() };
+    // Within a fixture they then count as its own. This cannot fail, since it creates nothing.
+    for network in networks {
+        stack.networks.extend(network.start().await);
+    }
+    for volume in volumes {
+        stack.volumes.extend(volume.start().await);
+    }
+    let startup = Startup {
+        stages: services
+            .iter()
+            .map(|it| (it.name.clone(), watch::Sender::new(Stage::Pending)))
+            .collect(),
+        first_attempts: FirstAttempts::default(),
+        can_resume: can.restart,
+        stack: Mutex::new(stack),
+    };
+    let started =
+        try_join_all(services.iter().map(|service| blame(service, startup.bring_up(service))))
+            .await?;
+    let checks = services.iter().zip(&started).map(|(service, (container, restarts))| {
+        blame(service, startup.ensure_up(container, restarts))
+    });
+    try_join_all(checks).await?;
+    Ok(Compose(Arc::new(startup.stack.into_inner().unwrap_or_else(PoisonError::into_inner))))
+}
+
+impl Startup {
+    async fn bring_up(&self, service: &Service) -> Result<(Container, Arc<Restarts>)> {
+        for (name, must_be_ready) in &service.dependencies {
+            let needed = if *must_be_ready { Stage::Ready } else { Stage::HasHadItsHeadStart };
+            if let Some(stage) = self.stages.get(name) {
+                _ = stage.subscribe().wait_for(|stage| *stage >= needed).await;
+            }
+        }
+        let (stage, probe) = (&self.stages[&service.name], Probe::new());
+        let restarts = Arc::new(Restarts::new(service.restart, &self.first_attempts, &probe));
+        let rule = Arc::clone(&restarts);
+        let builder = probe.add_waits(service.builder.clone(), &service.readiness);
+        let builder = builder.waiting_for(head_start(stage)).with_defaults(
+            ContainerBuilder::default().with_restart_if(move |_| rule.allows_another()),
+        );
+        let container = builder.start().await?;
+        lock(&self.stack).services.insert(service.name.clone(), container.clone());
+        restarts.end_first_attempt();
+        stage.send_replace(Stage::Ready);
+        Ok((container, restarts))
+    }
+
+    /// A service may have failed while it waited for the rest.
+    async fn ensure_up(&self, container: &Container, restarts: &Restarts) -> Result<()> {
+        while !container.is_running().await? && container.wait_for_exit().await? != 0 {
+            if !(self.can_resume && restarts.allows_another()) {
+                // It fails at once, and shows the output.
+                return container.wait_for(probe::never("the rest of the stack")).await;
+            }
+            match container.resume().await {
+                Ok(()) | Err(Error::Exited { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A wait that passes at once. Being asked tells it that the workload has started.
+fn head_start(stage: &watch::Sender<Stage>) -> Wait {
+    let stage = stage.clone();
+    Wait::for_condition("its start", move |_| {
+        let stage = stage.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(scale_timeout(HEAD_START)).await;
+            stage.send_if_modified(|stage| {
+                let is_pending = *stage == Stage::Pending;
+                *stage = if is_pending { Stage::HasHadItsHeadStart } else { *stage };
+                is_pending
+            })
+        });
+        async { Ok(true) }
+    })
+}
+
+async fn blame<T>(service: &Service, work: impl Future<Output = Result<T>>) -> Result<T> {
+    work.await.map_err(|error| error.in_service(&service.name, &service.place))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,175 @@
+//! The networks of a stack, and the names that its services have.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use super::Backend;
+use super::keys::{allow_only, refusal, require};
+use super::workload::pairs;
+use crate::compose::reader::{Node, Project};
+use crate::{ContainerBuilder, Network, Result};
+
+const DEFAULT: &str = "default";
+
+pub(super) struct Names<'a> {
+    networks: BTreeMap<&'a str, Segment<'a>>,
+}
+
+#[derive(Default)]
+struct Segment<'a> {
+    network: Network,
+    /// Each alias in lowercase, with the service that has it.
+    holders: BTreeMap<String, &'a str>,
+}
+
+impl<'a> Names<'a> {
+    pub(super) fn of(project: &Project, services: &[(&'a str, &'a Node)]) -> Result<Self> {
+        let mut names = Self { networks: BTreeMap::from([(DEFAULT, Segment::default())]) };
+        for &(name, service) in services {
+            for (network, place) in service.entries_of("networks") {
+                allow_only(place, "aliases gw_priority priority")?;
+                project.get("networks", network).map_or(Ok(()), check_network)?;
+                let segment = names.networks.entry(network).or_default();
+                segment.claim(name, name, service)?;
+                for alias in place.items_of("aliases").iter().chain(service.get("container_name")) {
+                    segment.claim(alias.text().unwrap_or_default(), name, alias)?;
+                }
+            }
+        }
+        for &(name, service) in services {
+            names.add_links(project, service)?;
+            // Services may well have the same host name, which then leads to the first.
+            for (network, _) in service.entries_of("networks") {
+                let holders = &mut names.networks.entry(network).or_default().holders;
+                service
+                    .text_of("hostname")
+                    .into_iter()
+                    .for_each(|it| _ = holders.entry(it.to_lowercase()).or_insert(name));
+            }
+        }
+        Ok(names)
+    }
+
+    /// A link `db:database` gives `db` that alias on the networks that both services are on.
+    fn add_links(&mut self, project: &Project, service: &'a Node) -> Result<()> {
+        for link in service.items_of("links") {
+            let Some((other, alias)) = link.text().and_then(|it| it.split_once(':')) else {
+                continue;
+            };
+            let has_other = |network: &str| {
+                project
+                    .get("services", other)
+                    .and_then(|it| it.get("networks")?.get(network))
+                    .is_some()
+            };
+            for (network, _) in
+                service.entries_of("networks").filter(|(network, _)| has_other(network))
+            {
+                self.networks.entry(network).or_default().claim(alias, other, link)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn apply(
+        &self,
+        mut builder: ContainerBuilder,
+        name: &str,
+        service: &Node,
+        backend: Backend,
+    ) -> Result<ContainerBuilder> {
+        let (_, can) = backend;
+        for (index, (network, place)) in service.entries_of("networks").enumerate() {
+            require(index == 0 || can.extra_networks, place, backend)?;
+            let Segment { network, holders } = &self.networks[network];
+            let aliases =
+                holders.iter().filter(|(_, holder)| **holder == name).map(|(alias, _)| alias);
+            builder = builder.with_extra_network(network, aliases);
+        }
+        if can.host_names {
+            builder = service
+                .text_of("hostname")
+                .into_iter()
+                .fold(builder, ContainerBuilder::with_hostname);
+        }
+        // Only an engine could show them to anyone.
+        if can.engine_options {
+            builder = pairs(service, "labels")
+                .fold(builder, |it, (key, value)| it.with_label(key, value));
+        }
+        builder = service
+            .items_of("extra_hosts")
+            .iter()
+            .try_fold(builder, |it, host| extra_host(it, host, backend))?;
+        match service.get("network_mode").map(|mode| (mode, mode.text().unwrap_or_default())) {
+            None | Some((_, "" | "bridge")) => Ok(builder),
+            Some((mode, "none")) => require(can.network_disabled, mode, backend)
+                .map(|()| builder.with_network_disabled()),
+            Some((mode, _)) => Err(refusal(
+                mode,
+                "is supported only as `none` or `bridge`",
+                "publish its ports, and reach other services by name",
+            )),
+        }
+    }
+
+    /// The default one is first.
+    pub(super) fn into_networks(mut self) -> Vec<Network> {
+        let default = self.networks.remove(DEFAULT);
+        default
+            .into_iter()
+            .chain(self.networks.into_values())
+            .map(|segment| segment.network)
+            .collect()
+    }
+}
+
+impl<'a> Segment<'a> {
+    fn claim(&mut self, alias: &str, service: &'a str, mention: &Node) -> Result<()> {
+        if alias.is_empty() {
+            return Ok(());
+        }
+        match *self.holders.entry(alias.to_lowercase()).or_insert(service) {
+            holder if holder == service => Ok(()),
+            holder => Err(refusal(
+                mention,
+                &format!("gives a name that the service `{holder}` has too"),
+                "give each its own",
+            )),
+        }
+    }
+}
+
+fn check_network(network: &Node) -> Result<()> {
+    allow_only(network, "attachable driver enable_ipv4 ipam labels name")?;
+    if let Some(addresses) = network.at("ipam.config").filter(|it| !it.is_blank()) {
+        return Err(refusal(
+            addresses,
+            "is not supported",
+            "let the services reach each other by name",
+        ));
+    }
+    match network.get("driver") {
+        Some(driver) if driver.text() != Some("bridge") => {
+            Err(refusal(driver, "is supported only as `bridge`", "do without it"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn extra_host(
+    builder: ContainerBuilder,
+    entry: &Node,
+    backend: Backend,
+) -> Result<ContainerBuilder> {
+    let (name, address) = entry.text().and_then(|it| it.split_once('=')).unwrap_or_default();
+    if address == "host-gateway" {
+        return require(backend.1.engine_options, entry, backend)
+            .map(|()| builder.with_host_gateway(name));
+    }
+    let invalid = |_| {
+        entry.error("has an address that is not valid", "give an IP address, or `host-gateway`")
+    };
+    let address: IpAddr = address.parse().map_err(invalid)?;
+    require(backend.1.host_names, entry, backend).map(|()| builder.with_hosts_entry(name, address))
+}
