@@ -15,6 +15,10 @@ const TABLE: &str = "
     layers             .       .       .       x       x     .             .
     pause              x       x       x       x       x     x             .
     host_mounts        x       .       x       x       x     x             .
+    read_only_mounts   x       .       x       x       x     x             .
+    shared_volumes     x       x       x       x       x     x             .
+    anonymous_volumes  x       x       x       x       x     x             x
+    extra_networks     x       x       x       x       x     x             x
     host_access        x       .       x       x       x     x             .
     udp                x       x       x       x       x     x             .
     network_isolation  x       x       .       x       x     x             .
@@ -23,6 +27,8 @@ const TABLE: &str = "
     tmpfs_root         .       .       .       .       .     x             .
     network_disabled   x       x       .       x       x     x             .
     shm_size           x       x       x       x       x     .             .
+    host_names         x       x       x       x       x     .             .
+    init               x       x       x       x       x     x             x
     engine_options     x       x       x       .       .     .             .
     image_builds       x       x       x       .       .     .             .
 ";

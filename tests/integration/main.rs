@@ -3,6 +3,7 @@
 
 mod capabilities;
 mod cli;
+mod compose;
 mod contract;
 mod corners;
 mod engines;

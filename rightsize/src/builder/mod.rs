@@ -104,7 +104,8 @@ impl<M: Module> ContainerBuilder<M> {
         let connection = cleanup::connect().await?;
         let secret = connection.backend.publishes_to_all().then(host::users_secret).transpose()?;
         let request = self.complete_request(secret.as_deref())?;
-        let container = start::start(connection, request, self.module_hooks()).await?;
+        // A debug build would keep several copies of this large future on its caller's stack.
+        let container = Box::pin(start::start(connection, request, self.module_hooks())).await?;
         Ok(self.module.handle(container))
     }
 

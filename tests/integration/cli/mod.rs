@@ -1,6 +1,7 @@
 //! The `rightsize` command, run as users run it.
 
 mod checkpoints;
+mod compose;
 mod exec;
 mod images;
 mod logs;

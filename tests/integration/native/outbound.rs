@@ -88,8 +88,13 @@ fn the_first_outgoing_connection_starts_pasta_which_dies_with_the_supervisor() {
             }
             sh(&container, "timeout 30 wget -qO- world.test").await?;
             // Left to itself, `pasta` would lead the gateway's address to the machine's loopback.
-            let secret =
-                sh(&container, "wget -qO- 127.0.0.1:81 || timeout 1 wget -qO- 10.213.0.1:81").await;
+            let gateway = sh(&container, r"ip route | sed -n 's/0\/21 dev eth0.*/1/p'").await?;
+            assert!(gateway.starts_with("10.21"), "{gateway}");
+            let secret = sh(
+                &container,
+                &format!("wget -qO- 127.0.0.1:81 || timeout 1 wget -qO- {gateway}:81"),
+            )
+            .await;
             assert!(secret.is_err(), "{secret:?}");
             let [pasta] = &pastas(supervisor)[..] else { panic!("there should be one") };
             run(["sh", "-c", &format!("kill -KILL {supervisor}")])?;

@@ -4,6 +4,7 @@
 #![cfg(target_os = "linux")]
 
 mod application;
+mod compose;
 mod consumers;
 mod crowd;
 mod dying;

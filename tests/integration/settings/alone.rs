@@ -3,6 +3,8 @@
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -59,6 +61,25 @@ pub(super) const ROWS: &[Row] = &[
     ("with_platform", || {
         let foreign = idle().with_platform("linux/s390x").with_pull_policy(PullPolicy::Never);
         Ok(complaint(foreign).contains("s390x"))
+    }),
+    ("with_init", || {
+        let workload = idle().with_init();
+        Ok(run(workload, "cat /proc/1/comm")? != "sleep")
+    }),
+    ("with_display_name", || {
+        let failing = shell("exit 3").waiting_for(Wait::for_log_message("never"));
+        Ok(complaint(failing.with_display_name("migrator")).starts_with("container `migrator`"))
+    }),
+    ("allow_completion", || {
+        let job = shell("true").waiting_for(Wait::for_log_message("never"));
+        Ok(block_on(job.allow_completion().start()).is_ok())
+    }),
+    ("with_restart_if", || {
+        let asked = Arc::new(AtomicU32::new(0));
+        let count = Arc::clone(&asked);
+        let failing = shell("exit 3").waiting_for(Wait::for_log_message("never"));
+        complaint(failing.with_restart_if(move |_| count.fetch_add(1, Relaxed) == 0));
+        Ok(asked.load(Relaxed) == 2)
     }),
     ("with_checkpoint", checkpoint),
     ("with_reuse", || {

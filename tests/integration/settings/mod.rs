@@ -12,7 +12,7 @@ use rightsize::Error;
 use crate::support::workspace_root;
 
 /// They read a builder, make one or start one.
-const NO_SETTINGS: [&str; 14] = [
+const NO_SETTINGS: [&str; 17] = [
     "builder",
     "builder_from",
     "for_module",
@@ -23,6 +23,9 @@ const NO_SETTINGS: [&str; 14] = [
     "image",
     "image_command",
     "image_env",
+    "image_healthcheck",
+    "image_ports",
+    "waits",
     "file_content",
     "command",
     "entrypoint",

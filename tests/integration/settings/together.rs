@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use anyhow::{Result, bail};
-use rightsize::{Container, ContainerBuilder, Files, Network, Wait};
+use rightsize::{Container, ContainerBuilder, Files, Network, Volume, Wait};
 use tempfile::TempDir;
 
 use self::Effect::{Engine, Guest, Host};
@@ -18,6 +18,7 @@ use crate::support::{BUSYBOX, sh, shell};
 pub(super) struct World {
     folder: TempDir,
     network: Network,
+    volume: Volume,
     /// It greets each client.
     server: u16,
     free_port: u16,
@@ -51,6 +52,13 @@ pub(super) const ROWS: &[Row] = &[
     ("with_workdir", |it, _| it.with_workdir("/here"), Guest("cat /tmp/directory", "/here")),
     ("with_env", |it, _| it.with_env("A", "1").with_env("B", "2"), Guest("echo $A", "1")),
     ("without_env", |it, _| it.without_env("B"), Guest("echo ${B-unset}", "unset")),
+    (
+        "with_defaults",
+        |it, _| {
+            it.with_defaults(shell("").with_env("A", "0").with_env("B", "0").with_env("F", "6"))
+        },
+        Guest("echo $A ${B-unset} $F", "1 unset 6"),
+    ),
     ("with_default_password", |it, _| it.with_default_password("C", "3"), Guest("echo $C", "3")),
     (
         "with_adjustment",
@@ -78,6 +86,11 @@ pub(super) const ROWS: &[Row] = &[
         Host(|it, _| Ok(UdpSocket::bind((it.host(), it.mapped_udp_port(53)?)).is_err())),
     ),
     (
+        "with_fixed_udp_port",
+        |it, world| it.with_fixed_udp_port(world.free_port, 54),
+        Host(|it, world| Ok(UdpSocket::bind((it.host(), world.free_port)).is_err())),
+    ),
+    (
         "with_mapped_ports",
         |it, _| {
             it.with_mapped_ports(|it, ports| it.with_env("PORT", format!("{:?}", ports.tcp(80))))
@@ -93,6 +106,11 @@ pub(super) const ROWS: &[Row] = &[
         "with_network_alias",
         |it, _| it.with_network_alias("web"),
         Host(|_, world| fetches(world, "web")),
+    ),
+    (
+        "with_extra_network",
+        |it, world| it.with_extra_network(&world.network, ["also"]),
+        Host(|_, world| fetches(world, "also")),
     ),
     (
         "with_access_to_host",
@@ -120,6 +138,26 @@ pub(super) const ROWS: &[Row] = &[
         "with_mount",
         |it, world| it.with_mount(&world.folder, "/mounted"),
         Guest("cat /mounted/file", "from the host"),
+    ),
+    (
+        "with_read_only_mount",
+        |it, world| it.with_read_only_mount(&world.folder, "/seen"),
+        Guest("touch /seen/file || cat /seen/file", "from the host"),
+    ),
+    (
+        "with_shared_volume",
+        |it, world| it.with_shared_volume(&world.volume, "/shared"),
+        Guest("echo written >/shared/note; ls /shared", "note"),
+    ),
+    (
+        "with_read_only_volume",
+        |it, world| it.with_read_only_volume(&world.volume, "/view"),
+        Guest("touch /view/note || cat /view/note", "written"),
+    ),
+    (
+        "with_anonymous_volume",
+        |it, _| it.with_anonymous_volume("/own"),
+        Guest("ls -d /own", "/own"),
     ),
     ("with_tmpfs", |it, _| it.with_tmpfs("/memory"), Guest("stat -fc %T /memory", "tmpfs")),
     (
@@ -185,6 +223,16 @@ pub(super) const ROWS: &[Row] = &[
         |it, _| it.with_host_cgroup_namespace(false),
         Guest("cut -d: -f3 /proc/1/cgroup | sort -u", "/"),
     ),
+    (
+        "with_host_gateway",
+        |it, _| it.with_host_gateway("engine"),
+        Guest("grep -cw engine /etc/hosts", "1"),
+    ),
+    (
+        "with_sysctl",
+        |it, _| it.with_sysctl("net.core.somaxconn", "777"),
+        Guest("cat /proc/sys/net/core/somaxconn", "777"),
+    ),
     ("with_open_stdin", |it, _| it.with_open_stdin(), Guest("cut -c-4 /tmp/stdin", "pipe")),
 ];
 
@@ -218,7 +266,13 @@ impl World {
         // Below the ports that rightsize and the kernel hand out, and those that other tests fix.
         let free_port =
             (9_000..10_000).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok());
-        Ok(Self { folder, network: Network::new(), server, free_port: free_port.unwrap() })
+        Ok(Self {
+            folder,
+            network: Network::new(),
+            volume: Volume::empty(),
+            server,
+            free_port: free_port.unwrap(),
+        })
     }
 }
 

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `connect` | fails with the reason if the backend is not usable |
 //! | `images NAME...`, `containers NAME...` | prints those that exist |
-//! | `networks NAME...` | prints those that exist, and removes them, since a backend has no other way to tell |
+//! | `networks NAME...`, `volumes NAME...` | prints those that exist, and removes them, since a backend has no other way to tell |
 //! | `pull NAME...`, `load ARCHIVE...` | adds images |
 
 use std::env;
@@ -28,6 +28,7 @@ async fn main() -> Result<()> {
             "containers" => backend.state(&name).await?.is_some(),
             // One that has members refuses to go.
             "networks" => backend.remove_network(&name).await.unwrap_or(true),
+            "volumes" => backend.remove_volume(&name).await.unwrap_or(true),
             "pull" => backend.pull_image(&name.parse()?, &|_| ()).await.map(|()| true)?,
             "load" => backend.load_images(File::open(&name)?).await.map(|()| true)?,
             _ => bail!("there is no command `{command}`"),

@@ -32,13 +32,13 @@ pub(super) const PASSES: &[Pass] = &[
     // Early, since these two leave a core idle, which CI uses for its lints.
     Pass {
         tests: &[&["capabilities::"], KUBERNETES_SAMPLE],
-        with_all: &[&["contract::", "kubernetes::", "modules::", "quickstart::"]],
+        with_all: &[&["compose::", "contract::", "kubernetes::", "modules::", "quickstart::"]],
         except: &[NOT_FOR_PODS],
         ..Pass::new("kubernetes", Environment::Cluster)
     },
     Pass {
         tests: &[&["capabilities::"], MICROSANDBOX_SAMPLE],
-        with_all: &[&["contract::", "microsandbox::", "quickstart::", "settings::"]],
+        with_all: &[&["compose::", "contract::", "microsandbox::", "quickstart::", "settings::"]],
         ..Pass::new("microsandbox", Environment::Backend(MICROSANDBOX))
     },
     Pass { tests: &[COMMON, &["faulty::"]], ..Pass::new("common", Environment::AnyBackend) },
@@ -90,6 +90,11 @@ const fn without_root(name: &'static str, ids: &'static str) -> Pass {
 const EACH_LOCAL_BACKEND: Prefixes = &[
     "capabilities::",
     "cli::",
+    "compose::files::",
+    "compose::order::a_service_starts_once",
+    "compose::stacks::a_service_has",
+    "compose::stacks::the_engines_options",
+    "compose::stacks::two_stacks",
     "contract::",
     "corners::",
     "modules::custom::what_is_set_with_the_mapped_ports",
@@ -108,6 +113,7 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "release::",
     "runs::application::each_line_to_paste",
     "runs::application::live_output",
+    "runs::compose::a_kill",
     "runs::crowd::forty_tests",
     "runs::crowd::ten_processes",
     "runs::dying::",
@@ -144,9 +150,11 @@ const SLOW_ON_DOCKER: Prefixes = &[
 /// Topics that are decided above the drivers. The list above has those of their tests that lean on
 /// a driver.
 const COMMON: Prefixes = &[
+    "compose::",
     "modules::",
     "reuse::",
     "runs::application::",
+    "runs::compose::",
     "runs::examples::",
     "runs::failures::",
     "runs::lifecycle::",
@@ -182,6 +190,8 @@ const DIFFERS_OVER_TLS: Prefixes = &[
     "contract::ports::",
     "contract::runtime_copy::",
     "contract::start_files::",
+    "contract::volumes::",
+    "contract::waits::an_unexposed_port",
 ];
 
 /// Podman answers each call in its own way. What is decided above the driver is left out.
@@ -196,6 +206,7 @@ const DIFFERS_ON_PODMAN: Prefixes = &[
     "contract::lifecycle::an_",
     "contract::limits::",
     "contract::logs::",
+    "contract::networks::a_member_of_two",
     "contract::networks::an_alias",
     "contract::networks::members_reach",
     "contract::outages::",
@@ -203,6 +214,7 @@ const DIFFERS_ON_PODMAN: Prefixes = &[
     "contract::reuse::an_equal_definition",
     "contract::runtime_copy::",
     "contract::start_files::",
+    "contract::volumes::",
     "contract::waits::a_healthcheck",
     "contract::waits::a_port_wait",
     "contract::workload::",
@@ -224,15 +236,18 @@ const DIFFERS_WITH_CONTAINERD: Prefixes = &[
 
 /// Whatever touches ids, owners, mounts, cgroups or namespaces.
 const DIFFERS_WITHOUT_ROOT: Prefixes = &[
+    "compose::files::",
     "contract::checkpoints::",
     "contract::cleanup::nothing_outlives_sigkill",
     "contract::limits::",
     "contract::modules::",
+    "contract::networks::a_member_of_two",
     "contract::networks::members_reach",
     "contract::outages::",
     "contract::ports::",
     "contract::runtime_copy::",
     "contract::start_files::",
+    "contract::volumes::",
     "contract::warm_starts::",
     "contract::workload::",
     "modules::postgres::a_later_server_starts_from_the_cached_state",
@@ -244,6 +259,8 @@ const DIFFERS_WITHOUT_ROOT: Prefixes = &[
 
 const KUBERNETES_SAMPLE: Prefixes = &[
     "cli::exec::",
+    "compose::files::a_service_has",
+    "compose::stacks::a_service_reaches",
     "contract::cleanup::nothing_outlives_sigkill",
     "contract::exec::exec_gives_the_exit_code",
     "contract::failed_waits::a_crash_during_start",
@@ -273,6 +290,10 @@ const NOT_FOR_PODS: Prefixes = &[
     "modules::redis_forks::a_server_that_saves_nothing",
     "modules::redis_forks::forks_are_the_same_after",
     "quickstart::restarts::",
+    // These need a volume that containers share, or keep files across a restart.
+    "compose::files::a_bound_folder",
+    "compose::order::restart_retries",
+    "compose::stacks::two_stacks",
     // Each of its connections would be a port forward, for minutes in all.
     "modules::forks::a_thousand_forks",
 ];

@@ -37,7 +37,7 @@ fn split(text: &str) -> Result<Vec<String>, Mistake> {
     let mut closer = None;
     while let Some(character) = characters.next() {
         let kept = match (character, closer) {
-            ('\\', _) if closer != Some('\'') => {
+            ('\\', _) if matches!(closer, None | Some('"')) => {
                 Some(match characters.next().ok_or(Mistake::Unclosed)? {
                     'n' => '\n',
                     't' => '\t',

@@ -49,7 +49,7 @@ pub(super) const SERVICE: Shape = Record(&[
     ("credential_spec", Any),
     ("depends_on", Short(short::dependencies, &Names(&DEPENDENCY))),
     ("deploy", OrNull(&DEPLOY)),
-    ("develop", Any),
+    ("develop", OrNull(&Record(&[("watch", List(&Then(&WATCH, short::watch)))]))),
     ("device_cgroup_rules", TEXTS),
     ("devices", List(&Short(short::device, &DEVICE))),
     ("dns", TEXT_OR_TEXTS),
@@ -63,7 +63,7 @@ pub(super) const SERVICE: Shape = Record(&[
     ("extends", Short(short::extends, &EXTENDS)),
     ("external_links", TEXTS),
     ("extra_hosts", HOSTS),
-    ("gpus", Any),
+    ("gpus", Short(short::gpus, &List(&Short(short::device_request, &Any)))),
     ("group_add", List(&Scalar)),
     ("healthcheck", HEALTHCHECK),
     ("hostname", Text),
@@ -262,6 +262,16 @@ const HOOK: Shape = Record(&[
     ("working_dir", Text),
     ("privileged", Flag),
     ("environment", VARIABLES),
+]);
+
+const WATCH: Shape = Record(&[
+    ("path", Required(&HostPath)),
+    ("action", Required(&Text)),
+    ("target", Text),
+    ("exec", HOOK),
+    ("ignore", TEXT_OR_TEXTS),
+    ("include", TEXT_OR_TEXTS),
+    ("initial_sync", Flag),
 ]);
 
 const DEVICE: Shape =

@@ -26,6 +26,9 @@ pub(super) fn add_defaults(service: &mut Node, origin: &Origin) {
         let target = format!("/run/secrets/{}", secret.text_of("source").unwrap_or_default());
         secret.or_insert("target", text(&target));
     }
+    for dependency in service.get_mut("depends_on").into_iter().flat_map(Node::children_mut) {
+        dependency.or_insert("required", Value::Flag(true));
+    }
     add_implied_dependencies(service);
 }
 

@@ -40,12 +40,9 @@ pub(super) fn networks(node: &mut Node, context: &Context) -> Result<()> {
 pub(super) fn dependencies(node: &mut Node, context: &Context) -> Result<()> {
     let is_list = matches!(node.value, Value::List(_));
     list_as_map(node, context, |name| (name, Value::Map(Map::new())))?;
-    for dependency in node.children_mut().into_iter().filter(|it| matches!(it.value, Value::Map(_)))
-    {
+    for dependency in node.children_mut().into_iter().filter(|_| is_list) {
+        dependency.or_insert("condition", Value::Text("service_started".to_owned()));
         dependency.or_insert("required", Value::Flag(true));
-        if is_list {
-            dependency.or_insert("condition", Value::Text("service_started".to_owned()));
-        }
     }
     Ok(())
 }
@@ -125,6 +122,19 @@ pub(super) fn device(node: &mut Node, _: &Context) -> Result<()> {
         let (target, permissions) = (parts.next().unwrap_or(source), parts.next().unwrap_or("rwm"));
         let fields = [("source", source), ("target", target), ("permissions", permissions)];
         node.value = node.map_part(fields.map(|(key, text)| (key, node.text_part(text)))).value;
+    }
+    Ok(())
+}
+
+/// Docker Compose prints a command even for a rule that has none.
+pub(super) fn watch(node: &mut Node, _: &Context) -> Result<()> {
+    node.or_insert("exec", Value::Null).or_insert("command", Value::Null);
+    Ok(())
+}
+
+pub(super) fn gpus(node: &mut Node, _: &Context) -> Result<()> {
+    if node.text() == Some("all") {
+        node.value = Value::List(vec![node.map_part([])]);
     }
     Ok(())
 }

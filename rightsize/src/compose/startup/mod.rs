@@ -12,9 +12,9 @@ use tokio::sync::watch;
 
 use self::probe::Probe;
 use self::restarts::{FirstAttempts, Restarts};
-use super::Compose;
 use super::stack::Stack;
 use super::translate::{Plan, Service};
+use super::{Compose, ComposeBuilder};
 use crate::{Container, ContainerBuilder, Error, Resource, Result, Wait, scale_timeout};
 
 /// A service that needs another only started waits this long for it to be ready. Files count on the time
@@ -32,7 +32,7 @@ struct Startup {
     stages: BTreeMap<String, watch::Sender<Stage>>,
     first_attempts: FirstAttempts,
     can_resume: bool,
-    /// If the start fails, this removes what has come up.
+    /// What has come up so far.
     stack: Mutex<Stack>,
 }
 
@@ -54,17 +54,27 @@ pub(super) async fn start(Plan { services, networks, volumes, can }: Plan) -> Re
         can_resume: can.restart,
         stack: Mutex::new(stack),
     };
-    let started =
-        try_join_all(services.iter().map(|service| blame(service, startup.bring_up(service))))
-            .await?;
-    let checks = services.iter().zip(&started).map(|(service, (container, restarts))| {
-        blame(service, startup.ensure_up(container, restarts))
-    });
-    try_join_all(checks).await?;
-    Ok(Compose(Arc::new(startup.stack.into_inner().unwrap_or_else(PoisonError::into_inner))))
+    let outcome = startup.run(&services).await;
+    let stack =
+        Compose(Arc::new(startup.stack.into_inner().unwrap_or_else(PoisonError::into_inner)));
+    if outcome.is_err() {
+        // The start's own failure is the one to report.
+        _ = ComposeBuilder::stop(&stack).await;
+    }
+    outcome.map(|()| stack)
 }
 
 impl Startup {
+    /// The first failure cancels the starts that are under way.
+    async fn run(&self, services: &[Service]) -> Result<()> {
+        let starts = services.iter().map(|service| blame(service, self.bring_up(service)));
+        let started = try_join_all(starts).await?;
+        let checks = services.iter().zip(&started).map(|(service, (container, restarts))| {
+            blame(service, self.ensure_up(container, restarts))
+        });
+        try_join_all(checks).await.map(drop)
+    }
+
     async fn bring_up(&self, service: &Service) -> Result<(Container, Arc<Restarts>)> {
         for (name, must_be_ready) in &service.dependencies {
             let needed = if *must_be_ready { Stage::Ready } else { Stage::HasHadItsHeadStart };

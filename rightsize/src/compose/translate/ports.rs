@@ -34,7 +34,11 @@ pub(super) fn apply(
             ("udp", None) => builder.with_exposed_udp_port(target),
             ("udp", Some(host_port)) => builder.with_fixed_udp_port(host_port, target),
             _ => {
-                return Err(refusal(port, "is supported only for `tcp` and `udp`", "do without it"));
+                return Err(refusal(
+                    port,
+                    "is supported only for `tcp` and `udp`",
+                    "do without it",
+                ));
             }
         };
     }

@@ -7,13 +7,18 @@ use sysinfo::{Pid, ProcessesToUpdate, Signal, System};
 use super::prelude::*;
 use crate::contract::fixture;
 
-/// Holds a container and its network, and never drops them.
+/// Holds a container, its network and its volume, and never drops them.
 async fn owner() -> Outcome {
-    let network = Network::new();
-    let container = idle().with_network(&network).start().await?;
+    let (network, volume) = (Network::new(), Volume::empty());
+    let mut builder = idle().with_network(&network);
+    if capabilities().await?.shared_volumes {
+        builder = builder.with_shared_volume(&volume, "/data");
+    }
+    let container = builder.start().await?;
     tell(container.name());
     tell(network.name());
-    linger((container, network))?;
+    tell(volume.name());
+    linger((container, network, volume))?;
     if argument() == "abort" {
         std::process::abort();
     }
@@ -45,6 +50,7 @@ async fn nothing_outlives(ending: &str, signal: Option<Signal>) -> Outcome {
     process::rerun_with_private_cache().await?;
     let mut owner = owner.with(ending).spawn()?;
     let (container, network) = (owner.hear().await?, owner.hear().await?);
+    let volume = owner.hear().await?;
     assert!(backend::exists(&container).await?);
     if let Some(signal) = signal {
         send(signal, &owner);
@@ -52,6 +58,7 @@ async fn nothing_outlives(ending: &str, signal: Option<Signal>) -> Outcome {
     owner.finish().await?;
     await_empty_ledger().await?;
     backend::assert_gone(&container).await?;
+    backend::assert_volume_gone(&volume).await?;
     backend::assert_network_gone(&network).await
 }
 

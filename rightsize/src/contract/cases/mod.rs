@@ -23,6 +23,7 @@ mod reuse;
 mod runtime_copy;
 mod safety;
 mod start_files;
+mod volumes;
 mod waits;
 mod warm_starts;
 mod workload;
@@ -95,6 +96,12 @@ macro_rules! __contract_cases {
                 a_missing_source_or_a_relative_target_is_named
                 a_mount_is_live_in_both_directions
             }
+            volumes {
+                containers_share_a_volume_that_starts_with_the_images_files
+                a_volume_of_a_directory_is_a_copy_that_hides_the_images
+                an_anonymous_volume_is_there_and_keeps_the_images_files
+                a_read_only_mount_is_live_and_cannot_be_written
+            }
             runtime_copy {
                 files_and_bytes_go_both_ways_and_parents_are_created
                 a_tree_goes_both_ways
@@ -132,6 +139,9 @@ macro_rules! __contract_cases {
                 a_custom_wait_is_asked_until_it_agrees
                 a_healthcheck_wait_runs_the_images_check
                 an_exit_wait_accepts_any_code
+                completion_counts_as_ready_only_with_code_0
+                a_workload_that_exits_early_is_restarted_as_often_as_allowed
+                an_unexposed_port_can_be_seen_to_listen
                 a_running_container_can_be_waited_on
             }
             failed_waits {
@@ -148,6 +158,7 @@ macro_rules! __contract_cases {
                 members_reach_each_other_by_alias_and_guest_port
                 an_alias_resolves_from_the_first_instruction
                 separate_networks_are_isolated
+                a_member_of_two_networks_has_names_on_each_and_does_not_join_them
                 parallel_networks_may_use_the_same_aliases
                 parallel_processes_may_use_the_same_aliases
                 an_alias_has_one_live_holder

@@ -57,6 +57,23 @@ pub(super) async fn separate_networks_are_isolated() -> Outcome {
     Ok(())
 }
 
+pub(super) async fn a_member_of_two_networks_has_names_on_each_and_does_not_join_them() -> Outcome {
+    require!(extra_networks);
+    let (front, back) = (Network::new(), Network::new());
+    // Each network is there before the container that is on both.
+    let (proxy, db) =
+        try_join!(member(&front, "proxy", "one").start(), member(&back, "db", "two").start())?;
+    let app = member(&front, "app", "both").with_extra_network(&back, ["worker"]).start().await?;
+    assert_eq!(app.sh("wget -qO- http://proxy/ http://db/").await?, "onetwo");
+    assert_eq!(fetch(&proxy, "app").await?, "both");
+    assert_eq!(fetch(&db, "worker").await?, "both");
+    assert_eq!(get(&app, 80).await?, "both");
+    for (client, stranger) in [(&proxy, "db"), (&proxy, "worker"), (&db, "app")] {
+        assert!(!client.succeeds(&format!("timeout 2 wget -qO- http://{stranger}/")).await?);
+    }
+    Ok(())
+}
+
 pub(super) async fn parallel_networks_may_use_the_same_aliases() -> Outcome {
     let pair = async |page: &'static str| {
         let network = Network::new();

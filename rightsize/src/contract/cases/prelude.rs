@@ -13,6 +13,6 @@ pub(super) use tokio::try_join;
 pub(super) use crate::contract::support::process::{Child, Program, argument, linger, tell};
 pub(super) use crate::contract::support::*;
 pub(super) use crate::{
-    Checkpoint, Container, ContainerBuilder, Files, Image, Network, Wait, backend_name,
+    Checkpoint, Container, ContainerBuilder, Files, Image, Network, Volume, Wait, backend_name,
     capabilities,
 };

@@ -98,3 +98,31 @@ pub(super) async fn a_running_container_can_be_waited_on() -> Outcome {
     assert_eq!(get(&container, 80).await?, "up");
     Ok(())
 }
+
+pub(super) async fn completion_counts_as_ready_only_with_code_0() -> Outcome {
+    let job = |script| shell(script).waiting_for(Wait::for_log_message("never")).allow_completion();
+    assert_eq!(job("echo done").start().await?.logs().await?, "done\n");
+    assert_mentions(assert_fails!(job("echo broken; exit 3").start().await, Exited), ["broken"]);
+    Ok(())
+}
+
+pub(super) async fn a_workload_that_exits_early_is_restarted_as_often_as_allowed() -> Outcome {
+    require!(restart);
+    let third_time = |limit| {
+        shell(&format!("echo >>/runs; [ $(wc -l </runs) = 3 ] || exit 1; echo up; {IDLE}"))
+            .waiting_for(Wait::for_log_message("up"))
+            .with_restart_if(move |restarts| restarts < limit)
+    };
+    assert!(third_time(2).start().await?.is_running().await?);
+    assert_fails!(third_time(1).start().await, Exited);
+    Ok(())
+}
+
+pub(super) async fn an_unexposed_port_can_be_seen_to_listen() -> Outcome {
+    let script = format!("httpd -p 80; httpd -p 127.0.0.1:81; echo up; {IDLE}");
+    let container = shell(&script).waiting_for(Wait::for_log_message("up")).start().await?;
+    for (port, listens) in [(80, true), (81, false), (82, false)] {
+        assert_eq!(container.listens_on(port).await, listens, "port {port}");
+    }
+    Ok(())
+}

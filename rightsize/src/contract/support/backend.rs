@@ -57,6 +57,13 @@ pub(in crate::contract) async fn assert_network_gone(network: &str) -> Outcome {
     Ok(())
 }
 
+/// Only removal tells whether a volume exists.
+pub(in crate::contract) async fn assert_volume_gone(volume: &str) -> Outcome {
+    let existed = ask(async |backend, name| backend.remove_volume(&name).await, volume).await?;
+    assert!(!existed, "volume `{volume}` still exists");
+    Ok(())
+}
+
 pub(in crate::contract) async fn has_checkpoint(reference: &str) -> Outcome<bool> {
     ask(async |backend, reference| backend.has_checkpoint(&reference).await, reference).await
 }

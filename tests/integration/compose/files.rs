@@ -1,0 +1,66 @@
+//! Bind mounts, volumes, secrets, configs and tmpfs.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use anyhow::Result;
+
+use super::Project;
+use crate::support::sh;
+
+#[tokio::test]
+async fn a_service_has_private_copies_and_its_own_volumes() -> Result<()> {
+    let project = Project::new(
+        r#"
+services:
+  app:
+    <<: *idle
+    volumes: [./data:/data, ./data:/view:ro, ./my.cnf:/etc/my.cnf, ./absent:/absent, state:/state]
+    tmpfs: ["/memory:size=1m"]
+    secrets: [password, { source: token, target: renamed, mode: 0400 }]
+    configs: [motd]
+volumes: { state: }
+secrets: { password: { file: my.cnf }, token: { environment: TOKEN } }
+configs: { motd: { content: "hello $$" } }
+"#,
+    );
+    let project = project.with("data/file", "one ").with("my.cnf", "two ");
+    fs::set_permissions(project.path().join("my.cnf"), Permissions::from_mode(0o640))?;
+    let stack = project.builder().with_variable("TOKEN", "three ").start().await?;
+    let app = stack.service("app")?;
+
+    let read = sh(app, "cat /view/file /run/secrets/password /run/secrets/renamed /motd").await?;
+    assert_eq!(read, "one two three hello $");
+    assert_eq!(
+        sh(app, "stat -Lc %a /etc/my.cnf /run/secrets/renamed /motd | xargs").await?,
+        "640 400 444"
+    );
+    assert_eq!(sh(app, "stat -fc %T /memory").await?, "tmpfs");
+    let writable = "for path in /data/file /view/file /etc/my.cnf /motd /absent/new /state/new; do
+        (echo >>$path) && echo $path; done | xargs";
+    assert_eq!(sh(app, writable).await?, "/data/file /etc/my.cnf /absent/new /state/new");
+
+    assert_eq!(fs::read_to_string(project.path().join("data/file"))?, "one ");
+    assert_eq!(fs::read_to_string(project.path().join("my.cnf"))?, "two ");
+    assert!(!project.path().join("absent").exists());
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_bound_folder_is_as_a_mount_would_be() -> Result<()> {
+    let project = Project::new(
+        r#"
+services:
+  certify: { <<: *idle, user: "7", command: sh -c 'echo signed >/out/cert', volumes: [./certs:/out] }
+  app:
+    <<: *idle
+    depends_on: { certify: { condition: service_completed_successfully } }
+    volumes: [./certs:/certs:ro, ./site:/var, /var/kept, ./empty:/www]
+"#,
+    );
+    let project = project.with("certs/old", "").with("site/page", "").with("site/kept/stale", "");
+    let stack = project.builder().start().await?;
+    let files = sh(stack.service("app")?, "cat /certs/cert; find /var /www | sort | xargs").await?;
+    assert_eq!(files, "signed\n/var /var/kept /var/page /www");
+    Ok(())
+}
