@@ -104,8 +104,10 @@ impl Gate<'_> {
 
     /// `MappedPorts` gives each of them its host port, and passes them on.
     fn ports(&self, Ports { tcp: _, udp, fixed: _, fixed_udp: _ }: &Ports) -> Result<()> {
-        self.connection
-            .require(udp.is_empty() || self.can.udp, "UDP ports (`with_exposed_udp_port`)")
+        self.connection.require(
+            udp.is_empty() || self.can.udp,
+            "UDP ports (`with_exposed_udp_port`, `with_fixed_udp_port`)",
+        )
     }
 
     fn storage(&mut self, storage: &Storage) -> Result<()> {

@@ -1,9 +1,10 @@
 //! Dependencies, readiness, restarts and failures.
 
-use std::sync::{Arc, Mutex};
+use std::sync::mpsc;
 
 use anyhow::Result;
 use rightsize::{Error, Wait};
+use tokio::sync::watch;
 
 use super::Project;
 use crate::support::{assert_mentions, sh};
@@ -100,9 +101,8 @@ services:
   app: { <<: *idle, depends_on: { migrate: { condition: service_completed_successfully } } }
 "#,
     );
-    let seen = Arc::new(Mutex::new(Vec::new()));
-    let noted = Arc::clone(&seen);
-    let note = async move |container| Ok(noted.lock().unwrap().push(container));
+    let (sender, seen) = mpsc::channel();
+    let note = async move |container| Ok(sender.send(container)?);
     let builder = (project.builder().with_service("db", |it| it.seed(note.clone())))
         .with_service("app", |it| it.seed(note));
     let error = builder.start().await.unwrap_err();
@@ -110,7 +110,9 @@ services:
         matches!(&error, Error::Service { cause, .. } if matches!(**cause, Error::Exited { .. }))
     );
     assert_mentions(error, ["service `migrate`", "compose.yaml:5", "code 3", "no such table"]);
-    let [db] = &seen.lock().unwrap().clone()[..] else { panic!("only `db` should have started") };
+    let [db] = &Vec::from_iter(seen.try_iter())[..] else {
+        panic!("only `db` should have started")
+    };
     assert!(!db.is_running().await?);
     Ok(())
 }
@@ -138,14 +140,12 @@ services:
   late: { <<: *idle, depends_on: { early: { condition: service_healthy } } }
 "#,
     );
-    let early = Arc::new(Mutex::new(None));
-    let noted = Arc::clone(&early);
-    let builder = project
-        .builder()
-        .with_service("early", |it| it.seed(async move |it| Ok(*noted.lock().unwrap() = Some(it))));
+    let (sender, early) = watch::channel(None);
+    let note = async move |container| Ok(sender.send(Some(container))?);
+    let builder = project.builder().with_service("early", |it| it.seed(note));
     let builder = builder.with_service("late", |it| {
         it.seed(async move |_| {
-            let early = early.lock().unwrap().take().unwrap();
+            let early = early.borrow().clone().unwrap();
             early.copy_content_to("", "/tmp/end").await?;
             Ok(early.wait_for_exit().await.map(drop)?)
         })

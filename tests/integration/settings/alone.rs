@@ -63,8 +63,8 @@ pub(super) const ROWS: &[Row] = &[
         Ok(complaint(foreign).contains("s390x"))
     }),
     ("with_init", || {
-        let workload = idle().with_init();
-        Ok(run(workload, "cat /proc/1/comm")? != "sleep")
+        let workload = shell("echo $$").with_init().waiting_for(Wait::for_exit());
+        Ok(block_on(async { workload.start().await?.logs().await })?.trim().parse::<u32>()? > 1)
     }),
     ("with_display_name", || {
         let failing = shell("exit 3").waiting_for(Wait::for_log_message("never"));

@@ -7,13 +7,13 @@ use serde_json::Value;
 use crate::engine::Engine;
 use crate::fixtures::{self, Fixture};
 use crate::guest::{Guest, Inspector, block_on};
-use crate::interop;
 use crate::normalise::Normaliser;
 use crate::observe::{DIMENSIONS, Subject};
 use crate::proxy::Proxy;
 use crate::run::{Log, Run};
 use crate::score::{self, Findings, Observation, Observations};
 use crate::side::{self, Library, Session, Side};
+use crate::{interop, stacks};
 
 pub(crate) fn everything(log: &Log, findings: &mut Findings) -> Result<()> {
     let engine = match Engine::find() {
@@ -43,10 +43,16 @@ fn run_fixtures(run: &Run, engine: &Engine, findings: &mut Findings) -> Result<(
         }
     }
     let docker = Inspector::Docker(engine);
-    for fixture in fixtures::prepare(run)? {
+    let (mut fixtures, docker_compose) = (fixtures::prepare(run)?, stacks::reference());
+    match &docker_compose {
+        Ok(_) => fixtures.extend(stacks::prepare(run)?),
+        Err(why) => findings.unusable_backends.push(format!("docker-compose: {why:#}")),
+    }
+    let settings = Vec::from_iter(docker_compose.iter().map(|path| ("DOCKER_COMPOSE", &**path)));
+    for fixture in fixtures {
         let observe = |side: Side, inspector| {
             run.step(format_args!("{}: {side}", fixture.name))?;
-            let session = side.open(run, &[])?;
+            let session = side.open(run, &settings)?;
             let observations = observe(run, &fixture, &session, inspector);
             session.close().and(remove_copies(run, engine, inspector))?;
             engine.tear_down(run).map(|()| observations)

@@ -13,6 +13,9 @@ use crate::side::{Library, Session};
 
 pub(crate) const IMAGES: [&str; 3] = ["busybox:1.36", "redis:7-alpine", "postgres:15-alpine"];
 
+/// What a Postgres server answers before any login.
+pub(crate) const REQUEST_FOR_TLS: &[u8] = &[0, 0, 0, 8, 4, 210, 22, 47];
+
 const BOTH: &[Library] = &[Library::Rightsize, Library::Testcontainers];
 const TESTCONTAINERS: &[Library] = &[Library::Testcontainers];
 
@@ -31,7 +34,7 @@ pub(crate) struct Fixture {
 }
 
 impl Fixture {
-    fn of(name: &'static str, references: &'static [Library], spec: Spec) -> Self {
+    pub(crate) fn of(name: &'static str, references: &'static [Library], spec: Spec) -> Self {
         let (process, tree, greeting) = ("sh", "/etc/passwd", b"GET / HTTP/1.0\r\n\r\n");
         Self { name, references, containers: vec![spec], process, tree, greeting }
     }
@@ -119,7 +122,6 @@ fn network(run: &Run) -> Fixture {
 }
 
 fn postgres() -> Fixture {
-    const REQUEST_FOR_TLS: &[u8] = &[0, 0, 0, 8, 4, 210, 22, 47];
     let spec = Spec {
         source: Source::Image(IMAGES[2].to_owned()),
         env: vec![("POSTGRES_PASSWORD".to_owned(), "parity".to_owned())],
@@ -159,7 +161,7 @@ fn builds(run: &Run) -> Result<[Fixture; 3]> {
     }))
 }
 
-fn write(run: &Run, name: &str, content: &str, mode: u32) -> Result<PathBuf> {
+pub(crate) fn write(run: &Run, name: &str, content: &str, mode: u32) -> Result<PathBuf> {
     let path = run.path(name);
     host::create_parent(&path)?;
     fs::write(&path, content)?;

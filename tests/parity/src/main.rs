@@ -17,6 +17,7 @@ mod run;
 mod score;
 mod side;
 mod signatures;
+mod stacks;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

@@ -55,7 +55,9 @@ pub(crate) fn log<'a>(lines: impl IntoIterator<Item = &'a str>) -> Vec<String> {
 
 /// Whether a label is a library's own, or the run's.
 pub(crate) fn is_bookkeeping(label: &str) -> bool {
-    ["dev.rightsize.", "org.testcontainers"].iter().any(|prefix| label.starts_with(prefix))
+    ["dev.rightsize.", "org.testcontainers", "com.docker.compose."]
+        .iter()
+        .any(|prefix| label.starts_with(prefix))
 }
 
 /// Each mount point of a `/proc/PID/mounts` with `ro` or `rw`, without those that every container

@@ -25,6 +25,7 @@ pub(crate) enum Library {
     Ours,
     Rightsize,
     Testcontainers,
+    DockerCompose,
 }
 
 impl Library {
@@ -33,6 +34,7 @@ impl Library {
             Self::Ours => "ours",
             Self::Rightsize => "rightsize",
             Self::Testcontainers => "testcontainers",
+            Self::DockerCompose => "docker-compose",
         }
     }
 

@@ -1,25 +1,28 @@
-//! Copies the modules' source, with every module switched on.
+//! Copies the source of the modules, each switched on, and of Compose.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-const SOURCE: &str = "../../../rightsize/src/modules";
+const SOURCE: &str = "../../../rightsize/src";
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed={SOURCE}");
-    let list = fs::read_to_string(Path::new(SOURCE).join("mod.rs"))?;
+    let list = fs::read_to_string(Path::new(SOURCE).join("modules/mod.rs"))?;
     for feature in list.split("feature = ").skip(1).filter_map(|rest| rest.split('"').nth(1)) {
         println!("cargo::rustc-check-cfg=cfg(feature, values(\"{feature}\"))");
         println!("cargo::rustc-cfg=feature=\"{feature}\"");
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    // A file that has moved must not stay behind.
-    let _ = fs::remove_dir_all(out.join("modules"));
-    copy(Path::new(SOURCE), &out.join("modules"))?;
-    fs::write(
-        out.join("root.rs"),
-        format!("#[path = {:?}] pub mod modules;", out.join("modules/mod.rs")),
-    )
+    let mut root = String::new();
+    // Only the `rightsize` command uses some of Compose's reader.
+    for (layer, attribute) in [("modules", ""), ("compose", "#[allow(dead_code)]")] {
+        // A file that has moved must not stay behind.
+        let _ = fs::remove_dir_all(out.join(layer));
+        copy(&Path::new(SOURCE).join(layer), &out.join(layer))?;
+        root +=
+            &format!("{attribute} #[path = {:?}] pub mod {layer};", out.join(layer).join("mod.rs"));
+    }
+    fs::write(out.join("root.rs"), root)
 }
 
 fn copy(source: &Path, target: &Path) -> io::Result<()> {
@@ -39,8 +42,10 @@ fn copy(source: &Path, target: &Path) -> io::Result<()> {
 
 /// Only rightsize can add methods to its builder. A user's module puts them in a trait.
 fn as_a_user_writes_it(line: &str) -> String {
-    let adds_to_builder =
-        line.starts_with("impl") && line.contains("Builder") && !line.contains(" for ");
+    let adds_to_builder = line.starts_with("impl")
+        && line.contains("Builder")
+        && !line.contains(" for ")
+        && !line.contains("ComposeBuilder");
     if adds_to_builder {
         format!("#[easy_ext::ext] #[allow(dead_code)] {line}\n")
     } else {

@@ -2,6 +2,7 @@
 
 mod build;
 mod chart;
+mod compose;
 mod containers;
 mod import;
 mod mysql;
@@ -34,13 +35,14 @@ use crate::workspace::Workspace;
 
 type Section = fn(&Bench) -> Result<Table>;
 
-const SECTIONS: [(&str, Section); 15] = [
+const SECTIONS: [(&str, Section); 16] = [
     ("cycle", containers::cycle),
     ("exec", containers::exec),
     ("port", containers::port),
     ("crowd", containers::crowd),
     ("overlap", overlap::four_fixtures),
     ("teardown", teardown::container_per_test),
+    ("compose", compose::up_and_down),
     ("suite", suite::against_peers),
     ("size", suite::size),
     ("mysql", mysql::against_dumps),

@@ -168,6 +168,7 @@ const COMMON: Prefixes = &[
     "best_sellers::",
     "orders::",
     "schema::",
+    "stack::",
 ];
 
 /// The native backend has its own registry client, and takes what Docker has built.

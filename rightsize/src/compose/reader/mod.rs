@@ -25,11 +25,11 @@ mod units;
 mod variables;
 mod yaml;
 
-#[cfg(test)]
-mod tests;
-
 pub(super) use self::command::words;
 pub(super) use self::node::Node;
 pub(crate) use self::project::{Project, Selection};
 pub(crate) use self::sources::Sources;
 pub(super) use self::units::bytes;
+
+#[cfg(test)]
+mod tests;

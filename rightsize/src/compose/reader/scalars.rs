@@ -39,10 +39,11 @@ fn integer(text: &str) -> Option<i128> {
 /// As Go prints it: with an exponent of two digits or more, if that is below -4 or above 5.
 pub(super) fn float_text(float: f64) -> String {
     let scientific = format!("{float:e}");
-    let parts =
-        scientific.split_once('e').and_then(|(it, exponent)| Some((it, exponent.parse().ok()?)));
+    let parts = scientific
+        .split_once('e')
+        .and_then(|(it, exponent)| Some((it, exponent.parse::<i32>().ok()?)));
     match parts {
-        Some((digits, exponent @ (..-4 | 6..))) => format!("{digits}e{:+03}", exponent as i32),
+        Some((digits, exponent @ (..-4 | 6..))) => format!("{digits}e{exponent:+03}"),
         _ => float.to_string(),
     }
 }

@@ -32,8 +32,13 @@ pub struct Spec {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Source {
     Image(String),
-    Build { context: PathBuf, dockerfile: PathBuf },
+    Build {
+        context: PathBuf,
+        dockerfile: PathBuf,
+    },
     Checkpoint(String),
+    /// The whole stack of this folder is started, and its service `app` stands for it.
+    Compose(PathBuf),
 }
 
 impl Default for Source {

@@ -1,8 +1,14 @@
+use std::cell::RefCell;
+
 use anyhow::{Context, Result};
 use parity_protocol::{Output, Side, Source, Spec, Started};
-use rightsize::{Checkpoint, Container, Image, Network, Wait};
+use rightsize::{Checkpoint, Compose, Container, Image, Network, Wait};
 
-struct Ours(Network);
+#[derive(Default)]
+struct Ours {
+    network: Network,
+    stacks: RefCell<Vec<Compose>>,
+}
 
 impl Side for Ours {
     type Container = Container;
@@ -12,6 +18,11 @@ impl Side for Ours {
             Source::Image(name) => Container::builder(name),
             Source::Build { context, dockerfile } => {
                 Container::builder(Image::from_dockerfile(context).with_dockerfile(dockerfile))
+            }
+            Source::Compose(folder) => {
+                let stack = Compose::builder(folder).start().await?;
+                self.stacks.borrow_mut().push(stack.clone());
+                return described(stack.service("app")?.clone(), spec);
             }
             Source::Checkpoint(name) => {
                 Container::builder_from(&Checkpoint::find(name).await?.context("it is not found")?)
@@ -24,18 +35,16 @@ impl Side for Ours {
         builder = spec.files.iter().fold(builder, |it, (from, to)| it.with_copy_file(from, to));
         builder = spec.ports.iter().fold(builder, |it, &port| it.with_exposed_port(port));
         if let Some(alias) = &spec.alias {
-            builder = builder.with_network(&self.0).with_network_alias(alias);
+            builder = builder.with_network(&self.network).with_network_alias(alias);
         }
         if spec.reuse {
             builder = builder.with_reuse();
         }
         let (text, times) = &spec.ready;
-        let container =
-            builder.waiting_for(Wait::for_log_message(text).times(*times)).start().await?;
-        let ports = spec.ports.iter().map(|&port| Ok((port, container.mapped_port(port)?)));
-        let started =
-            Started { name: container.name().into(), ports: ports.collect::<Result<_>>()? };
-        Ok((container, started))
+        described(
+            builder.waiting_for(Wait::for_log_message(text).times(*times)).start().await?,
+            spec,
+        )
     }
 
     async fn exec(container: &Container, command: Vec<String>) -> Result<Output> {
@@ -57,6 +66,12 @@ impl Side for Ours {
     }
 }
 
+fn described(container: Container, spec: &Spec) -> Result<(Container, Started)> {
+    let ports = spec.ports.iter().map(|&port| Ok((port, container.mapped_port(port)?)));
+    let started = Started { name: container.name().into(), ports: ports.collect::<Result<_>>()? };
+    Ok((container, started))
+}
+
 fn main() -> Result<()> {
-    parity_protocol::serve(Ours(Network::new()))
+    parity_protocol::serve(Ours::default())
 }

@@ -13,6 +13,7 @@ impl Side for Published {
         ensure!(spec.user.is_none() && spec.workdir.is_none(), "it sets no user or workdir");
         let mut builder = match &spec.source {
             Source::Image(name) => Container::new(name),
+            Source::Compose(_) => bail!("it reads no Compose files"),
             Source::Build { .. } => bail!("it builds no images"),
             Source::Checkpoint(name) => Container::from_checkpoint(
                 &Checkpoint::find(name).await?.context("it is not found")?,

@@ -24,6 +24,7 @@ impl Side for Testcontainers {
                 let image = GenericBuildableImage::new(&self.0, "1").with_dockerfile(dockerfile);
                 image.with_file(context, ".").build_image().await?
             }
+            Source::Compose(_) => bail!("it leaves Compose files to Docker Compose"),
             Source::Checkpoint(_) => bail!("it has no checkpoints"),
         };
         let (text, times) = &spec.ready;
