@@ -16,6 +16,7 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
 pub use self::module::{AsContainer, Module, Plain};
+use crate::context::Connection;
 use crate::start::{self, Hook, Located, ModuleHooks, Request};
 use crate::{BoxError, Checkpoint, Container, Image, Result, Wait, cleanup, host};
 
@@ -101,12 +102,23 @@ impl<M: Module> ContainerBuilder<M> {
     /// If it fails or is cancelled, nothing is left behind.
     pub async fn start(mut self) -> Result<M::Handle> {
         self.module = self.module.load()?;
-        let connection = cleanup::connect().await?;
-        let secret = connection.backend.publishes_to_all().then(host::users_secret).transpose()?;
-        let request = self.complete_request(secret.as_deref())?;
+        let (connection, request) = self.connect().await?;
         // A debug build would keep several copies of this large future on its caller's stack.
         let container = Box::pin(start::start(connection, request, self.module_hooks())).await?;
         Ok(self.module.handle(container))
+    }
+
+    /// Checks the settings and pulls or builds the image, as [`start`](Self::start) would, and starts nothing.
+    pub async fn prepare(&self) -> Result<()> {
+        let (connection, request) = self.connect().await?;
+        Box::pin(start::prepare(connection, request, self.module_hooks())).await
+    }
+
+    /// The backend, and the request as it is for that.
+    async fn connect(&self) -> Result<(&'static Connection, Request)> {
+        let connection = cleanup::connect().await?;
+        let secret = connection.backend.publishes_to_all().then(host::users_secret).transpose()?;
+        Ok((connection, self.complete_request(secret.as_deref())?))
     }
 
     /// The user's settings over the module's defaults, as the module has then adjusted them.

@@ -36,6 +36,7 @@ struct Plan {
     module: ModuleHooks,
     image: ResolvedImage,
     notes: Arc<gate::Notes>,
+    is_reused: bool,
     fixture_path: Option<String>,
     timings_row: String,
 }
@@ -45,25 +46,8 @@ pub(crate) async fn start(
     as_written: Request,
     module: ModuleHooks,
 ) -> Result<Container> {
-    gate::check_first(connection, &as_written.spec)?;
-    let request = as_written.clone().validated()?;
-    // Each boot asks again, with its host ports. Asking now spares a refused container the pull.
-    let notes = Arc::default();
-    gate::admit(connection, &request.spec, &notes)?;
-    let is_reused = reuse::is_active(&request)?;
-
-    let timings_row = match Scope::current_fixture() {
-        Some(fixture) => fixture.to_owned(),
-        None => request.spec.image.get()?.to_string(),
-    };
-    let image = image::resolve(connection, &request.spec.image);
-    let image = timings().measure(&timings_row, Phase::Pull, image).await?;
-    let request = request.adjusted_to_image(&image.info)?;
-    wait::check_image(&request.waits, &image.info)?;
-
-    let fixture_path = Scope::current_fixture_path();
-    let plan = Plan { connection, request, module, image, notes, fixture_path, timings_row };
-    let container = if is_reused {
+    let plan = Plan::new(connection, as_written.clone(), module).await?;
+    let container = if plan.is_reused {
         reuse::adopt_or_start(&plan, as_written).await?
     } else {
         plan.start_new(&Naming::Run).await?
@@ -72,13 +56,47 @@ pub(crate) async fn start(
     Ok(container)
 }
 
+/// All of a start that comes before a container is created.
+pub(crate) async fn prepare(
+    connection: &'static Connection,
+    request: Request,
+    module: ModuleHooks,
+) -> Result<()> {
+    Plan::new(connection, request, module).await.map(drop)
+}
+
 impl Plan {
+    async fn new(
+        connection: &'static Connection,
+        request: Request,
+        module: ModuleHooks,
+    ) -> Result<Self> {
+        gate::check_first(connection, &request.spec)?;
+        let request = request.validated()?;
+        // Each boot asks again, with its host ports. Asking now spares a refused container the pull.
+        let notes = Arc::default();
+        gate::admit(connection, &request.spec, &notes)?;
+        let is_reused = reuse::is_active(&request)?;
+
+        let timings_row = match Scope::current_fixture() {
+            Some(fixture) => fixture.to_owned(),
+            None => request.spec.image.get()?.to_string(),
+        };
+        let image = image::resolve(connection, &request.spec.image);
+        let image = timings().measure(&timings_row, Phase::Pull, image).await?;
+        let request = request.adjusted_to_image(&image.info)?;
+        wait::check_image(&request.waits, &image.info)?;
+
+        let fixture_path = Scope::current_fixture_path();
+        Ok(Self { connection, request, module, image, notes, is_reused, fixture_path, timings_row })
+    }
+
     /// Where a warm start has spoilt a container, the next attempt does without what spoilt it.
     async fn start_new(&self, naming: &Naming) -> Result<Container> {
         let mut warm = WarmStart::look_up(self).await?;
         loop {
             let Some(starting) = warm.boot(naming).await? else { continue };
-            let prepared = self.prepare(&starting, &mut warm);
+            let prepared = self.set_up_stages(&starting, &mut warm);
             match timings().measure(&self.timings_row, Phase::Seed, prepared).await {
                 Ok(Fitness::Sound) => {
                     timings().started(&self.timings_row, warm.summary());
@@ -93,7 +111,11 @@ impl Plan {
         }
     }
 
-    async fn prepare(&self, starting: &Starting, warm: &mut WarmStart<'_>) -> Result<Fitness> {
+    async fn set_up_stages(
+        &self,
+        starting: &Starting,
+        warm: &mut WarmStart<'_>,
+    ) -> Result<Fitness> {
         let (container, SetUp { stages, uncached }) = (starting.container(), self.set_up());
         let failed_commands = || container.instance().lifecycle.failed_commands();
         for (index, stage) in stages.iter().enumerate().skip(warm.restored_stages()) {

@@ -152,3 +152,19 @@ services:
     });
     assert_mentions(builder.start().await.unwrap_err(), ["service `early`", "code 4", "gave up"]);
 }
+
+#[tokio::test]
+async fn nothing_starts_until_every_image_is_there() {
+    let project = Project::new(
+        "
+services:
+  db: *web
+  app: { image: absent:1, pull_policy: never, depends_on: [db] }
+",
+    );
+    let (sender, seen) = mpsc::channel();
+    let builder =
+        project.builder().with_service("db", |it| it.seed(async move |_| Ok(sender.send(())?)));
+    assert_mentions(builder.start().await.unwrap_err(), ["service `app`", "absent:1"]);
+    assert_eq!(seen.try_iter().count(), 0);
+}

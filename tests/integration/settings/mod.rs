@@ -12,12 +12,13 @@ use rightsize::Error;
 use crate::support::workspace_root;
 
 /// They read a builder, make one or start one.
-const NO_SETTINGS: [&str; 17] = [
+const NO_SETTINGS: [&str; 18] = [
     "builder",
     "builder_from",
     "for_module",
     "module_mut",
     "reuse_hash",
+    "prepare",
     "start",
     "env",
     "image",

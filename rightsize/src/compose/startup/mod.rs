@@ -67,6 +67,8 @@ pub(super) async fn start(Plan { services, networks, volumes, can }: Plan) -> Re
 impl Startup {
     /// The first failure cancels the starts that are under way.
     async fn run(&self, services: &[Service]) -> Result<()> {
+        // No service's time then runs while another that it needs is still being pulled or built.
+        try_join_all(services.iter().map(|it| blame(it, it.builder.prepare()))).await?;
         let starts = services.iter().map(|service| blame(service, self.bring_up(service)));
         let started = try_join_all(starts).await?;
         let checks = services.iter().zip(&started).map(|(service, (container, restarts))| {
