@@ -23,6 +23,7 @@ pub use api::spec::{
     Protocol, PullPolicy, ReadOnlyCopy, Signal, Tmpfs, VOLUME_ROOT, VolumeMount, VolumeSpec,
 };
 pub use api::status::{Changes, Exit, ImageInfo, Orphans, PullProgress, Socket, State};
+pub use api::subnet::Subnet;
 pub use async_trait::async_trait;
 pub use drivers::Driver;
 #[doc(hidden)]

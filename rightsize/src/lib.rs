@@ -73,7 +73,7 @@ pub use fixture::{Fixture, Fixtures, Resource, start};
 pub use host::runtime::block_on;
 pub use host::scale_timeout;
 pub use network::Network;
-pub use rightsize_backends::{Capabilities, Failure, FailureKind, PullPolicy, Signal};
+pub use rightsize_backends::{Capabilities, Failure, FailureKind, PullPolicy, Signal, Subnet};
 pub use spec::{Files, Image};
 pub use start::{MappedPorts, Twins};
 pub use volume::Volume;

@@ -19,6 +19,7 @@ const TABLE: &str = "
     shared_volumes     x       x       x       x       x     x             .
     anonymous_volumes  x       x       x       x       x     x             x
     extra_networks     x       x       x       x       x     x             x
+    fixed_addresses    x       x       x       x       x     .             .
     host_access        x       .       x       x       x     x             .
     udp                x       x       x       x       x     x             .
     network_isolation  x       x       .       x       x     x             .

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use crate::{
     BuildSpec, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit, Failure,
     ImageInfo, Labels, Layer, LogRange, Orphans, Platform, PullProgress, Reference, Result, Signal,
-    Socket, State, VolumeSpec,
+    Socket, State, Subnet, VolumeSpec,
 };
 
 /// One way of running containers.
@@ -35,6 +35,7 @@ use crate::{
 /// | with [`layers`](Capabilities::layers) | `has_layer` |
 /// | with [`pause`](Capabilities::pause) | `set_paused` |
 /// | with [`shared_volumes`](Capabilities::shared_volumes) | `create_volume`, `remove_volume` |
+/// | with [`fixed_addresses`](Capabilities::fixed_addresses) | `create_network_in` |
 /// | with [`image_builds`](Capabilities::image_builds) | `build_image`, `export_image` |
 /// | with [`checkpoint`](Capabilities::checkpoint) | `checkpoint_reference`, `capture`, `has_checkpoint`, `remove_checkpoint`, `export_checkpoint`, `import_checkpoint` |
 /// | for a backend that is not simply this machine | `host`, `publishes_to_all`, `endpoint`, `architecture`, `find_image_for`, `pull_image_for`, `adopt` |
@@ -169,6 +170,21 @@ pub trait Backend: Send + Sync + 'static {
     /// Needed for [`Capabilities::shared_volumes`].
     async fn remove_volume(&self, _name: &str) -> Result<bool> {
         Ok(false)
+    }
+
+    // ---- Capability `fixed_addresses` ----
+
+    /// Like [`create_network`](Self::create_network), with this subnet. Where only one network can have that,
+    /// and another of rightsize's does, the failure is [transient](crate::FailureKind::Transient).
+    ///
+    /// Needed for [`Capabilities::fixed_addresses`].
+    async fn create_network_in(
+        &self,
+        _subnet: Subnet,
+        _name: &str,
+        _labels: &Labels,
+    ) -> Result<()> {
+        Err(Failure::unsupported("networks with a chosen subnet"))
     }
 
     // ---- Capability `image_builds` ----

@@ -24,6 +24,8 @@ pub struct Capabilities {
     pub anonymous_volumes: bool,
     /// A container can be on several networks.
     pub extra_networks: bool,
+    /// A network can have a chosen subnet, and its members chosen addresses.
+    pub fixed_addresses: bool,
     /// A container can call this machine's loopback.
     pub host_access: bool,
     /// UDP ports can be published.

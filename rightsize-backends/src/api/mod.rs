@@ -9,3 +9,4 @@ pub(crate) mod platform;
 pub(crate) mod reference;
 pub(crate) mod spec;
 pub(crate) mod status;
+pub(crate) mod subnet;

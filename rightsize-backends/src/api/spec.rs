@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -55,6 +56,8 @@ pub struct ContainerSpec {
     pub aliases: Vec<String>,
     /// The networks to join besides that one, which exist.
     pub extra_networks: Vec<ExtraNetwork>,
+    /// By the name of one of its networks, the address to have there. That network has a chosen subnet.
+    pub addresses: BTreeMap<String, Ipv4Addr>,
     /// Files to have in place before the first instruction.
     pub copies: Vec<ReadOnlyCopy>,
     /// Paths of this machine to mount.

@@ -1,12 +1,13 @@
 //! The builder's plain settings.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rightsize_backends::ExtraNetwork;
 
 use super::ContainerBuilder;
-use crate::spec::strings;
+use crate::spec::{FixedAddress, strings};
 use crate::{Checkpoint, Image, MappedPorts, Network, PullPolicy, Wait};
 
 impl<M> ContainerBuilder<M> {
@@ -162,6 +163,17 @@ impl<M> ContainerBuilder<M> {
         self.request.spec.networking.extra_networks.push(extra);
         self.request.networks.push(network.clone());
         self
+    }
+
+    /// Joins a network with this address, which must be in [its subnet](Network::in_subnet).
+    pub fn with_fixed_address(mut self, network: &Network, address: impl Into<Ipv4Addr>) -> Self {
+        let fixed = FixedAddress {
+            network: network.name().to_owned(),
+            subnet: network.subnet,
+            address: address.into(),
+        };
+        self.request.spec.networking.addresses.push(fixed);
+        self.with_extra_network(network, [""; 0])
     }
 
     /// Adds a name by which the network's other members reach it.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::Network;
 use crate::cleanup::Usage;
 use crate::context::{Connection, Run};
-use crate::host::{Lock, lock, runtime};
+use crate::host::{Lock, lock};
 use crate::{Error, Result};
 
 pub(crate) struct Membership {
@@ -39,14 +39,7 @@ impl Network {
             Error::invalid(problem, "close it only after its last member has started")
         })?;
         let aliases = aliases.iter().map(|alias| self.claim(alias)).collect::<Result<_>>()?;
-        let common = Arc::clone(&self.common);
-        runtime::run_to_completion(async move {
-            let name = &common.name;
-            let create =
-                |labels| async move { connection.backend.create_network(name, &labels).await };
-            common.ensure_created(connection, create).await
-        })
-        .await?;
+        self.ensure_created(connection).await?;
         Ok(Membership { usage, aliases })
     }
 

@@ -1,10 +1,13 @@
 //! Private networks.
 
+mod creation;
 mod membership;
 
 use std::collections::HashSet;
 use std::fmt::{self, Debug};
 use std::sync::{Arc, Mutex};
+
+use rightsize_backends::Subnet;
 
 pub(crate) use self::membership::{Alias, Membership};
 use crate::Result;
@@ -17,6 +20,8 @@ use crate::host;
 #[derive(Clone)]
 pub struct Network {
     pub(crate) common: Arc<Common>,
+    /// The one that its user has chosen.
+    pub(crate) subnet: Option<Subnet>,
     /// Those that this process's members hold, in lowercase.
     aliases: Arc<Mutex<HashSet<String>>>,
 }
@@ -24,11 +29,22 @@ pub struct Network {
 impl Network {
     /// Names a network. Nothing is created until a container joins it.
     pub fn new() -> Self {
-        Self::of(Common::new(Kind::Network, format!("rz-net-{}", host::random_hex(8))))
+        let common = Common::new(Kind::Network, format!("rz-net-{}", host::random_hex(8)));
+        Self { common, subnet: None, aliases: Arc::default() }
     }
 
-    pub(crate) fn of(common: Arc<Common>) -> Self {
-        Self { common, aliases: Arc::default() }
+    /// Names a network with this range of addresses, for members that need a
+    /// [fixed one](crate::ContainerBuilder::with_fixed_address).
+    ///
+    /// A Docker engine can have the range only once. So there, its first member waits up to five minutes
+    /// for another test's such network to go.
+    pub fn in_subnet(subnet: Subnet) -> Self {
+        Self { subnet: Some(subnet), ..Self::new() }
+    }
+
+    /// Its like in another process, which has created it.
+    pub(crate) fn replaced_by(self, common: Arc<Common>) -> Self {
+        Self { common, subnet: self.subnet, aliases: Arc::default() }
     }
 
     /// Its name on the backend.

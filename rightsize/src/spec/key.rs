@@ -5,6 +5,7 @@
 #![deny(unused_variables)]
 
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::path::Path;
 
 use rightsize_backends::EngineOption;
@@ -32,6 +33,7 @@ struct Usage<'a> {
     joins_network: bool,
     aliases: &'a [String],
     extra_aliases: Vec<&'a [String]>,
+    addresses: Vec<Ipv4Addr>,
     may_complete: bool,
     reuse: bool,
     requires_isolation: bool,
@@ -115,7 +117,8 @@ impl Spec {
             image,
             workload: Workload { env, entrypoint, command, user, workdir },
             ports: Ports { tcp, udp, fixed, fixed_udp },
-            networking: Networking { network, aliases, extra_networks, host_access, is_disabled },
+            networking:
+                Networking { network, aliases, extra_networks, addresses, host_access, is_disabled },
             // How volumes are kept changes none of their files.
             storage:
                 Storage { copies, mounts, volumes, anonymous_volumes, tmpfs, unsynced_volumes: _ },
@@ -174,6 +177,7 @@ impl Spec {
             joins_network: network.is_some(),
             aliases,
             extra_aliases: extra_networks.iter().map(|network| &*network.aliases).collect(),
+            addresses: addresses.iter().map(|fixed| fixed.address).collect(),
             may_complete: *may_complete,
             reuse: *reuse,
             requires_isolation: *requires_isolation,

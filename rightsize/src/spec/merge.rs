@@ -61,6 +61,7 @@ impl Networking {
             network: self.network.or(defaults.network),
             aliases: [defaults.aliases, self.aliases].concat(),
             extra_networks: [defaults.extra_networks, self.extra_networks].concat(),
+            addresses: [defaults.addresses, self.addresses].concat(),
             host_access: [defaults.host_access, self.host_access].concat(),
             is_disabled: self.is_disabled || defaults.is_disabled,
         }

@@ -18,10 +18,11 @@ mod storage;
 mod validate;
 
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rightsize_backends::{EngineOption, ExtraNetwork, Signal};
+use rightsize_backends::{EngineOption, ExtraNetwork, Signal, Subnet};
 
 pub(crate) use self::dockerfile::{Build, Dockerfile};
 pub(crate) use self::engine_options::setter_of;
@@ -80,8 +81,17 @@ pub(crate) struct Networking {
     pub(crate) network: Option<String>,
     pub(crate) aliases: Vec<String>,
     pub(crate) extra_networks: Vec<ExtraNetwork>,
+    pub(crate) addresses: Vec<FixedAddress>,
     pub(crate) host_access: Vec<u16>,
     pub(crate) is_disabled: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct FixedAddress {
+    pub(crate) network: String,
+    /// The network's.
+    pub(crate) subnet: Option<Subnet>,
+    pub(crate) address: Ipv4Addr,
 }
 
 /// What lies over the image's files.

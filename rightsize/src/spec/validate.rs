@@ -6,7 +6,9 @@ use std::mem;
 
 use rightsize_backends::ExtraNetwork;
 
-use super::{Limits, Networking, Ports, SeedKey, Spec, Workload, engine_options, guest_path};
+use super::{
+    FixedAddress, Limits, Networking, Ports, SeedKey, Spec, Workload, engine_options, guest_path,
+};
 use crate::{Error, Result};
 
 /// A pebibyte. More would overflow a count of bytes on its way to the kernel.
@@ -91,6 +93,14 @@ impl Networking {
         for ExtraNetwork { aliases, .. } in &mut self.extra_networks {
             keep_first(aliases, |alias| alias.to_lowercase());
             aliases.iter().try_for_each(|alias| check_host_name(alias))?;
+        }
+        for FixedAddress { subnet, address, .. } in &self.addresses {
+            if !subnet.is_some_and(|subnet| subnet.members().contains(address)) {
+                let problem =
+                    format!("{address} is not an address that a member of its network can have");
+                let hint = "make the network with `Network::in_subnet`, and give neither its first two addresses nor its last";
+                return Err(Error::invalid(problem, hint));
+            }
         }
         if self.is_disabled && self.network.is_some() {
             return Err(conflict("a container with its network disabled cannot join one"));

@@ -146,7 +146,10 @@ impl Gate<'_> {
     }
 
     fn networking(&mut self, networking: &Networking) -> Result<()> {
-        let Networking { network, aliases, extra_networks, host_access, is_disabled } = networking;
+        let Networking { network, aliases, extra_networks, addresses, host_access, is_disabled } =
+            networking;
+        self.connection
+            .require(addresses.is_empty() || self.can.fixed_addresses, "`with_fixed_address`")?;
         self.connection.require(
             extra_networks.is_empty() || self.can.extra_networks,
             "several networks for one container (`with_extra_network`)",
@@ -161,6 +164,7 @@ impl Gate<'_> {
         driver.network = network.clone();
         driver.aliases = aliases.clone();
         driver.extra_networks = extra_networks.clone();
+        driver.addresses = addresses.iter().map(|it| (it.network.clone(), it.address)).collect();
         driver.host_access = host_access.clone();
         driver.network_disabled = *is_disabled;
         Ok(())

@@ -24,7 +24,7 @@ async fn each_names_the_file_the_line_the_key_and_a_way_round() {
             "volumes.data.external",
             "own",
         ),
-        ("networks: { default: { ipv4_address: 192.0.2.1 } }", "", "ipv4_address", "by name"),
+        ("networks: { default: { ipv4_address: 192.0.2.1 } }", "", "ipv4_address", "`subnet`"),
         (
             "networks: [net]",
             "networks: { net: { internal: true } }",

@@ -200,3 +200,30 @@ services:
     );
     Ok(())
 }
+
+#[tokio::test]
+async fn fixed_addresses_are_kept_for_their_services() -> Result<()> {
+    let project = Project::new(
+        "
+services:
+  early: *idle
+  late:
+    <<: *web
+    depends_on: { early: { condition: service_healthy } }
+    networks: { default: { ipv4_address: 198.18.79.2 } }
+networks:
+  default: { ipam: { config: [{ subnet: 198.18.79.0/24, gateway: 198.18.79.1 }] } }
+",
+    );
+    if !capabilities().await?.fixed_addresses {
+        assert_mentions(project.complaint().await, ["`networks.default.ipam.config`", backend()]);
+        not_applicable("the backend has no fixed addresses to observe");
+        return Ok(());
+    }
+    let look = async || {
+        let stack = project.builder().start().await?;
+        sh(stack.service("early")?, "hostname -i; wget -qO- 198.18.79.2").await
+    };
+    assert_eq!(tokio::try_join!(look(), look()).map(<[_; 2]>::from)?, ["198.18.79.3\nhello"; 2]);
+    Ok(())
+}

@@ -118,6 +118,7 @@ impl Backend for Faulty {
         capabilities.changes = false;
         capabilities.layers = false;
         capabilities.shared_volumes = false;
+        capabilities.fixed_addresses = false;
         capabilities
     }
 

@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use rightsize::{
-    Container, ContainerBuilder, Error, PullPolicy, Signal, Wait, block_on, capabilities,
+    Container, ContainerBuilder, Error, Network, PullPolicy, Signal, Subnet, Wait, block_on,
+    capabilities,
 };
 
 use super::refuses;
@@ -61,6 +62,11 @@ pub(super) const ROWS: &[Row] = &[
     ("with_platform", || {
         let foreign = idle().with_platform("linux/s390x").with_pull_policy(PullPolicy::Never);
         Ok(complaint(foreign).contains("s390x"))
+    }),
+    ("with_fixed_address", || {
+        let network = Network::in_subnet(Subnet::new([198, 18, 78, 0].into(), 24));
+        Ok(run(idle().with_fixed_address(&network, [198, 18, 78, 9]), "hostname -i")?
+            == "198.18.78.9")
     }),
     ("with_init", || {
         let workload = shell("echo $$").with_init().waiting_for(Wait::for_exit());

@@ -93,6 +93,7 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "compose::files::",
     "compose::order::a_service_starts_once",
     "compose::stacks::a_service_has",
+    "compose::stacks::fixed_addresses",
     "compose::stacks::the_engines_options",
     "compose::stacks::two_stacks",
     "contract::",

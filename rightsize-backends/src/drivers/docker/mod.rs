@@ -24,7 +24,7 @@ use self::network::host_access::Relays;
 use crate::{
     Backend, BuildSpec, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit,
     ImageInfo, Labels, LogRange, Orphans, Platform, PullProgress, Reference, Result, Signal,
-    Socket, State, VolumeSpec,
+    Socket, State, Subnet, VolumeSpec,
 };
 
 pub(crate) struct Docker {
@@ -52,6 +52,7 @@ impl Backend for Docker {
             shared_volumes: true,
             anonymous_volumes: true,
             extra_networks: true,
+            fixed_addresses: true,
             host_access: self.locality.shares_network,
             udp: true,
             // Podman is asked for it, but does not always keep to it while networks come and go.
@@ -153,6 +154,10 @@ impl Backend for Docker {
 
     async fn create_network(&self, name: &str, labels: &Labels) -> Result<()> {
         self.ensure_network(name, labels, Egress::Open).await
+    }
+
+    async fn create_network_in(&self, subnet: Subnet, name: &str, labels: &Labels) -> Result<()> {
+        self.ensure_network_in(subnet, name, labels).await
     }
 
     async fn remove_network(&self, name: &str) -> Result<bool> {

@@ -66,7 +66,7 @@ pub(super) fn allow_only(node: &Node, keys: &str) -> Result<()> {
         |(key, value): &(&str, &Node)| !value.is_blank() && !keys.split(' ').any(|it| it == *key);
     let Some((key, value)) = node.entries().find(is_refused) else { return Ok(()) };
     let remedy = match key {
-        "ipv4_address" | "ipv6_address" | "ipam" => "let the services reach each other by name",
+        "ipv6_address" => "let the services reach each other by name",
         "external" => "declare one of the stack's own",
         "external_links" => "start that container as a fixture on `Compose::network`",
         "volumes_from" => "mount a named volume in both services",

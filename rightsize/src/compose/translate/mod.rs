@@ -1,5 +1,6 @@
 //! From the services of a project to builders. Each key is honoured or refused before anything starts.
 
+mod addresses;
 mod files;
 mod image;
 mod keys;
@@ -54,7 +55,7 @@ impl Plan {
             keys::check(service, backend)?;
         }
         let (_, can) = backend;
-        let names = Names::of(project, &to_start)?;
+        let names = Names::of(project, &to_start, backend)?;
         let mut volumes = Volumes::of(project, &to_start, backend);
         let conditions = conditions(&to_start);
 

@@ -1,11 +1,11 @@
 //! The networks of a stack, and the names that its services have.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 
-use super::Backend;
 use super::keys::{allow_only, refusal, require};
 use super::workload::pairs;
+use super::{Backend, addresses};
 use crate::compose::reader::{Node, Project};
 use crate::{ContainerBuilder, Network, Result};
 
@@ -20,15 +20,30 @@ struct Segment<'a> {
     network: Network,
     /// Each alias in lowercase, with the service that has it.
     holders: BTreeMap<String, &'a str>,
+    /// By service, on a network whose subnet the file chooses.
+    addresses: BTreeMap<&'a str, Ipv4Addr>,
 }
 
 impl<'a> Names<'a> {
-    pub(super) fn of(project: &Project, services: &[(&'a str, &'a Node)]) -> Result<Self> {
-        let mut names = Self { networks: BTreeMap::from([(DEFAULT, Segment::default())]) };
+    pub(super) fn of(
+        project: &Project,
+        services: &[(&'a str, &'a Node)],
+        backend: Backend,
+    ) -> Result<Self> {
+        let mut members: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for &(name, service) in services {
             for (network, place) in service.entries_of("networks") {
-                allow_only(place, "aliases gw_priority priority")?;
-                project.get("networks", network).map_or(Ok(()), check_network)?;
+                allow_only(place, "aliases gw_priority ipv4_address priority")?;
+                members.entry(network).or_default().push((name, place));
+            }
+        }
+        let mut names = Self { networks: BTreeMap::from([(DEFAULT, Segment::default())]) };
+        for (network, members) in members {
+            let declared = project.get("networks", network).expect("the reader has seen to that");
+            names.networks.insert(network, Segment::of(declared, &members, backend)?);
+        }
+        for &(name, service) in services {
+            for (network, place) in service.entries_of("networks") {
                 let segment = names.networks.entry(network).or_default();
                 segment.claim(name, name, service)?;
                 for alias in place.items_of("aliases").iter().chain(service.get("container_name")) {
@@ -81,10 +96,13 @@ impl<'a> Names<'a> {
         let (_, can) = backend;
         for (index, (network, place)) in service.entries_of("networks").enumerate() {
             require(index == 0 || can.extra_networks, place, backend)?;
-            let Segment { network, holders } = &self.networks[network];
+            let Segment { network, holders, addresses } = &self.networks[network];
             let aliases =
                 holders.iter().filter(|(_, holder)| **holder == name).map(|(alias, _)| alias);
             builder = builder.with_extra_network(network, aliases);
+            if let Some(&address) = addresses.get(name) {
+                builder = builder.with_fixed_address(network, address);
+            }
         }
         if can.host_names {
             builder = service
@@ -125,6 +143,19 @@ impl<'a> Names<'a> {
 }
 
 impl<'a> Segment<'a> {
+    fn of(declared: &Node, members: &[(&'a str, &Node)], backend: Backend) -> Result<Self> {
+        allow_only(declared, "attachable driver enable_ipv4 ipam labels name")?;
+        if let Some(driver) = declared.get("driver").filter(|it| it.text() != Some("bridge")) {
+            return Err(refusal(driver, "is supported only as `bridge`", "do without it"));
+        }
+        let subnet = addresses::subnet(declared, backend)?;
+        Ok(Self {
+            network: subnet.map(Network::in_subnet).unwrap_or_default(),
+            holders: BTreeMap::new(),
+            addresses: addresses::assign(declared, subnet, members)?,
+        })
+    }
+
     fn claim(&mut self, alias: &str, service: &'a str, mention: &Node) -> Result<()> {
         if alias.is_empty() {
             return Ok(());
@@ -137,23 +168,6 @@ impl<'a> Segment<'a> {
                 "give each its own",
             )),
         }
-    }
-}
-
-fn check_network(network: &Node) -> Result<()> {
-    allow_only(network, "attachable driver enable_ipv4 ipam labels name")?;
-    if let Some(addresses) = network.at("ipam.config").filter(|it| !it.is_blank()) {
-        return Err(refusal(
-            addresses,
-            "is not supported",
-            "let the services reach each other by name",
-        ));
-    }
-    match network.get("driver") {
-        Some(driver) if driver.text() != Some("bridge") => {
-            Err(refusal(driver, "is supported only as `bridge`", "do without it"))
-        }
-        _ => Ok(()),
     }
 }
 

@@ -159,6 +159,7 @@ macro_rules! __contract_cases {
                 an_alias_resolves_from_the_first_instruction
                 separate_networks_are_isolated
                 a_member_of_two_networks_has_names_on_each_and_does_not_join_them
+                two_networks_in_one_subnet_give_their_members_the_same_fixed_addresses
                 parallel_networks_may_use_the_same_aliases
                 parallel_processes_may_use_the_same_aliases
                 an_alias_has_one_live_holder

@@ -3,7 +3,7 @@
 use std::net::UdpSocket;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use rightsize_backends::Failure;
+use rightsize_backends::{Failure, Subnet};
 
 use super::prelude::*;
 
@@ -71,6 +71,30 @@ pub(super) async fn a_member_of_two_networks_has_names_on_each_and_does_not_join
     for (client, stranger) in [(&proxy, "db"), (&proxy, "worker"), (&db, "app")] {
         assert!(!client.succeeds(&format!("timeout 2 wget -qO- http://{stranger}/")).await?);
     }
+    Ok(())
+}
+
+pub(super) async fn two_networks_in_one_subnet_give_their_members_the_same_fixed_addresses()
+-> Outcome {
+    require!(fixed_addresses);
+    // Of the range that RFC 2544 keeps for tests.
+    let subnet = Subnet::new([198, 18, 77, 0].into(), 28);
+    let use_one = async |page: &'static str| {
+        let (network, other) = (Network::in_subnet(subnet), Network::new());
+        let server = web(page)
+            .with_network(&other)
+            .with_fixed_address(&network, subnet.nth(5))
+            .start()
+            .await?;
+        let client = idle().with_fixed_address(&network, subnet.nth(6)).start().await?;
+        assert_eq!(fetch(&client, "198.18.77.5").await?, page);
+        assert_mentions(client.sh("ip -4 -o addr").await?, ["198.18.77.6/28"]);
+        try_join!(server.stop(), client.stop())?;
+        Outcome::Ok(network.close().await?)
+    };
+    try_join!(use_one("one"), use_one("other"))?;
+    let outside = idle().with_fixed_address(&Network::in_subnet(subnet), subnet.nth(16));
+    assert_mentions(assert_fails!(outside.start().await, InvalidInput), ["198.18.77.16"]);
     Ok(())
 }
 

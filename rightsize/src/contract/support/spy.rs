@@ -11,7 +11,7 @@ use std::time::Duration;
 use rightsize_backends::{
     Backend, Capabilities, Captured, Chunks, ContainerSpec, Driver, ExecSpec, Exit, Failure,
     FailureKind, ImageInfo, Labels, LogRange, Platform, PullProgress, Reference, Result, Signal,
-    Socket, State, VolumeSpec, async_trait,
+    Socket, State, Subnet, VolumeSpec, async_trait,
 };
 
 use super::{Outcome, process};
@@ -192,6 +192,10 @@ impl Backend for Spy {
 
     async fn create_network(&self, name: &str, labels: &Labels) -> Result<()> {
         self.enter("create_network")?.create_network(name, labels).await
+    }
+
+    async fn create_network_in(&self, subnet: Subnet, name: &str, labels: &Labels) -> Result<()> {
+        self.enter("create_network_in")?.create_network_in(subnet, name, labels).await
     }
 
     async fn remove_network(&self, name: &str) -> Result<bool> {

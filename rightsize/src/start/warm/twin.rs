@@ -22,6 +22,7 @@ impl Twins {
         plan.request.spec.ports.fixed_udp.clear();
         let networking = &mut plan.request.spec.networking;
         networking.aliases.clear();
+        networking.addresses.clear();
         networking.extra_networks.iter_mut().for_each(|network| network.aliases.clear());
         Self { plan, boot_key: boot_key.to_owned() }
     }

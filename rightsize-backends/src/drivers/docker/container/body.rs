@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use bollard::models::{
-    ContainerCreateBody, EndpointSettings, HostConfig, HostConfigLogConfig, Mount, MountType,
-    MountVolumeOptions, MountVolumeOptionsDriverConfig, NetworkingConfig, PortBinding,
+    ContainerCreateBody, HostConfig, HostConfigLogConfig, Mount, MountType, MountVolumeOptions,
+    MountVolumeOptionsDriverConfig, NetworkingConfig, PortBinding,
 };
 
 use super::files::bind;
-use crate::drivers::docker::network::bridge::network_of;
+use crate::drivers::docker::network::bridge::{endpoint, network_of};
 use crate::drivers::docker::{Docker, volumes};
 use crate::{ContainerSpec, Port, Protocol, Tmpfs};
 
@@ -42,8 +42,6 @@ impl Docker {
                 Some(vec![PortBinding { host_ip, host_port: Some(port.host.to_string()) }]),
             )
         });
-        let endpoint =
-            EndpointSettings { aliases: Some(spec.aliases.clone()), ..Default::default() };
         // Without masquerading no answer finds its way back. With this, no packet leaves at all,
         // which will not do where clients are on other machines.
         let is_single_hop = spec.network_disabled && self.locality.bound_to == "127.0.0.1";
@@ -59,8 +57,8 @@ impl Docker {
             user: spec.user.clone(),
             working_dir: spec.workdir.clone(),
             exposed_ports: Some(spec.ports.iter().map(port_key).collect()),
-            networking_config: spec.network.clone().map(|network| NetworkingConfig {
-                endpoints_config: Some(HashMap::from([(network, endpoint)])),
+            networking_config: spec.networks().next().map(|(name, aliases)| NetworkingConfig {
+                endpoints_config: Some([(name.to_owned(), endpoint(spec, name, aliases))].into()),
             }),
             host_config: Some(HostConfig {
                 network_mode: network_of(spec),

@@ -93,6 +93,8 @@ pub(crate) struct Image {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Network {
+    #[serde(rename = "Name")]
+    pub(crate) name: String,
     #[serde(rename = "IPAM")]
     pub(crate) ipam: Ipam,
 }

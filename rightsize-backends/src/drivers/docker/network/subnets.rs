@@ -1,9 +1,10 @@
 //! Chooses subnets that hide nothing that this machine can reach.
 
-use std::fmt::{self, Display};
 use std::net::Ipv4Addr;
 
-const PREFIX: u32 = 24;
+use crate::Subnet;
+
+const PREFIX: u8 = 24;
 const ATTEMPTS_PER_RANGE: usize = 32;
 
 /// In order of preference. None is among the engine's default pools.
@@ -12,28 +13,6 @@ const RANGES: [Subnet; 3] = [
     Subnet::new(Ipv4Addr::new(172, 16, 0, 0), 16),
     Subnet::new(Ipv4Addr::new(198, 19, 0, 0), 16),
 ];
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Subnet {
-    base: u32,
-    prefix: u32,
-}
-
-impl Subnet {
-    const fn new(base: Ipv4Addr, prefix: u32) -> Self {
-        Self { base: base.to_bits(), prefix }
-    }
-
-    fn overlaps(self, other: Self) -> bool {
-        (self.base ^ other.base).leading_zeros() >= self.prefix.min(other.prefix)
-    }
-}
-
-impl Display for Subnet {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}", Ipv4Addr::from_bits(self.base), self.prefix)
-    }
-}
 
 pub(crate) fn ranges() -> String {
     RANGES.map(|range| range.to_string()).join(", ")
@@ -45,9 +24,9 @@ pub(crate) fn routes(table: &str) -> Vec<Subnet> {
     let route = |line: &str| {
         let mut fields = line.split_ascii_whitespace();
         let (base, mask) = (address(fields.nth(1)?)?, address(fields.nth(5)?)?);
-        Some(Subnet { base, prefix: mask.count_ones() })
+        Some(Subnet::new(base.into(), mask.count_ones() as u8))
     };
-    table.lines().filter_map(route).filter(|route| route.prefix >= 8).collect()
+    table.lines().filter_map(route).filter(|route| route.prefix() >= 8).collect()
 }
 
 /// In random order, so that processes which choose at once seldom collide.
@@ -56,15 +35,12 @@ pub(crate) fn candidates(
     mut random: fastrand::Rng,
 ) -> impl Iterator<Item = Subnet> {
     RANGES.into_iter().flat_map(move |range| {
-        let count = 1 << (PREFIX - range.prefix);
+        let count = 1 << (PREFIX - range.prefix());
         // An odd stride visits every index once.
         let (first, stride) = (random.u32(..count), random.u32(..count) | 1);
         (0..count)
             .map(move |step| (first + step * stride) % count)
-            .map(move |index| Subnet {
-                base: range.base + (index << (32 - PREFIX)),
-                prefix: PREFIX,
-            })
+            .map(move |index| Subnet::new(range.nth(index << (32 - PREFIX)), PREFIX))
             .filter(|subnet| !routes.iter().any(|route| route.overlaps(*subnet)))
             .take(ATTEMPTS_PER_RANGE)
     })
@@ -97,18 +73,14 @@ mod tests {
         for seed in 0..100 {
             let mut random = fastrand::Rng::with_seed(seed);
             let routes: Vec<_> = (0..40)
-                .map(|_| Subnet {
-                    base: RANGES[0].base + random.u32(..1 << 20),
-                    prefix: random.u32(16..=32),
-                })
+                .map(|_| Subnet::new(RANGES[0].nth(random.u32(..1 << 20)), random.u8(16..=32)))
                 .collect();
             let chosen: Vec<_> = candidates(&routes, random).collect();
             for (index, subnet) in chosen.iter().enumerate() {
                 assert!(!chosen[..index].contains(subnet));
                 for route in &routes {
-                    let size = 1 << (32 - route.prefix);
-                    let start = route.base / size * size;
-                    assert!(subnet.base + 255 < start || subnet.base >= start + size);
+                    let size = 1 << (32 - route.prefix());
+                    assert!(subnet.nth(255) < route.nth(0) || subnet.nth(0) >= route.nth(size));
                 }
             }
         }

@@ -23,8 +23,8 @@ use super::supervisor::Request;
 use crate::host::supervised::{calls, logs};
 use crate::{
     Backend, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit, ImageInfo,
-    Labels, Layer, LogRange, PullProgress, Reference, Result, Signal, Socket, State, VolumeSpec,
-    host,
+    Labels, Layer, LogRange, PullProgress, Reference, Result, Signal, Socket, State, Subnet,
+    VolumeSpec, host,
 };
 
 struct Native {
@@ -74,6 +74,7 @@ impl Backend for Native {
             shared_volumes: true,
             anonymous_volumes: true,
             extra_networks: true,
+            fixed_addresses: true,
             host_access: true,
             udp: true,
             network_isolation: true,
@@ -115,7 +116,11 @@ impl Backend for Native {
     }
 
     async fn create_network(&self, name: &str, _labels: &Labels) -> Result<()> {
-        self.ensure_switch(name).await
+        self.ensure_switch(name, None).await
+    }
+
+    async fn create_network_in(&self, subnet: Subnet, name: &str, _labels: &Labels) -> Result<()> {
+        self.ensure_switch(name, Some(subnet)).await
     }
 
     async fn remove_network(&self, name: &str) -> Result<bool> {

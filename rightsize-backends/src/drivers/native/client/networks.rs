@@ -6,10 +6,10 @@ use crate::drivers::native::context::Context;
 use crate::drivers::native::helper::{self, Task};
 use crate::drivers::native::net::switch::{self, Request};
 use crate::drivers::native::wire::{self, Call};
-use crate::{Result, host};
+use crate::{Result, Subnet, host};
 
 impl Native {
-    pub(super) async fn ensure_switch(&self, name: &str) -> Result<()> {
+    pub(super) async fn ensure_switch(&self, name: &str, subnet: Option<Subnet>) -> Result<()> {
         let (directory, ids) = (self.store.network(name)?, self.machine.ids.clone());
         self.with_store(move |store| {
             if switch::answers(&directory) {
@@ -23,8 +23,12 @@ impl Native {
                 .and_then(|()| fs::create_dir(&directory))
                 .and_then(|()| wire::listen(&directory))
                 .cannot("open the network's socket")?;
-            let plan =
-                switch::Plan { directory: directory.clone(), subnets: store.subnets(), others };
+            let plan = switch::Plan {
+                directory: directory.clone(),
+                subnet,
+                subnets: store.subnets(),
+                others,
+            };
             helper::run(&ids, &Task::Switch(plan), &[listener.as_fd()])
                 .inspect_err(|_| _ = host::delete_tree(&directory))
         })

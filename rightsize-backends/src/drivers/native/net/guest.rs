@@ -11,9 +11,9 @@ use super::netlink::{Netlink, Peer};
 use super::outbound::Outbound;
 use super::relay::{self, Route};
 use super::resolver::Resolver;
-use super::subnet::{PREFIX, Subnet};
+use super::switch::Address;
 use super::worker::Worker;
-use super::{DeadEnd, Listeners, enter_new_namespace, switch, tune};
+use super::{DeadEnd, Listeners, enter_new_namespace, subnets, switch, tune};
 use crate::drivers::native::context::Context;
 use crate::drivers::native::obstacles::Obstacles;
 use crate::drivers::native::supervisor::Plan;
@@ -92,10 +92,12 @@ fn build(plan: &Plan, previous: &[Ipv4Addr]) -> Result<Inside> {
     tune("ipv4/ping_group_range", "0 0");
     let netlink = Netlink::open()?;
     let (mut addresses, mut memberships) = (Vec::new(), Vec::new());
-    for (index, (network, (_, aliases))) in plan.networks.iter().zip(spec.networks()).enumerate() {
+    for (index, (network, (name, aliases))) in plan.networks.iter().zip(spec.networks()).enumerate()
+    {
         let seat = switch::Seat {
             interface: interface(index),
             names: [&spec.name].into_iter().chain(aliases).cloned().collect(),
+            fixed: spec.addresses.get(name).copied(),
             previous: previous.get(index).copied(),
         };
         let (address, membership) = switch::join(network, &namespace, seat)?;
@@ -104,15 +106,16 @@ fn build(plan: &Plan, previous: &[Ipv4Addr]) -> Result<Inside> {
     }
     // Servers trust the loopback, so even a container that is alone needs another address.
     if addresses.is_empty() {
-        let address = Subnet::FIRST.nth(2);
-        let peer = Peer { name: &interface(0), address, namespace: namespace.as_fd() };
+        let address = Address { own: subnets::FIRST.nth(2), subnet: subnets::FIRST };
+        let peer = Peer { name: &interface(0), address: address.own, namespace: namespace.as_fd() };
         netlink.add_veth(FAR_END, None, peer).cannot("add an interface").map_err(|failure| {
             failure.with_hint("load the kernel's module with `sudo modprobe veth`")
         })?;
         addresses.push(address);
     }
-    let configure =
-        |(index, &address)| netlink.configure(netlink.index(&interface(index))?, address, PREFIX);
+    let configure = |(index, &Address { own, subnet })| {
+        netlink.configure(netlink.index(&interface(index))?, own, subnet.prefix())
+    };
     netlink
         .set_up(LOOPBACK, true)
         .and_then(|()| addresses.iter().enumerate().try_for_each(configure))
@@ -126,6 +129,7 @@ fn build(plan: &Plan, previous: &[Ipv4Addr]) -> Result<Inside> {
     let resolver = resolver.cannot("start the container's resolver")?;
     let host_access = open_host_access(&spec.host_access, &netlink, &namespace)
         .cannot("open access to the host")?;
+    let addresses = addresses.iter().map(|address| address.own).collect();
     Ok(Inside { namespace, addresses, memberships, resolver, outbound, host_access })
 }
 

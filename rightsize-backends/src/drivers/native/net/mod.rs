@@ -8,7 +8,7 @@ mod netlink;
 mod outbound;
 mod relay;
 mod resolver;
-mod subnet;
+mod subnets;
 pub(super) mod switch;
 mod worker;
 

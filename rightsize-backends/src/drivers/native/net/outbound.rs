@@ -17,7 +17,7 @@ use rustix::net::{
 };
 
 use super::netlink::Netlink;
-use super::subnet::{PREFIX, Subnet};
+use super::switch::Address;
 use super::worker::{Stop, Worker};
 use crate::drivers::native::obstacles::Obstacles;
 use crate::drivers::native::sys;
@@ -31,7 +31,7 @@ const COMPLAINT_LIMIT: usize = 1024;
 pub(super) struct Outbound {
     pasta: PathBuf,
     namespace: File,
-    address: Ipv4Addr,
+    address: Address,
     netlink: Netlink,
     tripwire: File,
     /// Sends the packets that tripped the wire on their way again.
@@ -40,7 +40,7 @@ pub(super) struct Outbound {
 
 impl Outbound {
     /// For a thread in the guest's namespace.
-    pub(super) fn prepare(pasta: &Path, namespace: &File, address: Ipv4Addr) -> io::Result<Self> {
+    pub(super) fn prepare(pasta: &Path, namespace: &File, address: Address) -> io::Result<Self> {
         let (netlink, tripwire) = (Netlink::open()?, sys::create_tun(TRIPWIRE)?);
         netlink.add_default_route(netlink.index(TRIPWIRE)?, 2)?;
         rustix::io::ioctl_fionbio(&tripwire, true)?;
@@ -91,9 +91,10 @@ impl Outbound {
         command.args(["--foreground", "--quiet", "--ipv4-only", "--ns-ifname", UPLINK]);
         // A change of user would cancel its death with this thread.
         command.args(["--runas", "0:0", "--netns", "/proc/self/fd/0", "--no-netns-quit"]);
-        command.args(["--address", &self.address.to_string(), "--netmask", &PREFIX.to_string()]);
+        let Address { own, subnet } = self.address;
+        command.args(["--address", &own.to_string(), "--netmask", &subnet.prefix().to_string()]);
         // No way in, and none to the machine's loopback.
-        command.args(["--gateway", &Subnet::of(self.address).nth(1).to_string(), "--no-map-gw"]);
+        command.args(["--gateway", &subnet.gateway().to_string(), "--no-map-gw"]);
         command.args(["-t", "none", "-u", "none", "-T", "none", "-U", "none"]);
         sys::die_with_thread(command.stdin(self.namespace.try_clone()?).stderr(Stdio::piped()))
             .spawn()

@@ -10,19 +10,20 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::enter_new_namespace;
 use super::netlink::{Netlink, Peer};
-use super::subnet::Subnet;
+use super::{enter_new_namespace, subnets};
 use crate::drivers::native::context::Context;
 use crate::drivers::native::sys;
 use crate::drivers::native::wire::{self, Call, Caller};
-use crate::{Failure, Result, host};
+use crate::{Failure, Result, Subnet, host};
 
 /// All that a switch is told.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub(crate) directory: PathBuf,
-    /// Where the locks of the subnets are.
+    /// The one that its user has chosen.
+    pub(crate) subnet: Option<Subnet>,
+    /// Where the locks of the other subnets are.
     pub(crate) subnets: PathBuf,
     /// The directories of the other networks.
     pub(crate) others: Vec<PathBuf>,
@@ -46,8 +47,17 @@ pub(crate) struct Seat {
     pub(super) interface: String,
     /// The first is unique.
     pub(super) names: Vec<String>,
+    /// The address that its user has chosen.
+    pub(super) fixed: Option<Ipv4Addr>,
     /// The address that it had before a restart.
     pub(super) previous: Option<Ipv4Addr>,
+}
+
+/// What a member gets.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Address {
+    pub(super) own: Ipv4Addr,
+    pub(super) subnet: Subnet,
 }
 
 pub(crate) fn answers(network: &Path) -> bool {
@@ -70,7 +80,7 @@ fn identify(network: &Path) -> Result<(u32, u64)> {
 }
 
 /// Gives a namespace an interface, and tells the address to put on it.
-pub(super) fn join(network: &Path, namespace: &File, seat: Seat) -> Result<(Ipv4Addr, Call)> {
+pub(super) fn join(network: &Path, namespace: &File, seat: Seat) -> Result<(Address, Call)> {
     let call = Call::to(network, &Request::Join(seat), &[namespace.as_fd()]);
     let (address, membership) =
         call.and_then(|call| Ok((call.wait()?, call))).cannot("reach the container's network")?;
@@ -88,7 +98,8 @@ struct Switch {
     /// Oldest first.
     members: Vec<Member>,
     next_port: u32,
-    next_host: u16,
+    /// The address that was handed out last.
+    last: Ipv4Addr,
 }
 
 struct Member {
@@ -98,17 +109,21 @@ struct Member {
 }
 
 /// Creates the network and answers calls. Returns only if it cannot be created.
-pub(crate) fn serve(Plan { directory, subnets, .. }: &Plan, creator: &mut Caller) -> Result<()> {
-    let listener = creator.file()?;
-    let (subnet, _taken) = Subnet::take(subnets)?;
+pub(crate) fn serve(plan: &Plan, creator: &mut Caller) -> Result<()> {
+    let (listener, directory) = (creator.file()?, &plan.directory);
+    let (subnet, _taken) = match plan.subnet {
+        Some(chosen) => (chosen, None),
+        None => subnets::take(&plan.subnets).map(|(subnet, lock)| (subnet, Some(lock)))?,
+    };
     let identity = (std::process::id(), fs::metadata("/proc/self/ns/user")?.ino());
     let netlink = enter_new_namespace().and_then(|_| Netlink::open()).cannot("make a network")?;
     let bridge = netlink.add_bridge("bridge").cannot("make a bridge").map_err(|failure| {
         failure.with_hint("load the kernel's modules with `sudo modprobe -a bridge veth`")
     })?;
-    let (next_port, next_host) = (1000, fastrand::u16(..));
+    // People fix addresses from the low end, so the others begin in the middle.
+    let (next_port, last) = (1000, subnet.nth(1 << (31 - subnet.prefix())));
     let switch =
-        Mutex::new(Switch { netlink, bridge, subnet, members: Vec::new(), next_port, next_host });
+        Mutex::new(Switch { netlink, bridge, subnet, members: Vec::new(), next_port, last });
     let switch = || switch.lock().unwrap_or_else(PoisonError::into_inner);
     crate::drivers::native::helper::exit_once_deleted(directory)?;
     creator.reply(Ok(()));
@@ -116,7 +131,7 @@ pub(crate) fn serve(Plan { directory, subnets, .. }: &Plan, creator: &mut Caller
         Request::Identify => caller.reply(Ok(identity)),
         Request::Join(seat) => {
             let joined = caller.file().and_then(|namespace| switch().plug(&namespace, seat));
-            caller.reply(joined.clone().map(|(address, _)| address));
+            caller.reply(joined.clone().map(|(own, _)| Address { own, subnet }));
             if let Ok((_, port)) = joined {
                 let _ = caller.socket.read(&mut [0]);
                 switch().unplug(|member| member.port == port);
@@ -132,10 +147,16 @@ pub(crate) fn serve(Plan { directory, subnets, .. }: &Plan, creator: &mut Caller
 
 impl Switch {
     fn plug(&mut self, namespace: &File, seat: Seat) -> Result<(Ipv4Addr, u32)> {
-        let Seat { interface, names, previous } = seat;
+        let Seat { interface, names, fixed, previous } = seat;
         // A container that restarts can be back before its departure is noticed.
         self.unplug(|member| member.names.first() == names.first());
-        let address = self.free_address(previous);
+        let address = match fixed {
+            Some(fixed) if self.is_free(fixed) => fixed,
+            Some(fixed) => {
+                return Err(Failure::other(format!("another member has the address {fixed}")));
+            }
+            None => self.free_address(previous)?,
+        };
         let port = self.next_port;
         self.next_port += 1;
         let peer = Peer { name: &interface, address, namespace: namespace.as_fd() };
@@ -157,17 +178,19 @@ impl Switch {
     }
 
     /// Addresses are handed out in turn, so that a stale one leads nowhere for a long time.
-    fn free_address(&mut self, mut wanted: Option<Ipv4Addr>) -> Ipv4Addr {
-        loop {
-            let address = wanted.take().unwrap_or_else(|| {
-                self.next_host = self.next_host.wrapping_add(1);
-                self.subnet.nth(self.next_host)
-            });
-            let is_special = matches!(address.octets(), [.., 0 | 1 | 255]);
-            if !is_special && self.members.iter().all(|member| member.address != address) {
-                return address;
-            }
+    fn free_address(&mut self, wanted: Option<Ipv4Addr>) -> Result<Ipv4Addr> {
+        if let Some(wanted) = wanted.filter(|wanted| self.is_free(*wanted)) {
+            return Ok(wanted);
         }
+        let all = self.subnet.members();
+        let mut in_turn = (self.last..=*all.end()).skip(1).chain(all);
+        let full = || Failure::other(format!("no address of {} is free", self.subnet));
+        self.last = in_turn.find(|address| self.is_free(*address)).ok_or_else(full)?;
+        Ok(self.last)
+    }
+
+    fn is_free(&self, address: Ipv4Addr) -> bool {
+        self.members.iter().all(|member| member.address != address)
     }
 
     fn find(&self, name: &str) -> Option<Ipv4Addr> {
