@@ -4,7 +4,7 @@ use std::fmt::{self, Debug};
 use std::path::Path;
 use std::sync::Arc;
 
-use rightsize_backends::{Failure, VOLUME_ROOT, VolumeSpec};
+use rightsize_backends::{ContainerSpec, Failure, VOLUME_ROOT, VolumeSpec};
 
 use crate::cleanup::{Common, Kind, Usage};
 use crate::context::Connection;
@@ -56,18 +56,19 @@ impl Volume {
         &self.common.name
     }
 
-    /// Creates the volume if this container, of `image`, is the first to mount it.
+    /// Creates the volume if this container is the first to mount it.
     pub(crate) async fn attach(
         &self,
         connection: &'static Connection,
-        image: &str,
+        container: &ContainerSpec,
     ) -> Result<Usage> {
         let usage = self.common.begin_use().ok_or_else(|| {
             let problem = format!("volume `{}` has ended with its fixture", self.name());
             Error::invalid(problem, "mount it only while its test runs")
         })?;
         let (Self { common, content }, mut spec) = (self.clone(), VolumeSpec::default());
-        (spec.name, spec.image) = (common.name.clone(), image.to_owned());
+        spec.name = common.name.clone();
+        (spec.image, spec.platform) = (container.image.clone(), container.platform.clone());
         let create = move |labels| async move {
             spec.labels = labels;
             if let VolumeContent::Copy(source) = content {

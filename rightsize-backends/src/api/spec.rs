@@ -216,6 +216,8 @@ pub struct VolumeSpec {
     pub content: Option<File>,
     /// An image that is present, for a backend that needs a container to reach a volume.
     pub image: String,
+    /// The platform that the user has asked for of that image, if any.
+    pub platform: Option<Platform>,
 }
 
 /// A volume's place in a container.

@@ -33,5 +33,6 @@ fn settings(path: PathBuf, name: &str) -> Result<ContainerBuilder> {
         Selection::Alone(name),
     )?;
     let service = project.get("services", name).ok_or_else(|| project.no_such_service(name))?;
+    project.warn_of_unset_variables();
     translate::alone(&project, service)
 }

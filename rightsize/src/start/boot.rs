@@ -198,7 +198,7 @@ impl NewContainer {
         }
         let is_mounted = |volume: &&Volume| spec.volumes.iter().any(|it| it.name == volume.name());
         for volume in self.volumes.iter().filter(is_mounted) {
-            ownership.add_usage(volume.attach(connection, &spec.image).await?);
+            ownership.add_usage(volume.attach(connection, spec).await?);
         }
         Ok(())
     }

@@ -55,12 +55,13 @@ services:
   app:
     <<: *idle
     depends_on: { certify: { condition: service_completed_successfully } }
-    volumes: [./certs:/certs:ro, ./site:/var, /var/kept, ./empty:/www]
+    volumes: [./certs:/certs:ro, ./site:/usr/bin, /usr/bin/kept, ./empty:/www]
 "#,
     );
     let project = project.with("certs/old", "").with("site/page", "").with("site/kept/stale", "");
     let stack = project.builder().start().await?;
-    let files = sh(stack.service("app")?, "cat /certs/cert; find /var /www | sort | xargs").await?;
-    assert_eq!(files, "signed\n/var /var/kept /var/page /www");
+    let files =
+        sh(stack.service("app")?, "cat /certs/cert; find /usr/bin /www | sort | xargs").await?;
+    assert_eq!(files, "signed\n/usr/bin /usr/bin/kept /usr/bin/page /www");
     Ok(())
 }

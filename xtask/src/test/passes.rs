@@ -296,6 +296,8 @@ const NOT_FOR_PODS: Prefixes = &[
     "compose::files::a_bound_folder",
     "compose::order::restart_retries",
     "compose::stacks::two_stacks",
+    // A node pulls an image only as it starts a container.
+    "compose::order::nothing_starts_until",
     // Each of its connections would be a port forward, for minutes in all.
     "modules::forks::a_thousand_forks",
 ];

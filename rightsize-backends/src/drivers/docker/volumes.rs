@@ -3,7 +3,7 @@
 use bollard::models::{
     ContainerCreateBody, HostConfig, Mount, MountType, MountVolumeOptions, VolumeCreateRequest,
 };
-use bollard::query_parameters::{CreateContainerOptionsBuilder, RemoveVolumeOptions};
+use bollard::query_parameters::RemoveVolumeOptions;
 
 use super::Docker;
 use super::errors::found;
@@ -11,7 +11,7 @@ use crate::{ContainerSpec, Result, VOLUME_ROOT, VolumeMount, VolumeSpec};
 
 impl Docker {
     pub(super) async fn ensure_volume(&self, spec: VolumeSpec) -> Result<()> {
-        let VolumeSpec { name, labels, content, image } = spec;
+        let VolumeSpec { name, labels, content, image, platform } = spec;
         if self.has_volume(&name).await? {
             return Ok(());
         }
@@ -30,8 +30,7 @@ impl Docker {
             host_config: Some(HostConfig { mounts: Some(mounts), ..Default::default() }),
             ..Default::default()
         };
-        let options = CreateContainerOptionsBuilder::new().name(&filler).build();
-        self.api.create_container(Some(options), body).await?;
+        self.create_named(&filler, platform.as_ref(), body).await?;
         self.upload(&filler, content).await?;
         self.remove_container(&filler).await.map(drop)
     }

@@ -29,13 +29,13 @@ pub(super) async fn a_volume_of_a_directory_is_a_copy_that_hides_the_images() ->
     let (full, empty) = (tempdir()?, tempdir()?);
     fs::write(full.path().join("file"), "original")?;
     let container = idle()
-        .with_shared_volume(&Volume::from_directory(&full), "/var")
-        .with_read_only_volume(&Volume::from_directory(&empty), "/usr/sbin")
+        .with_shared_volume(&Volume::from_directory(&full), "/usr/bin")
+        .with_read_only_volume(&Volume::from_directory(&empty), "/empty")
         .start()
         .await?;
-    assert_eq!(container.sh("find /var /usr/sbin").await?, "/var\n/var/file\n/usr/sbin");
+    assert_eq!(container.sh("find /usr/bin /empty").await?, "/usr/bin\n/usr/bin/file\n/empty");
     assert_eq!(
-        container.sh("echo ' changed' >>/var/file; cat /var/file").await?,
+        container.sh("echo ' changed' >>/usr/bin/file; cat /usr/bin/file").await?,
         "original changed"
     );
     assert_eq!(fs::read_to_string(full.path().join("file"))?, "original");

@@ -123,7 +123,7 @@ impl Docker {
             host_config: Some(HostConfig { mounts: Some(mounts), ..Default::default() }),
             ..Default::default()
         };
-        self.create_named(spec, body).await
+        self.create_named(&spec.name, spec.platform.as_ref(), body).await
     }
 
     async fn exists(&self, name: &str, guest_path: &str) -> Result<bool> {

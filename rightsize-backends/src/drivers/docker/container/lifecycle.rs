@@ -14,7 +14,9 @@ use crate::drivers::docker::errors::found;
 use crate::drivers::docker::image::checkpoints;
 use crate::drivers::docker::network::bridge::{Egress, closed_network};
 use crate::drivers::docker::{Docker, orphans};
-use crate::{ContainerSpec, Exit, Failure, FailureKind, Result, Signal, Socket, State, host};
+use crate::{
+    ContainerSpec, Exit, Failure, FailureKind, Platform, Result, Signal, Socket, State, host,
+};
 
 impl Docker {
     pub(crate) async fn create_container(&self, spec: &ContainerSpec) -> Result<()> {
@@ -24,8 +26,8 @@ impl Docker {
         }
         let extra_host = self.open_host_access(spec).await?;
         let body = self.body(spec, copies.mounts, extra_host);
-        self.create_named(spec, spec.engine_options.iter().fold(body, super::options::apply))
-            .await?;
+        let body = spec.engine_options.iter().fold(body, super::options::apply);
+        self.create_named(&spec.name, spec.platform.as_ref(), body).await?;
         self.connect_extra_networks(spec).await?;
         self.check_cgroup_namespace(spec).await?;
         match copies.links {
@@ -36,12 +38,12 @@ impl Docker {
 
     pub(crate) async fn create_named(
         &self,
-        spec: &ContainerSpec,
+        name: &str,
+        platform: Option<&Platform>,
         body: ContainerCreateBody,
     ) -> Result<()> {
-        let platform = spec.platform.as_ref().map(ToString::to_string).unwrap_or_default();
-        let options =
-            CreateContainerOptionsBuilder::new().name(&spec.name).platform(&platform).build();
+        let platform = platform.map(ToString::to_string).unwrap_or_default();
+        let options = CreateContainerOptionsBuilder::new().name(name).platform(&platform).build();
         self.api.create_container(Some(options), body).await?;
         Ok(())
     }

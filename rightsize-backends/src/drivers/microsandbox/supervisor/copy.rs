@@ -64,7 +64,11 @@ fn place(
             _ => return Ok(()),
         }
     }
-    guest.set(path, kind != EntryType::Symlink, attributes)?;
+    match guest.set(path, kind != EntryType::Symlink, attributes) {
+        // A folder that is shared with this machine has nowhere to keep a link's owner.
+        Err(error) if kind == EntryType::Symlink && error.raw_os_error() == Some(libc::ELOOP) => {}
+        set => set?,
+    }
     if kind == EntryType::Regular && mode & SET_ID != 0 {
         (attributes.uid, attributes.gid) = (None, None);
         guest.set(path, true, attributes)?;
