@@ -40,7 +40,7 @@ impl Volume {
         Self { common: Common::new(Kind::Volume, name), content: VolumeContent::OfImage }
     }
 
-    /// A volume that starts as a copy of this directory, with [its permissions](Files::with_original_permissions).
+    /// A volume that starts as a copy of this directory, [as a mount would show it](Files::like_a_mount).
     /// It hides what an image has at the same path.
     pub fn from_directory(path: impl AsRef<Path>) -> Self {
         Self { content: VolumeContent::Copy(path.as_ref().to_owned()), ..Self::new() }
@@ -72,7 +72,7 @@ impl Volume {
         let create = move |labels| async move {
             spec.labels = labels;
             if let VolumeContent::Copy(source) = content {
-                let files = Files::from_path(source).with_original_permissions().writable();
+                let files = Files::from_path(source).like_a_mount().writable();
                 let packed = runtime::run_blocking(move || files.pack(VOLUME_ROOT)).await;
                 spec.content = Some(packed.map_err(Failure::other)?);
             }

@@ -188,7 +188,7 @@ impl Layer {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Mount {
-    /// A canonical path to a file or directory.
+    /// An absolute path to a file or directory.
     pub host_path: PathBuf,
     /// An absolute, normalised path.
     pub guest_path: String,

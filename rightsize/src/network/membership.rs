@@ -34,10 +34,7 @@ impl Network {
         connection: &'static Connection,
         aliases: &[String],
     ) -> Result<Membership> {
-        let usage = self.common.begin_use().ok_or_else(|| {
-            let problem = format!("network `{}` has been closed", self.name());
-            Error::invalid(problem, "close it only after its last member has started")
-        })?;
+        let usage = self.begin_use()?;
         let aliases = aliases.iter().map(|alias| self.claim(alias)).collect::<Result<_>>()?;
         self.ensure_created(connection).await?;
         Ok(Membership { usage, aliases })

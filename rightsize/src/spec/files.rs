@@ -24,7 +24,7 @@ pub struct Files {
     pub(super) source: Source,
     pub(crate) mode: Option<u32>,
     pub(crate) writable: bool,
-    pub(super) has_original_permissions: bool,
+    pub(super) is_like_a_mount: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -63,14 +63,15 @@ impl Files {
     }
 
     fn of(source: Source) -> Self {
-        Self { source, mode: None, writable: false, has_original_permissions: false }
+        Self { source, mode: None, writable: false, is_like_a_mount: false }
     }
 
-    /// Leaves each file the mode that it has here, as a mount would, for a program that refuses a file
-    /// which is open to all. A [writable](Self::writable) copy keeps its owners too, and any user may add
-    /// files to its directories.
-    pub fn with_original_permissions(mut self) -> Self {
-        self.has_original_permissions = true;
+    /// Copies what a mount would show: each file keeps its mode, and each link stays a link. Sockets, pipes
+    /// and devices are left out.
+    ///
+    /// A [writable](Self::writable) copy keeps its owners too, and any user may add files to its directories.
+    pub fn like_a_mount(mut self) -> Self {
+        self.is_like_a_mount = true;
         self
     }
 
@@ -86,6 +87,10 @@ impl Files {
         self
     }
 
+    pub(super) fn is_directory(&self) -> bool {
+        matches!(&self.source, Source::Path(path) if path.is_dir())
+    }
+
     /// Fails if the source is not there.
     pub(super) fn check_source(&self) -> Result<()> {
         match &self.source {
@@ -98,7 +103,7 @@ impl Files {
     pub(crate) fn check(&self, guest_path: &str) -> Result<()> {
         self.check_source()?;
         // A final `/` asks for a copy into a directory, which would become a file of that name.
-        if guest_path.ends_with('/') && !matches!(&self.source, Source::Path(it) if it.is_dir()) {
+        if guest_path.ends_with('/') && !self.is_directory() {
             let problem = format!("`{guest_path}` names a directory, and the copy is one file");
             return Err(Error::invalid(problem, "add the file's name"));
         }
@@ -203,7 +208,10 @@ impl Files {
 
     /// `roots` are the tree's own, and then where each link that has been followed leads.
     fn walk_from(&self, path: &Path, suffix: &str, roots: &[&Path], visit: Visit) -> Result<()> {
-        if let Some(target) = links::target_to_copy(path, roots).map_err(Error::io("copy", path))? {
+        if !self.is_like_a_mount
+            && let Some(target) =
+                links::target_to_copy(path, roots).map_err(Error::io("copy", path))?
+        {
             return self.walk_from(&target, suffix, &[roots, &[&target]].concat(), visit);
         }
         for name in self.visit_one(path, suffix, visit).map_err(Error::io("copy", path))? {
@@ -216,7 +224,7 @@ impl Files {
     fn visit_one(&self, path: &Path, suffix: &str, visit: Visit) -> io::Result<Vec<String>> {
         let metadata = path.symlink_metadata()?;
         let kind = metadata.file_type();
-        let mode = if kind.is_file() && self.has_original_permissions {
+        let mode = if kind.is_file() && self.is_like_a_mount {
             self.mode.unwrap_or(mode_of(&metadata) & 0o777)
         } else if kind.is_file() {
             self.mode.unwrap_or(self.open_to_all(mode_of(&metadata)))
@@ -224,6 +232,8 @@ impl Files {
             self.open_to_all(0o755)
         } else if kind.is_symlink() {
             0o777
+        } else if self.is_like_a_mount && !suffix.is_empty() {
+            return Ok(Vec::new());
         } else {
             return Err(io::Error::other("it is not a file, a directory or a link"));
         };
@@ -244,7 +254,7 @@ impl Files {
     #[cfg_attr(not(unix), expect(unused_variables))]
     fn owner(&self, path: &Path) -> io::Result<(u32, u32)> {
         #[cfg(unix)]
-        if self.has_original_permissions {
+        if self.is_like_a_mount {
             use std::os::unix::fs::MetadataExt;
             // A backend without privileges has no larger ids to give.
             let or_root = |id| u16::try_from(id).map_or(0, u32::from);

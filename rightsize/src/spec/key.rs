@@ -188,9 +188,8 @@ impl Spec {
 
 fn copy_key(FileCopy { guest_path, files }: &FileCopy) -> Result<CopyKey<'_>> {
     // The digest stands for the source.
-    let Files { source: _, mode, writable, has_original_permissions } = files;
-    let permissions =
-        has_original_permissions.then(|| files.digest_of_permissions()).transpose()?;
+    let Files { source: _, mode, writable, is_like_a_mount } = files;
+    let permissions = is_like_a_mount.then(|| files.digest_of_permissions()).transpose()?;
     Ok(CopyKey {
         guest_path,
         sha256: files.digest()?,

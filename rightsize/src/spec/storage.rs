@@ -5,9 +5,7 @@ use std::collections::HashSet;
 use rightsize_backends::EngineOption;
 
 use super::validate::{check_size, conflict, keep_last, normalise_target};
-use super::{
-    FileCopy, Storage, VolumeContent, VolumeMount, guest_path, is_in_the_kernel, is_within,
-};
+use super::{FileCopy, Storage, VolumeContent, guest_path, is_in_the_kernel, is_within};
 use crate::{Error, Result};
 
 const MADE_AT_START: [&str; 3] = ["/etc/hostname", "/etc/hosts", "/etc/resolv.conf"];
@@ -60,6 +58,11 @@ impl Storage {
         })
     }
 
+    /// A writable file there is mounted from a private copy, since copying it in would change the volume.
+    pub(crate) fn is_in_a_volume(&self, path: &str) -> bool {
+        self.volumes.iter().any(|volume| is_within(path, &volume.guest_path))
+    }
+
     /// Where something is mounted that is no volume.
     fn other_than_volumes(&self) -> impl Iterator<Item = &String> {
         let mounts = self.mounts.iter().map(|it| &it.guest_path);
@@ -80,14 +83,12 @@ impl Storage {
     fn check_nesting(&self, FileCopy { guest_path: path, files }: &FileCopy) -> Result<()> {
         let is_read_only_around =
             |outer: &FileCopy| !outer.files.writable && is_within(path, &outer.guest_path);
-        let is_read_only_volume_around =
-            |outer: &VolumeMount| outer.is_read_only && is_within(path, &outer.guest_path);
         let (problem, hint) = if self.mounts.iter().any(|it| is_within(path, &it.guest_path)) {
             ("would land in a mount of this machine", "put the file there yourself")
         } else if files.writable && self.tmpfs.iter().any(|it| is_within(path, &it.guest_path)) {
             ("would be hidden by a tmpfs", "copy it after the start, with `copy_to`")
-        } else if files.writable && self.volumes.iter().any(is_read_only_volume_around) {
-            ("is writable, within a read-only volume", "make both writable")
+        } else if files.writable && files.is_directory() && self.is_in_a_volume(path) {
+            ("would change a volume that others share", "mount a `Volume::from_directory` there")
         } else if files.writable && (is_in_the_kernel(path) || MADE_AT_START.contains(&&**path)) {
             ("would be replaced when the container starts", "write it after the start, with `exec`")
         } else if files.writable && self.copies.iter().any(is_read_only_around) {

@@ -1,11 +1,12 @@
 //! Creating and starting a container, again where that may help.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use rightsize_backends::{FailureKind, Labels, Layer, ReadOnlyCopy};
+use rightsize_backends::{FailureKind, Labels, Layer, Mount, ReadOnlyCopy};
 
 use super::gate::{self, Admitted};
 use super::warm::{Baseline, CachedState};
@@ -32,8 +33,8 @@ pub(super) struct NewContainer {
     pub(super) instance: Arc<Instance>,
     networks: Vec<Network>,
     volumes: Vec<Volume>,
-    /// In the order of the read-only copies in the instance's spec.
-    read_only: Vec<Files>,
+    /// The copies that are mounted, each with the path at which the instance's spec expects it.
+    to_stage: Vec<(Files, PathBuf)>,
     writable: Vec<FileCopy>,
 }
 
@@ -153,12 +154,12 @@ async fn create_and_start(
     state: Option<File>,
     takes_baseline: bool,
 ) -> Result<Option<Result<Baseline>>> {
-    let NewContainer { instance, read_only, writable, .. } = new;
+    let NewContainer { instance, to_stage, writable, .. } = new;
     let _operation = instance.lifecycle.begin_operation().await;
     instance.ensure_present()?;
     let (backend, spec) = (instance.backend(), &instance.spec);
-    for (files, copy) in read_only.into_iter().zip(spec.copies.clone()) {
-        runtime::run_blocking(move || staging::stage(&files, &copy.staged)).await?;
+    for (files, staged) in to_stage {
+        runtime::run_blocking(move || staging::stage(&files, &staged)).await?;
     }
     if let Err(failure) = backend.create(spec).await {
         if failure.kind == FailureKind::AlreadyExists {
@@ -224,16 +225,20 @@ impl Plan {
         spec.platform = self.image.platform.clone();
         spec.ports = ports.ports;
 
-        let (mut read_only, mut writable) = (Vec::new(), Vec::new());
+        let (mut to_stage, mut writable) = (Vec::new(), Vec::new());
         for copy in copies {
-            if copy.files.writable {
+            if copy.files.writable && !request.spec.storage.is_in_a_volume(&copy.guest_path) {
                 writable.push(copy);
-            } else {
-                let staged =
-                    self.connection.staging_directory(&spec.name).join(read_only.len().to_string());
-                spec.copies.push(ReadOnlyCopy::new(staged, copy.guest_path));
-                read_only.push(copy.files);
+                continue;
             }
+            let staged =
+                self.connection.staging_directory(&spec.name).join(to_stage.len().to_string());
+            if copy.files.writable {
+                spec.mounts.push(Mount::new(staged.clone(), copy.guest_path, false));
+            } else {
+                spec.copies.push(ReadOnlyCopy::new(staged.clone(), copy.guest_path));
+            }
+            to_stage.push((copy.files, staged));
         }
         let readiness = request.readiness(self.image.info.healthcheck.clone());
         let (image, display_name) =
@@ -241,7 +246,7 @@ impl Plan {
         let instance = Instance::new(self.connection, spec, image, display_name, readiness, owner);
         instance.lifecycle.is_self_contained.store(request.spec.is_self_contained(), Relaxed);
         let Request { networks, volumes, .. } = request;
-        Ok(NewContainer { instance, networks, volumes, read_only, writable })
+        Ok(NewContainer { instance, networks, volumes, to_stage, writable })
     }
 }
 

@@ -114,6 +114,8 @@ impl Gate<'_> {
         let Storage { copies, mounts, volumes, anonymous_volumes, tmpfs, unsynced_volumes } =
             storage;
         let has_read_only_mount = mounts.iter().any(|mount| mount.is_read_only);
+        let has_file_in_volume =
+            copies.iter().any(|it| it.files.writable && storage.is_in_a_volume(&it.guest_path));
         for (is_asked, can, feature) in [
             (has_read_only_mount, self.can.read_only_mounts, "mounts (`with_read_only_mount`)"),
             (!mounts.is_empty(), self.can.host_mounts, "mounts (`with_mount`)"),
@@ -122,6 +124,7 @@ impl Gate<'_> {
                 self.can.shared_volumes,
                 "shared volumes (`with_shared_volume`, `with_read_only_volume`)",
             ),
+            (has_file_in_volume, self.can.host_mounts, "a writable copy within a shared volume"),
             (!anonymous_volumes.is_empty(), self.can.anonymous_volumes, "`with_anonymous_volume`"),
         ] {
             self.connection.require(!is_asked || can, feature)?;

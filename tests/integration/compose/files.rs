@@ -1,7 +1,8 @@
 //! Bind mounts, volumes, secrets, configs and tmpfs.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixListener;
 
 use anyhow::Result;
 
@@ -63,5 +64,30 @@ services:
     let files =
         sh(stack.service("app")?, "cat /certs/cert; find /usr/bin /www | sort | xargs").await?;
     assert_eq!(files, "signed\n/usr/bin /usr/bin/kept /usr/bin/page /www");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_file_within_a_shared_folder_is_its_services_own_and_links_stay_links() -> Result<()> {
+    let project = Project::new(
+        "
+services:
+  one: { <<: *idle, volumes: [./app:/app, ./one:/app/config] }
+  other: { <<: *idle, volumes: [./app:/app:ro, ./other:/app/config] }
+  plain: { <<: *idle, volumes: [./app:/app] }
+",
+    );
+    let project = project.with("app/config", "plain").with("one", "one").with("other", "other");
+    symlink("..", project.path().join("app/up"))?;
+    let _socket = UnixListener::bind(project.path().join("app/socket"))?;
+    let stack = project.builder().start().await?;
+    for (name, container) in stack.services() {
+        let seen = sh(
+            container,
+            "printf ! >>/app/config; echo $(cat /app/config; readlink /app/up; ls /app)",
+        );
+        assert_eq!(seen.await?, format!("{name}!.. config up"));
+    }
+    assert_eq!(fs::read_to_string(project.path().join("one"))?, "one");
     Ok(())
 }

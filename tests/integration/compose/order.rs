@@ -1,6 +1,7 @@
 //! Dependencies, readiness, restarts and failures.
 
 use std::sync::mpsc;
+use std::time::Duration;
 
 use anyhow::Result;
 use rightsize::{Error, Wait};
@@ -61,11 +62,14 @@ async fn a_service_is_ready_once_its_ports_listen_or_its_own_wait_passes() -> Re
 services:
   slow: { <<: *idle, command: sh -c 'sleep 1; httpd -f -h /www', ports: [80] }
   debugged: { <<: *web, ports: [80, 9229] }
+  moved: { <<: *web, command: httpd -f -p 7000, healthcheck: { test: "true", interval: 1h } }
   worker: { <<: *idle, expose: [80], healthcheck: { test: "true", interval: 1s } }
 "#,
     );
     let builder =
         project.builder().with_service("debugged", |it| it.waiting_for(Wait::for_http("/")));
+    let builder =
+        builder.with_service("moved", |it| it.with_startup_timeout(Duration::from_secs(120)));
     assert_eq!(sh(builder.start().await?.service("slow")?, "wget -qO- 127.0.0.1").await?, "hello");
     Ok(())
 }
@@ -77,15 +81,21 @@ async fn restart_retries_a_service_that_exits_before_it_is_ready() -> Result<()>
 services:
   app:
     <<: *idle
-    command: sh -c 'echo >>/runs; [ $$(wc -l </runs) = 3 ] || exit 1; httpd -f'
+    command: sh -c 'echo >>/runs; [ $$(wc -l </runs) = 3 ] || exit $CODE; httpd -f'
     ports: [80]
     restart: ${RESTART}
 "#,
     );
-    for (policy, comes_up) in
-        [("unless-stopped", true), ("on-failure:2", true), ("on-failure:1", false), ("no", false)]
-    {
-        let outcome = project.builder().with_variable("RESTART", policy).start().await;
+    // A service that publishes a port is no job, whatever its exit code.
+    for (policy, code, comes_up) in [
+        ("unless-stopped", "0", true),
+        ("on-failure:2", "1", true),
+        ("on-failure:1", "1", false),
+        ("no", "0", false),
+    ] {
+        let builder =
+            project.builder().with_variable("RESTART", policy).with_variable("CODE", code);
+        let outcome = builder.start().await;
         assert_eq!(outcome.is_ok(), comes_up, "{policy}: {outcome:?}");
     }
     Ok(())
@@ -125,7 +135,7 @@ services:
   db: { <<: *web, healthcheck: { test: echo still recovering; exit 1 } }
 ",
     );
-    let limit = std::time::Duration::from_secs(3);
+    let limit = Duration::from_secs(3);
     let error =
         project.builder().with_service("db", |it| it.with_startup_timeout(limit)).start().await;
     assert_mentions(error.unwrap_err(), ["service `db`", "its health check", "still recovering"]);

@@ -8,7 +8,9 @@ async fn each_names_the_file_the_line_the_key_and_a_way_round() {
     for (setting, top_level, key, remedy) in [
         ("network_mode: host", "", "services.app.network_mode", "publish its ports"),
         ("pid: host", "", "services.app.pid", "!reset"),
-        ("cpus: 2", "", "services.app.cpus", "!reset"),
+        ("cpus: 2, tty: true", "", "services.app.cpus", "nor is `tty`"),
+        ("working_dir: here", "", "services.app.working_dir", "begin it with `/`"),
+        ("tmpfs: /a, volumes: [./compose.yaml:/a/b]", "", "services.app.volumes", "`:ro`"),
         ("deploy: { replicas: 2 }", "", "services.app.deploy.replicas", "a service for each"),
         ("deploy: { resources: { limits: { pids: 9 } } }", "", "limits.pids", "!reset"),
         ("volumes: [/proc:/host]", "", "services.app.volumes", "with_mount"),

@@ -133,6 +133,11 @@ services:
         port
     );
 
+    let for_itself = builder
+        .clone()
+        .with_service("web", |web| web.with_env("URL", format!("http://localhost:{port}/")));
+    assert_ne!(for_itself.start().await?.service("web")?.mapped_port(80)?, port);
+
     let stack = builder.with_service("web", |web| {
         web.without_env("URL")
             .with_mapped_ports(|web, ports| web.with_env("URL", format!("{:?}", ports.tcp(80))))
@@ -161,7 +166,8 @@ services:
 "#,
     );
     let project = project.with("app/Test.Dockerfile", dockerfile).with("app/word", "built");
-    let stack = project.builder().start().await?;
+    let stack = project.builder().only_services(["worker", "inline"]).start().await?;
+    assert_eq!(started(&stack), ["inline", "worker"]);
     for (_, container) in stack.services() {
         assert_eq!(sh(container, "cat /word").await?, "built");
     }
@@ -206,6 +212,7 @@ async fn fixed_addresses_are_kept_for_their_services() -> Result<()> {
     let project = Project::new(
         "
 services:
+  aside: { <<: *idle, networks: [other] }
   early: *idle
   late:
     <<: *web
@@ -213,6 +220,7 @@ services:
     networks: { default: { ipv4_address: 198.18.79.2 } }
 networks:
   default: { ipam: { config: [{ subnet: 198.18.79.0/24, gateway: 198.18.79.1 }] } }
+  other: { ipam: { config: [{ subnet: 198.18.80.0/24 }] } }
 ",
     );
     if !capabilities().await?.fixed_addresses {

@@ -93,9 +93,10 @@ pub(crate) fn prepare(run: &Run) -> Result<[Fixture; 4]> {
         ("files/conf/settings", "colour = red\n", 0o640),
         ("files/conf/tool", "#!/bin/sh\necho tool\n", 0o755),
     ] {
-        write(run, name, content, mode)?;
+        write(run, &format!("stacks/{name}"), content, mode)?;
     }
     let stack = |name, folder: &str, yaml: &str, ports: &[u16]| {
+        let folder = &format!("stacks/{folder}");
         write(run, &format!("{folder}/compose.yaml"), &format!("{SHELL}{yaml}"), 0o644)?;
         let spec = Spec {
             source: Source::Compose(run.path(folder)),

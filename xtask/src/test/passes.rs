@@ -294,6 +294,7 @@ const NOT_FOR_PODS: Prefixes = &[
     "quickstart::restarts::",
     // These need a volume that containers share, or keep files across a restart.
     "compose::files::a_bound_folder",
+    "compose::files::a_file_within",
     "compose::order::restart_retries",
     "compose::stacks::two_stacks",
     // A node pulls an image only as it starts a container.

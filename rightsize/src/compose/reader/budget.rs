@@ -15,14 +15,29 @@ pub(super) const NODE_SIZE: usize = 256;
 /// For values, variables, `extends` and `include` within each other.
 const DEPTH_LIMIT: usize = 64;
 
-/// The bytes that all files of a project have come to so far.
+/// Each is merged with all that has come before it.
+const DOCUMENT_LIMIT: usize = 500;
+
+/// What all files of a project have come to so far.
 #[derive(Default)]
-pub(super) struct Budget(Cell<usize>);
+pub(super) struct Budget {
+    bytes: Cell<usize>,
+    documents: Cell<usize>,
+}
 
 impl Budget {
+    pub(super) fn count_document(&self, place: &Place) -> Result<()> {
+        if self.documents.replace(self.documents.get() + 1) == DOCUMENT_LIMIT {
+            let problem =
+                format!("the project has more than {DOCUMENT_LIMIT} documents and included files");
+            return Err(place.error(problem, "join some of them"));
+        }
+        Ok(())
+    }
+
     pub(super) fn spend(&self, bytes: usize, place: &Place) -> Result<()> {
-        self.0.set(self.0.get().saturating_add(bytes));
-        if self.0.get() > MEMORY_LIMIT {
+        self.bytes.set(self.bytes.get().saturating_add(bytes));
+        if self.bytes.get() > MEMORY_LIMIT {
             let problem =
                 format!("makes the project expand to more than {} MiB", MEMORY_LIMIT >> 20);
             return Err(

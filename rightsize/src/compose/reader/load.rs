@@ -67,6 +67,7 @@ impl<'a> Loader<'a> {
             let documents = self.documents(path, mention)?.iter();
             let copies = documents.map(|it| budget.copy(it, &mention.unwrap_or(it).place, 0));
             for document in copies.collect::<Result<Vec<_>>>()? {
+                budget.count_document(&document.place)?;
                 let document = self.document(document, path, origin)?;
                 match &mut project {
                     Some(earlier) => merge(earlier, document),

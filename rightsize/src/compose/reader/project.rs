@@ -19,6 +19,8 @@ pub(crate) struct Project {
     origins: BTreeMap<(&'static str, String), Arc<Origin>>,
     /// The services that are in the files, and are not wanted.
     left_out: BTreeSet<String>,
+    /// By the image that it makes, the `build` of a service, wanted or not.
+    builds: BTreeMap<String, Node>,
     /// The variables that have been taken for empty.
     unset: BTreeSet<String>,
 }
@@ -58,6 +60,7 @@ impl Project {
             root,
             origins: loader.origins,
             left_out: BTreeSet::new(),
+            builds: BTreeMap::new(),
             unset: BTreeSet::new(),
         };
         project.select(selection, profiles)?;
@@ -89,11 +92,9 @@ impl Project {
         Error::invalid(problem, format!("name one of `{}`", Vec::from_iter(names).join("`, `")))
     }
 
-    /// The `build` of the wanted service that makes this image.
+    /// The `build` of the service that makes this image.
     pub(crate) fn build_of(&self, image: &str) -> Option<&Node> {
-        let mut makers =
-            self.services().filter(|(_, service)| service.text_of("image") == Some(image));
-        makers.find_map(|(_, service)| service.get("build"))
+        self.builds.get(image)
     }
 
     /// A variable as the file of this secret or config sees it.
@@ -125,6 +126,9 @@ impl Project {
                     .error("is no name for a service", "use letters, digits, `.`, `_` and `-`"));
             }
             service::add_defaults(service, &self.origins[&("services", name.clone())]);
+            if let (Some(image), Some(build)) = (service.text_of("image"), service.get("build")) {
+                self.builds.entry(image.to_owned()).or_insert_with(|| build.clone());
+            }
         }
         let named: Vec<&str> = match selection {
             Selection::Enabled => Vec::new(),

@@ -21,7 +21,12 @@ pub(super) fn uses<'a>(service: &'a Node, section: &str) -> Vec<(&'a str, &'a No
 pub(super) fn check_service(service: &Node, project: &Node) -> Result<()> {
     if ["image", "build", "provider"].iter().all(|key| service.get(key).is_none_or(Node::is_blank))
     {
-        return Err(service.error("has neither `image` nor `build`", "add one of them"));
+        return Err(match service.get("image").filter(|image| image.written.is_some()) {
+            Some(image) => {
+                image.error("is empty", format!("set the variable in `{}`", image.shown()))
+            }
+            None => service.error("has neither `image` nor `build`", "add one of them"),
+        });
     }
     if let Some(mode) = service.get("network_mode").filter(|mode| !mode.is_blank())
         && service.entries_of("networks").next().is_some()

@@ -15,6 +15,10 @@ pub(super) fn add_defaults(service: &mut Node, origin: &Origin) {
         if build.get("dockerfile_inline").is_none() {
             build.or_insert("dockerfile", text("Dockerfile"));
         }
+        if let Some(arguments) = build.get_mut("args") {
+            inherit(arguments, &origin.variables);
+            arguments.map_mut().retain(|_, value| value.text().is_some());
+        }
     }
     let is_placed = ["network_mode", "provider", "networks"]
         .iter()
@@ -68,10 +72,6 @@ pub(super) fn resolve_variables(
     variables: &Variables,
     reading: &Reading,
 ) -> Result<()> {
-    if let Some(arguments) = service.get_mut("build").and_then(|build| build.get_mut("args")) {
-        inherit(arguments, variables);
-        arguments.map_mut().retain(|_, value| value.text().is_some());
-    }
     service
         .get_mut("environment")
         .into_iter()

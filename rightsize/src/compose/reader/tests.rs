@@ -264,6 +264,7 @@ fn cycles_and_bombs_are_refused_at_once() {
         ("services: {}", &*variables, "more than 64 MiB"),
         (&ranges, "", "more than 64 MiB"),
         (&large, "", "larger than 2 MiB"),
+        (&"---\nx-a: 1\n".repeat(501), "", "more than 500 documents"),
         (&deep, "", "64 deep"),
         (&nested, "", "64 deep"),
         ("x-a: &a [*a]", "", "its own anchor"),

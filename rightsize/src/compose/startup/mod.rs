@@ -15,7 +15,7 @@ use self::restarts::{FirstAttempts, Restarts};
 use super::stack::Stack;
 use super::translate::{Plan, Service};
 use super::{Compose, ComposeBuilder};
-use crate::{Container, ContainerBuilder, Error, Resource, Result, Wait, scale_timeout};
+use crate::{Container, ContainerBuilder, Error, Network, Resource, Result, Wait, scale_timeout};
 
 /// A service that needs another only started waits this long for it to be ready. Files count on the time
 /// that Docker takes over a start, and the other may never be ready without this one.
@@ -36,7 +36,8 @@ struct Startup {
     stack: Mutex<Stack>,
 }
 
-pub(super) async fn start(Plan { services, networks, volumes, can }: Plan) -> Result<Compose> {
+pub(super) async fn start(plan: Plan) -> Result<Compose> {
+    let Plan { services, networks, networks_in_subnets, volumes, can } = plan;
     let mut stack = Stack { services: BTreeMap::new(), networks: Vec::new(), volumes: Vec::new() };
     // Within a fixture they then count as its own. This cannot fail, since it creates nothing.
     for network in networks {
@@ -54,7 +55,7 @@ pub(super) async fn start(Plan { services, networks, volumes, can }: Plan) -> Re
         can_resume: can.restart,
         stack: Mutex::new(stack),
     };
-    let outcome = startup.run(&services).await;
+    let outcome = startup.run(&services, &networks_in_subnets).await;
     let stack =
         Compose(Arc::new(startup.stack.into_inner().unwrap_or_else(PoisonError::into_inner)));
     if outcome.is_err() {
@@ -66,13 +67,16 @@ pub(super) async fn start(Plan { services, networks, volumes, can }: Plan) -> Re
 
 impl Startup {
     /// The first failure cancels the starts that are under way.
-    async fn run(&self, services: &[Service]) -> Result<()> {
+    async fn run(&self, services: &[Service], networks_in_subnets: &[Network]) -> Result<()> {
         // No service's time then runs while another that it needs is still being pulled or built.
         try_join_all(services.iter().map(|it| blame(it, it.builder.prepare()))).await?;
+        for network in networks_in_subnets {
+            network.create().await?;
+        }
         let starts = services.iter().map(|service| blame(service, self.bring_up(service)));
         let started = try_join_all(starts).await?;
         let checks = services.iter().zip(&started).map(|(service, (container, restarts))| {
-            blame(service, self.ensure_up(container, restarts))
+            blame(service, self.ensure_up(service, container, restarts))
         });
         try_join_all(checks).await.map(drop)
     }
@@ -99,8 +103,16 @@ impl Startup {
     }
 
     /// A service may have failed while it waited for the rest.
-    async fn ensure_up(&self, container: &Container, restarts: &Restarts) -> Result<()> {
-        while !container.is_running().await? && container.wait_for_exit().await? != 0 {
+    async fn ensure_up(
+        &self,
+        service: &Service,
+        container: &Container,
+        restarts: &Restarts,
+    ) -> Result<()> {
+        while !container.is_running().await? {
+            if service.readiness.may_complete && container.wait_for_exit().await? == 0 {
+                break;
+            }
             if !(self.can_resume && restarts.allows_another()) {
                 // It fails at once, and shows the output.
                 return container.wait_for(probe::never("the rest of the stack")).await;

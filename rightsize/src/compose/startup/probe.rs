@@ -53,7 +53,7 @@ impl Probe {
         readiness: &Readiness,
     ) -> ContainerBuilder {
         if readiness.is_job {
-            return builder.allow_completion().waiting_for(never("it to complete"));
+            return builder.waiting_for(never("it to complete"));
         }
         if let Some(limit) = readiness.health_check.time_allowed {
             builder =
@@ -62,12 +62,15 @@ impl Probe {
         let (probe, readiness, has_own_waits) =
             (self.clone(), readiness.clone(), !builder.waits().is_empty());
         builder.with_image_adjustment(move |builder| {
-            let mut ports = [readiness.ports.clone(), builder.image_ports()].concat();
-            ports.sort();
-            ports.dedup();
             let check = &readiness.health_check;
             let test =
                 if check.test.is_empty() { builder.image_healthcheck() } else { &check.test };
+            let mut ports = [readiness.ports.clone(), builder.image_ports()].concat();
+            if !ports.is_empty() {
+                ports.extend(readiness.mentioned_ports.iter().copied());
+            }
+            ports.sort();
+            ports.dedup();
             Ok(match command_of(test) {
                 Some(command) => builder.waiting_for(probe.health(command, check, ports)),
                 None if has_own_waits => builder,

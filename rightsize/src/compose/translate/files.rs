@@ -31,6 +31,7 @@ pub(super) fn apply(
         match mount.text_of("type") {
             Some("bind") => {
                 if let Source::File(path) = source(mount)? {
+                    check_not_in_tmpfs(mount, service)?;
                     builder = builder.with_copy(copy_for(mount, path), target(mount)?);
                 }
             }
@@ -90,8 +91,32 @@ pub(super) fn target(mount: &Node) -> Result<&str> {
     })
 }
 
+/// Where the service has a tmpfs.
+pub(super) fn tmpfs_paths(service: &Node) -> impl Iterator<Item = &str> {
+    let long = service.items_of("volumes").iter().filter(|it| it.text_of("type") == Some("tmpfs"));
+    let short = service.items_of("tmpfs").iter().filter_map(|it| it.text()?.split(':').next());
+    long.filter_map(|mount| mount.text_of("target")).chain(short)
+}
+
+/// Whether a mount's target lies below this path.
+pub(super) fn is_below(mount: &Node, path: &str) -> bool {
+    let rest = mount.text_of("target").and_then(|target| target.strip_prefix(path));
+    rest.is_some_and(|rest| rest.starts_with('/'))
+}
+
+fn check_not_in_tmpfs(mount: &Node, service: &Node) -> Result<()> {
+    if !mount.is_on("read_only") && tmpfs_paths(service).any(|tmpfs| is_below(mount, tmpfs)) {
+        return Err(refusal(
+            mount,
+            "has a writable file within a tmpfs, which is not supported",
+            "add `:ro`",
+        ));
+    }
+    Ok(())
+}
+
 pub(super) fn copy_for(mount: &Node, path: &Path) -> Files {
-    let files = Files::from_path(path).with_original_permissions();
+    let files = Files::from_path(path).like_a_mount();
     if mount.is_on("read_only") { files } else { files.writable() }
 }
 
@@ -141,6 +166,9 @@ fn long_tmpfs(builder: ContainerBuilder, mount: &Node) -> Result<ContainerBuilde
 fn short_tmpfs(builder: ContainerBuilder, tmpfs: &Node) -> Result<ContainerBuilder> {
     let text = tmpfs.text().unwrap_or_default();
     let ((path, options), mut size) = (text.split_once(':').unwrap_or((text, "")), None);
+    if !path.starts_with('/') {
+        return Err(tmpfs.error("is not an absolute path", "begin it with `/`"));
+    }
     for option in options.split(',').filter(|option| !TMPFS_OPTIONS.contains(option)) {
         size =
             Some(option.strip_prefix("size=").and_then(bytes).ok_or_else(|| closed_tmpfs(tmpfs))?);

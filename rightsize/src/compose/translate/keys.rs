@@ -20,13 +20,9 @@ const OF_DEPLOY: &str = "endpoint_mode labels mode placement replicas resources 
 
 pub(super) fn check(service: &Node, backend: Backend) -> Result<()> {
     check_alone(service)?;
-    if replicas(service) > 1 {
+    if !matches!(replicas(service), 0 | 1) {
         let count = service.get("scale").or(service.at("deploy.replicas")).unwrap_or(service);
-        return Err(refusal(
-            count,
-            "asks for several containers of one service",
-            "write a service for each",
-        ));
+        return Err(refusal(count, "is supported only as 0 or 1", "write a service for each"));
     }
     let (_, Capabilities { memory_limit, shm_size, init, engine_options, .. }) = backend;
     for (keys, is_possible) in [
@@ -64,7 +60,9 @@ pub(super) fn replicas(service: &Node) -> i64 {
 pub(super) fn allow_only(node: &Node, keys: &str) -> Result<()> {
     let is_refused =
         |(key, value): &(&str, &Node)| !value.is_blank() && !keys.split(' ').any(|it| it == *key);
-    let Some((key, value)) = node.entries().find(is_refused) else { return Ok(()) };
+    let mut refused = node.entries().filter(is_refused);
+    let Some((key, value)) = refused.next() else { return Ok(()) };
+    let others: String = refused.map(|(key, _)| format!(", nor is `{key}`")).collect();
     let remedy = match key {
         "ipv6_address" => "let the services reach each other by name",
         "external" => "declare one of the stack's own",
@@ -75,7 +73,7 @@ pub(super) fn allow_only(node: &Node, keys: &str) -> Result<()> {
         "tty" => "keep the service running with a command such as `sleep infinity`",
         _ => "do without it",
     };
-    Err(refusal(value, "is not supported", remedy))
+    Err(refusal(value, &format!("is not supported{others}"), remedy))
 }
 
 pub(super) fn require(is_possible: bool, node: &Node, (backend, _): Backend) -> Result<()> {
@@ -90,6 +88,6 @@ pub(super) fn require(is_possible: bool, node: &Node, (backend, _): Backend) -> 
 }
 
 pub(super) fn refusal(node: &Node, problem: &str, remedy: &str) -> Error {
-    let for_tests = "to change it for tests alone, give `with_file` a file that has `!reset` or `!override` for it";
+    let for_tests = "to change it for tests alone, `!reset` it in a further file (`with_file`, or another `--compose`)";
     node.error(problem, format!("{remedy}; {for_tests}"))
 }

@@ -24,6 +24,8 @@ pub(super) struct Plan {
     pub(super) services: Vec<Service>,
     /// The default one is first.
     pub(super) networks: Vec<Network>,
+    /// Those among them that may have to wait for their subnets, in the order in which to create them.
+    pub(super) networks_in_subnets: Vec<Network>,
     pub(super) volumes: Vec<Volume>,
     pub(super) can: Capabilities,
 }
@@ -71,12 +73,14 @@ impl Plan {
             builder = volumes.apply(builder, service)?;
             builder = names.apply(builder, name, service, backend)?;
             builder = ports::apply(builder, service, wishes.keeps_host_ports, backend)?;
-            if !conditions.contains(&(name, "service_healthy")) {
+            let readiness =
+                Readiness::of(service, |condition| conditions.contains(&(name, condition)));
+            if readiness.may_complete {
                 builder = builder.allow_completion();
             }
-            let builder = changes.with_defaults(builder);
+            let builder = changes.clone().with_defaults(builder);
             if !wishes.keeps_host_ports {
-                ports::check_not_advertised(&builder, service)?;
+                ports::check_not_advertised(&builder, &changes, service)?;
             }
             let needs_ready =
                 |dependency: &Node| dependency.text_of("condition") != Some("service_started");
@@ -88,14 +92,17 @@ impl Plan {
                     .entries_of("depends_on")
                     .map(|(other, it)| (other.to_owned(), needs_ready(it)))
                     .collect(),
-                readiness: Readiness::of(
-                    service,
-                    conditions.contains(&(name, "service_completed_successfully")),
-                ),
+                readiness,
                 restart: Restart::of(service)?,
             });
         }
-        Ok(Self { services, networks: names.into_networks(), volumes: volumes.into_shared(), can })
+        Ok(Self {
+            services,
+            networks_in_subnets: names.in_subnets(),
+            networks: names.into_networks(),
+            volumes: volumes.into_shared(),
+            can,
+        })
     }
 }
 

@@ -1,13 +1,13 @@
 //! The networks of a stack, and the names that its services have.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 
 use super::keys::{allow_only, refusal, require};
 use super::workload::pairs;
 use super::{Backend, addresses};
 use crate::compose::reader::{Node, Project};
-use crate::{ContainerBuilder, Network, Result};
+use crate::{ContainerBuilder, Network, Result, Subnet};
 
 const DEFAULT: &str = "default";
 
@@ -18,8 +18,11 @@ pub(super) struct Names<'a> {
 #[derive(Default)]
 struct Segment<'a> {
     network: Network,
+    subnet: Option<Subnet>,
     /// Each alias in lowercase, with the service that has it.
     holders: BTreeMap<String, &'a str>,
+    /// The same, by service.
+    aliases: BTreeMap<&'a str, Vec<String>>,
     /// By service, on a network whose subnet the file chooses.
     addresses: BTreeMap<&'a str, Ipv4Addr>,
 }
@@ -55,11 +58,8 @@ impl<'a> Names<'a> {
             names.add_links(project, service)?;
             // Services may well have the same host name, which then leads to the first.
             for (network, _) in service.entries_of("networks") {
-                let holders = &mut names.networks.entry(network).or_default().holders;
-                service
-                    .text_of("hostname")
-                    .into_iter()
-                    .for_each(|it| _ = holders.entry(it.to_lowercase()).or_insert(name));
+                let segment = names.networks.entry(network).or_default();
+                segment.give_if_free(service.text_of("hostname").unwrap_or_default(), name);
             }
         }
         Ok(names)
@@ -96,10 +96,8 @@ impl<'a> Names<'a> {
         let (_, can) = backend;
         for (index, (network, place)) in service.entries_of("networks").enumerate() {
             require(index == 0 || can.extra_networks, place, backend)?;
-            let Segment { network, holders, addresses } = &self.networks[network];
-            let aliases =
-                holders.iter().filter(|(_, holder)| **holder == name).map(|(alias, _)| alias);
-            builder = builder.with_extra_network(network, aliases);
+            let Segment { network, aliases, addresses, .. } = &self.networks[network];
+            builder = builder.with_extra_network(network, &aliases[name]);
             if let Some(&address) = addresses.get(name) {
                 builder = builder.with_fixed_address(network, address);
             }
@@ -115,10 +113,7 @@ impl<'a> Names<'a> {
             builder = pairs(service, "labels")
                 .fold(builder, |it, (key, value)| it.with_label(key, value));
         }
-        builder = service
-            .items_of("extra_hosts")
-            .iter()
-            .try_fold(builder, |it, host| extra_host(it, host, backend))?;
+        builder = extra_hosts(builder, service, backend)?;
         match service.get("network_mode").map(|mode| (mode, mode.text().unwrap_or_default())) {
             None | Some((_, "" | "bridge")) => Ok(builder),
             Some((mode, "none")) => require(can.network_disabled, mode, backend)
@@ -129,6 +124,13 @@ impl<'a> Names<'a> {
                 "publish its ports, and reach other services by name",
             )),
         }
+    }
+
+    /// Those whose subnets the file chooses, in an order that every stack has.
+    pub(super) fn in_subnets(&self) -> Vec<Network> {
+        let chosen =
+            self.networks.values().filter_map(|it| Some((it.subnet?.nth(0), it.network.clone())));
+        chosen.collect::<BTreeMap<_, _>>().into_values().collect()
     }
 
     /// The default one is first.
@@ -148,19 +150,20 @@ impl<'a> Segment<'a> {
         if let Some(driver) = declared.get("driver").filter(|it| it.text() != Some("bridge")) {
             return Err(refusal(driver, "is supported only as `bridge`", "do without it"));
         }
+        if let Some(ipv4) = declared.get("enable_ipv4").filter(|it| it.is_blank()) {
+            return Err(refusal(ipv4, "is supported only as `true`", "do without it"));
+        }
         let subnet = addresses::subnet(declared, backend)?;
         Ok(Self {
             network: subnet.map(Network::in_subnet).unwrap_or_default(),
-            holders: BTreeMap::new(),
+            subnet,
             addresses: addresses::assign(declared, subnet, members)?,
+            ..Self::default()
         })
     }
 
     fn claim(&mut self, alias: &str, service: &'a str, mention: &Node) -> Result<()> {
-        if alias.is_empty() {
-            return Ok(());
-        }
-        match *self.holders.entry(alias.to_lowercase()).or_insert(service) {
+        match self.give_if_free(alias, service) {
             holder if holder == service => Ok(()),
             holder => Err(refusal(
                 mention,
@@ -169,21 +172,48 @@ impl<'a> Segment<'a> {
             )),
         }
     }
+
+    /// Gives the service that has the alias afterwards.
+    fn give_if_free(&mut self, alias: &str, service: &'a str) -> &'a str {
+        if alias.is_empty() {
+            return service;
+        }
+        self.holders.entry(alias.to_lowercase()).or_insert_with(|| {
+            self.aliases.entry(service).or_default().push(alias.to_owned());
+            service
+        })
+    }
 }
 
-fn extra_host(
-    builder: ContainerBuilder,
-    entry: &Node,
+fn extra_hosts(
+    mut builder: ContainerBuilder,
+    service: &Node,
     backend: Backend,
 ) -> Result<ContainerBuilder> {
-    let (name, address) = entry.text().and_then(|it| it.split_once('=')).unwrap_or_default();
-    if address == "host-gateway" {
-        return require(backend.1.engine_options, entry, backend)
-            .map(|()| builder.with_host_gateway(name));
+    let mut seen = BTreeSet::new();
+    for entry in service.items_of("extra_hosts") {
+        let (name, address) = entry.text().and_then(|it| it.split_once('=')).unwrap_or_default();
+        if !seen.insert(name) {
+            return Err(refusal(
+                entry,
+                "is supported only with one address for each host",
+                "keep one of them",
+            ));
+        }
+        builder = if address == "host-gateway" {
+            require(backend.1.engine_options, entry, backend)?;
+            builder.with_host_gateway(name)
+        } else {
+            let invalid = |_| {
+                entry.error(
+                    "has an address that is not valid",
+                    "give an IP address, or `host-gateway`",
+                )
+            };
+            let address: IpAddr = address.parse().map_err(invalid)?;
+            require(backend.1.host_names, entry, backend)?;
+            builder.with_hosts_entry(name, address)
+        };
     }
-    let invalid = |_| {
-        entry.error("has an address that is not valid", "give an IP address, or `host-gateway`")
-    };
-    let address: IpAddr = address.parse().map_err(invalid)?;
-    require(backend.1.host_names, entry, backend).map(|()| builder.with_hosts_entry(name, address))
+    Ok(builder)
 }

@@ -46,20 +46,31 @@ pub(super) fn apply(
 }
 
 /// A server that gives clients its address on this machine, as Kafka does, would send them to the wrong port.
-pub(super) fn check_not_advertised(builder: &ContainerBuilder, service: &Node) -> Result<()> {
-    let variables = service
-        .entries_of("environment")
-        .filter_map(|(name, node)| Some((node, builder.env(name)?)));
-    let commands = [("command", builder.command()), ("entrypoint", builder.entrypoint())];
-    let words = commands.into_iter().filter_map(|(key, words)| service.get(key).zip(words));
+/// `builder` has the user's `changes`, and what those set is the user's word that it is right.
+pub(super) fn check_not_advertised(
+    builder: &ContainerBuilder,
+    changes: &ContainerBuilder,
+    service: &Node,
+) -> Result<()> {
+    let variables =
+        service.entries_of("environment").filter(|(name, _)| changes.env(name).is_none());
+    let variables = variables.filter_map(|(name, node)| Some((node, builder.env(name)?)));
+    let commands = [
+        ("command", builder.command(), changes.command()),
+        ("entrypoint", builder.entrypoint(), changes.entrypoint()),
+    ];
+    let words = commands
+        .into_iter()
+        .filter(|(.., changed)| changed.is_none())
+        .filter_map(|(key, words, _)| service.get(key).zip(words));
     let words = words.flat_map(|(node, words)| words.iter().map(move |word| (node, &**word)));
     let own: Vec<_> = service.items_of("ports").iter().filter_map(published).collect();
     match variables.chain(words).find(|(_, text)| loopback_ports(text).iter().any(|port| own.contains(port))) {
         None => Ok(()),
         Some((node, _)) => Err(node.error(
             "names the service's own published port on `localhost`, but a stack gets other host ports",
-            "call `keep_host_ports`; or in `with_service`, take it back with `without_env` or `with_command`, and set it \
-             from `with_mapped_ports`",
+            "call `keep_host_ports`, or set it yourself in `with_service`: as it is if only the service uses it, and \
+             else with `without_env` and `with_mapped_ports`",
         )),
     }
 }

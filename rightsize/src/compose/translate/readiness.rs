@@ -13,14 +13,21 @@ const DEFAULT_RETRIES: u32 = 3;
 /// A file's figures are for one stack on an idle machine, and tests start many at once.
 const LEAST_TIME_ALLOWED: Duration = Duration::from_secs(20);
 
+/// Each is looked at many times a second.
+const MOST_MENTIONED_PORTS: usize = 4;
+
 #[derive(Clone)]
 pub(in crate::compose) struct Readiness {
     /// Whether another service waits for it to complete.
     pub(in crate::compose) is_job: bool,
+    /// Whether it may be one, since nothing says that it is a server.
+    pub(in crate::compose) may_complete: bool,
     pub(in crate::compose) health_check: HealthCheck,
     pub(in crate::compose) publishes_tcp: bool,
     /// The TCP ports of `ports` and `expose`.
     pub(in crate::compose) ports: Vec<u16>,
+    /// Numbers in its settings that may be the port to which they move the server.
+    pub(in crate::compose) mentioned_ports: Vec<u16>,
 }
 
 #[derive(Clone)]
@@ -40,7 +47,8 @@ pub(in crate::compose) enum Restart {
 }
 
 impl Readiness {
-    pub(super) fn of(service: &Node, is_job: bool) -> Self {
+    /// `is_awaited` tells whether another service depends on it with a condition.
+    pub(super) fn of(service: &Node, is_awaited: impl Fn(&'static str) -> bool) -> Self {
         let published =
             service.items_of("ports").iter().filter(|port| port.text_of("protocol") == Some("tcp"));
         let mut ports: Vec<_> = published.map(target).collect();
@@ -52,8 +60,36 @@ impl Readiness {
             .filter_map(Node::text)
             .filter(|it| !it.ends_with("/udp"));
         ports.extend(exposed.filter_map(|port| port.split(['-', '/']).next()?.parse::<u16>().ok()));
-        Self { is_job, health_check: HealthCheck::of(service), publishes_tcp, ports }
+        let (is_job, health_check) =
+            (is_awaited("service_completed_successfully"), HealthCheck::of(service));
+        let is_server = !service.items_of("ports").is_empty()
+            || health_check.time_allowed.is_some()
+            || is_awaited("service_healthy");
+        Self {
+            is_job,
+            may_complete: is_job || !is_server,
+            health_check,
+            publishes_tcp,
+            ports,
+            mentioned_ports: mentioned_ports(service),
+        }
     }
+}
+
+fn mentioned_ports(service: &Node) -> Vec<u16> {
+    let variables =
+        service.entries_of("environment").filter(|(name, _)| name.to_uppercase().contains("PORT"));
+    let commands = ["healthcheck.test", "command"].into_iter().filter_map(|key| service.at(key));
+    let texts = commands
+        .flat_map(|it| it.items().iter().chain([it]))
+        .chain(variables.map(|(_, value)| value));
+    let numbers =
+        texts.filter_map(Node::text).flat_map(|text| text.split(|it: char| !it.is_ascii_digit()));
+    numbers
+        .filter_map(|it| it.parse().ok())
+        .filter(|port| *port >= 80)
+        .take(MOST_MENTIONED_PORTS)
+        .collect()
 }
 
 impl HealthCheck {

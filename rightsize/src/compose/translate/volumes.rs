@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Backend;
-use super::files::{Source, copy_for, source, target};
+use super::files::{Source, copy_for, is_below, source, target, tmpfs_paths};
 use super::keys::{allow_only, refusal, require};
 use crate::compose::reader::{Node, Project};
 use crate::{ContainerBuilder, Result, Volume};
@@ -147,10 +147,6 @@ pub(super) fn copy_folders(
 }
 
 fn is_in_another_mount(mount: &Node, service: &Node) -> bool {
-    let path = mount.text_of("target").unwrap_or_default();
     let mounts = service.items_of("volumes").iter().filter_map(|other| other.text_of("target"));
-    let tmpfs = service.items_of("tmpfs").iter().filter_map(|it| it.text()?.split(':').next());
-    mounts
-        .chain(tmpfs)
-        .any(|outer| path.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/')))
+    mounts.chain(tmpfs_paths(service)).any(|outer| is_below(mount, outer))
 }

@@ -16,8 +16,12 @@ pub(super) fn apply(mut builder: ContainerBuilder, service: &Node) -> Result<Con
     }
     builder = builder.with_command(words_of("command")?.unwrap_or_default());
     builder = service.text_of("user").into_iter().fold(builder, ContainerBuilder::with_user);
-    builder =
-        service.text_of("working_dir").into_iter().fold(builder, ContainerBuilder::with_workdir);
+    if let Some(directory) = service.get("working_dir").filter(|it| !it.is_blank()) {
+        let path = directory.text().filter(|path| path.starts_with('/'));
+        builder = builder.with_workdir(
+            path.ok_or_else(|| directory.error("is not an absolute path", "begin it with `/`"))?,
+        );
+    }
     engine_options(limits(builder, service), service)
 }
 

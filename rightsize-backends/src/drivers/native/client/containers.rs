@@ -27,6 +27,9 @@ impl Native {
             for copy in &mut spec.copies {
                 copy.staged = copy.staged.canonicalize()?;
             }
+            for mount in &mut spec.mounts {
+                mount.host_path = mount.host_path.canonicalize()?;
+            }
             let networks = spec.networks().map(|(name, _)| store.network(name));
             let networks = networks.collect::<Result<_>>()?;
             let volumes = spec.volumes.iter().map(|volume| store.volume_files(&volume.name));
