@@ -118,6 +118,9 @@ impl Labeller {
         let image = creation["Image"].as_str().and_then(|it| self.engine.inspect("image", it).ok());
         let volumes = image.as_ref().and_then(|image| image["Config"]["Volumes"].as_object());
         for path in volumes.into_iter().flat_map(|volumes| volumes.keys()) {
+            if has_mount_at(&creation["HostConfig"], path) {
+                continue;
+            }
             let mounts = &mut creation["HostConfig"]["Mounts"];
             let options = json!({ "Labels": { LABEL: self.run } });
             let volume = json!({ "Type": "volume", "Target": path, "VolumeOptions": options });
@@ -144,6 +147,13 @@ impl Labeller {
             others.join("&")
         ))
     }
+}
+
+fn has_mount_at(host_config: &Value, path: &str) -> bool {
+    let list = |key: &str| host_config[key].as_array().into_iter().flatten();
+    let mut binds = list("Binds").filter_map(Value::as_str);
+    list("Mounts").any(|mount| mount["Target"] == path)
+        || binds.any(|bind| bind.split(':').nth(1) == Some(path))
 }
 
 fn forward_chunks(client: &mut impl BufRead, engine: &mut impl Write) -> Result<()> {
@@ -207,6 +217,13 @@ mod tests {
         request.write_all(b"HTTP/1.1 201 Created\r\n\r\n").unwrap();
         drop(request);
         ending.join().unwrap();
+    }
+
+    #[test]
+    fn a_mount_is_seen_in_either_of_its_forms() {
+        let host_config = json!({ "Binds": ["data:/a:rw"], "Mounts": [{ "Target": "/b" }] });
+        let found = ["/a", "/b", "/c"].map(|path| has_mount_at(&host_config, path));
+        assert_eq!(found, [true, true, false]);
     }
 
     #[test]
