@@ -192,7 +192,7 @@ async fn what_is_set_with_the_mapped_ports_is_honoured_or_refused() -> Outcome {
     let is_isolated = rightsize::capabilities().await?.hardware_isolated;
     assert_eq!(matches!(isolated, Err(Error::IsolationRequired { .. })), !is_isolated);
     let named = idle().with_mapped_ports(|it, _| it.with_hostname("late")).start().await;
-    if rightsize::capabilities().await?.engine_options {
+    if rightsize::capabilities().await?.host_names {
         assert_eq!(sh(&named?, "hostname").await?, "late");
     } else {
         assert!(matches!(named, Err(Error::Unsupported { .. })), "{named:?}");
