@@ -73,7 +73,7 @@ async fn a_file_within_a_shared_folder_is_its_services_own_and_links_stay_links(
         "
 services:
   one: { <<: *idle, volumes: [./app:/app, ./one:/app/config] }
-  other: { <<: *idle, volumes: [./app:/app:ro, ./other:/app/config] }
+  other: { <<: *idle, volumes: [./app:/app, ./other:/app/config] }
   plain: { <<: *idle, volumes: [./app:/app] }
 ",
     );
@@ -89,5 +89,25 @@ services:
         assert_eq!(seen.await?, format!("{name}!.. config up"));
     }
     assert_eq!(fs::read_to_string(project.path().join("one"))?, "one");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_file_within_a_read_only_folder_is_mounted_or_refused() -> Result<()> {
+    let project = Project::new(
+        "
+services:
+  app: { <<: *idle, volumes: [./app:/app:ro, ./own:/app/config] }
+",
+    );
+    let project = project.with("app/config", "plain").with("own", "own");
+    let started = project.builder().start().await;
+    if rightsize::backend_name().await? == "microsandbox" {
+        let error = started.unwrap_err().to_string();
+        assert!(error.contains("`/app/config` within the read-only `/app`"), "{error}");
+    } else {
+        let script = "printf ! >>/app/config; cat /app/config";
+        assert_eq!(sh(started?.service("app")?, script).await?, "own!");
+    }
     Ok(())
 }

@@ -28,6 +28,12 @@ enum Source {
     },
 }
 
+impl Source {
+    fn is_file(&self) -> bool {
+        matches!(self, Self::Copy(host_path) | Self::Live { host_path, .. } if host_path.is_file())
+    }
+}
+
 impl Mounts {
     pub(super) fn depend_on_the_image(spec: &ContainerSpec) -> bool {
         spec.copies.iter().any(|copy| copy.staged.is_dir())
@@ -62,7 +68,23 @@ impl Mounts {
             mounts.place_in_copy(Path::new(path)).map_or(Ok(()), fs::create_dir_all)?;
             mounts.0.insert(path.into(), source);
         }
+        mounts.refuse_files_in_read_only_mounts()?;
         Ok(mounts)
+    }
+
+    /// msb opens a file's mount point for writing, even one that is there already.
+    fn refuse_files_in_read_only_mounts(&self) -> Result<()> {
+        for (path, _) in self.0.iter().filter(|(_, source)| source.is_file()) {
+            let outer = path.ancestors().skip(1).find_map(|it| self.0.get_key_value(it));
+            if let Some((outer, Source::Copy(_) | Source::Live { is_read_only: true, .. })) = outer
+            {
+                let (file, outer) = (path.display(), outer.display());
+                let what = format!("mounting the file `{file}` within the read-only `{outer}`");
+                return Err(Failure::unsupported(what)
+                    .with_hint("make the folder writable, or put the file into it beforehand"));
+            }
+        }
+        Ok(())
     }
 
     /// Only a mount stops root from writing, but one on a directory would hide the image's files.
