@@ -196,13 +196,15 @@ services:
         not_applicable("the backend has no engine's options to observe");
         return Ok(());
     }
+    // The limits are the workload's, since runc can lose a race to set those of an exec.
     let script = "touch /data/file; chown 1 /data/file || touch /file || echo refused
-        ulimit -n; cat /proc/sys/net/core/somaxconn; stat -fc %b /dev/shm; grep -cwE 'db|engine' /etc/hosts
+        awk '/open files/ {print $4, $5}' /proc/1/limits
+        cat /proc/sys/net/core/somaxconn; stat -fc %b /dev/shm; grep -cwE 'db|engine' /etc/hosts
         cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes || true";
     let seen = sh(project.builder().start().await?.service("app")?, script).await;
     assert_eq!(
         seen?.lines().collect::<Vec<_>>(),
-        ["refused", "300", "777", "768", "2", "104857600"]
+        ["refused", "300 400", "777", "768", "2", "104857600"]
     );
     Ok(())
 }
