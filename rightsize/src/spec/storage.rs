@@ -47,8 +47,7 @@ impl Storage {
         keep_last(&mut self.volumes, |volume| volume.guest_path.clone());
         keep_last(&mut self.anonymous_volumes, String::clone);
         let mut taken: HashSet<_> = self.other_than_volumes().collect();
-        let mut paths = self.volumes.iter().map(|it| &it.guest_path).chain(&self.anonymous_volumes);
-        if let Some(path) = paths.find(|path| !taken.insert(path)) {
+        if let Some(path) = self.volume_paths().find(|path| !taken.insert(path)) {
             return Err(volume_conflict(path));
         }
         let is_hidden = |path: &&String| self.mount_points().any(|outer| is_within(path, outer));
@@ -63,6 +62,11 @@ impl Storage {
         self.volumes.iter().any(|volume| is_within(path, &volume.guest_path))
     }
 
+    /// Where a shared or an anonymous volume is mounted.
+    fn volume_paths(&self) -> impl Iterator<Item = &String> {
+        self.volumes.iter().map(|it| &it.guest_path).chain(&self.anonymous_volumes)
+    }
+
     /// Where something is mounted that is no volume.
     fn other_than_volumes(&self) -> impl Iterator<Item = &String> {
         let mounts = self.mounts.iter().map(|it| &it.guest_path);
@@ -73,8 +77,7 @@ impl Storage {
     pub(super) fn check_volume(&self, option: &EngineOption) -> Result<()> {
         let EngineOption::Volume(_, path) = option else { return Ok(()) };
         let path = guest_path(path)?;
-        let volumes = self.volumes.iter().map(|it| &it.guest_path).chain(&self.anonymous_volumes);
-        if self.other_than_volumes().chain(volumes).any(|it| *it == path) {
+        if self.other_than_volumes().chain(self.volume_paths()).any(|it| *it == path) {
             return Err(volume_conflict(&path));
         }
         Ok(())

@@ -33,6 +33,14 @@ async fn each_names_the_file_the_line_the_key_and_a_way_round() {
             "networks.net.internal",
             "!reset",
         ),
+        ("volumes: [data:/a]", "volumes: { data: { driver: nfs } }", "data.driver", "`local`"),
+        ("networks: [net]", "networks: { net: { driver: overlay } }", "net.driver", "`bridge`"),
+        (
+            "networks: [net]",
+            "networks: { net: { ipam: { driver: x } } }",
+            "ipam.driver",
+            "`default`",
+        ),
         ("container_name: other", "", "services.other", "its own"),
         ("tmpfs: /a:uid=7", "", "services.app.tmpfs", "any user"),
         (

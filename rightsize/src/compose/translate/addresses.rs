@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use super::Backend;
-use super::keys::{allow_only, refusal, require};
+use super::keys::{allow_only, allow_only_driver, refusal, require};
 use crate::compose::reader::Node;
 use crate::{Result, Subnet};
 
@@ -12,9 +12,7 @@ use crate::{Result, Subnet};
 pub(super) fn subnet(network: &Node, backend: Backend) -> Result<Option<Subnet>> {
     let Some(ipam) = network.get("ipam") else { return Ok(None) };
     allow_only(ipam, "config driver")?;
-    if let Some(driver) = ipam.get("driver").filter(|driver| driver.text() != Some("default")) {
-        return Err(refusal(driver, "is supported only as `default`", "do without it"));
-    }
+    allow_only_driver(ipam, "default")?;
     let range = match ipam.items_of("config") {
         [] => return Ok(None),
         [only] => only,

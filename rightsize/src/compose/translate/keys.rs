@@ -21,7 +21,7 @@ const OF_DEPLOY: &str = "endpoint_mode labels mode placement replicas resources 
 pub(super) fn check(service: &Node, backend: Backend) -> Result<()> {
     check_alone(service)?;
     if !matches!(replicas(service), 0 | 1) {
-        let count = service.get("scale").or(service.at("deploy.replicas")).unwrap_or(service);
+        let count = replica_count(service).unwrap_or(service);
         return Err(refusal(count, "is supported only as 0 or 1", "write a service for each"));
     }
     let (_, Capabilities { memory_limit, shm_size, init, engine_options, .. }) = backend;
@@ -53,7 +53,11 @@ pub(super) fn check_alone(service: &Node) -> Result<()> {
 }
 
 pub(super) fn replicas(service: &Node) -> i64 {
-    service.get("scale").or(service.at("deploy.replicas")).and_then(Node::integer).unwrap_or(1)
+    replica_count(service).and_then(Node::integer).unwrap_or(1)
+}
+
+fn replica_count(service: &Node) -> Option<&Node> {
+    service.get("scale").or(service.at("deploy.replicas"))
 }
 
 /// Refuses any other key of `node` that is set. `keys` has spaces between them.
@@ -74,6 +78,16 @@ pub(super) fn allow_only(node: &Node, keys: &str) -> Result<()> {
         _ => "do without it",
     };
     Err(refusal(value, &format!("is not supported{others}"), remedy))
+}
+
+/// Refuses any other `driver` of a network, its `ipam` or a volume.
+pub(super) fn allow_only_driver(node: &Node, name: &str) -> Result<()> {
+    match node.get("driver").filter(|driver| driver.text() != Some(name)) {
+        Some(other) => {
+            Err(refusal(other, &format!("is supported only as `{name}`"), "do without it"))
+        }
+        None => Ok(()),
+    }
 }
 
 pub(super) fn require(is_possible: bool, node: &Node, (backend, _): Backend) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 
-use super::keys::{allow_only, refusal, require};
+use super::keys::{allow_only, allow_only_driver, refusal, require};
 use super::workload::pairs;
 use super::{Backend, addresses};
 use crate::compose::reader::{Node, Project};
@@ -147,9 +147,7 @@ impl<'a> Names<'a> {
 impl<'a> Segment<'a> {
     fn of(declared: &Node, members: &[(&'a str, &Node)], backend: Backend) -> Result<Self> {
         allow_only(declared, "attachable driver enable_ipv4 ipam labels name")?;
-        if let Some(driver) = declared.get("driver").filter(|it| it.text() != Some("bridge")) {
-            return Err(refusal(driver, "is supported only as `bridge`", "do without it"));
-        }
+        allow_only_driver(declared, "bridge")?;
         if let Some(ipv4) = declared.get("enable_ipv4").filter(|it| it.is_blank()) {
             return Err(refusal(ipv4, "is supported only as `true`", "do without it"));
         }

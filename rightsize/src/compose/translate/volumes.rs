@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Backend;
 use super::files::{Source, copy_for, is_below, source, target, tmpfs_paths};
-use super::keys::{allow_only, refusal, require};
+use super::keys::{allow_only, allow_only_driver, refusal, require};
 use crate::compose::reader::{Node, Project};
 use crate::{ContainerBuilder, Result, Volume};
 
@@ -77,9 +77,7 @@ impl<'a> Volumes<'a> {
             mount.text_of("source").and_then(|name| self.project.get("volumes", name))
         {
             allow_only(declared, "driver labels name")?;
-            if let Some(driver) = declared.get("driver").filter(|it| it.text() != Some("local")) {
-                return Err(refusal(driver, "is supported only as `local`", "do without it"));
-            }
+            allow_only_driver(declared, "local")?;
         }
         if mount.is_on("volume.nocopy") {
             self.share(builder, mount, Volume::empty())
