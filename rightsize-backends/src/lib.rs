@@ -16,6 +16,7 @@ pub use api::capabilities::Capabilities;
 pub use api::engine_option::EngineOption;
 pub use api::failure::{Failure, FailureKind, Result};
 pub use api::output::{Captured, Chunk, Chunks, LogRange, Stream};
+pub use api::partition::Partition;
 pub use api::platform::Platform;
 pub use api::reference::Reference;
 pub use api::spec::{

@@ -147,13 +147,14 @@ pub enum Error {
     #[non_exhaustive]
     Sql { database: String, cause: BoxError },
 
-    /// The call would disturb the other tests that use a shared container.
+    /// The call would disturb the other tests that use a shared container or network. `container` is
+    /// the name of either.
     #[error(
-        "cannot {operation} container `{container}`, which other tests share\n\
+        "cannot {operation} {noun} `{container}`, which other tests share\n\
          hint: use a fixture without `#[shared]`"
     )]
     #[non_exhaustive]
-    Shared { container: String, operation: &'static str },
+    Shared { container: String, noun: &'static str, operation: &'static str },
 
     /// Reuse was combined with something that ends with the run.
     #[error("a reused container cannot {conflict}\nhint: remove `with_reuse`")]

@@ -50,6 +50,8 @@ mod fixture;
 
 pub mod modules;
 
+mod link;
+
 #[cfg(feature = "compose")]
 mod compose;
 
@@ -67,11 +69,14 @@ pub use builder::{AsContainer, ContainerBuilder, Module, Plain};
 pub use cleanup::{ExitDelay, backend_name, capabilities};
 #[cfg(feature = "compose")]
 pub use compose::{Compose, ComposeBuilder};
-pub use container::{Checkpoint, Container, Exec, ExecOutput, LogStream, Wait, diagnostics};
+pub use container::{
+    Checkpoint, Container, Exec, ExecOutput, LogStream, Timeline, Wait, diagnostics,
+};
 pub use error::{BoxError, Error, Result};
 pub use fixture::{Fixture, Fixtures, Resource, start};
 pub use host::runtime::block_on;
 pub use host::scale_timeout;
+pub use link::{Link, LinkBuilder};
 pub use network::Network;
 pub use rightsize_backends::{Capabilities, Failure, FailureKind, PullPolicy, Signal, Subnet};
 pub use spec::{Files, Image};

@@ -23,6 +23,7 @@ const TABLE: &str = "
     host_access        x       .       x       x       x     x             .
     udp                x       x       x       x       x     x             .
     network_isolation  x       x       .       x       x     x             .
+    partition          x       x       x       x       x     .             .
     memory_limit       x       x       x       ?       -     x             x
     disk_limit         .       .       .       .       .     x             .
     tmpfs_root         .       .       .       .       .     x             .

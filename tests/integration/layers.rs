@@ -23,6 +23,7 @@ const RIGHTSIZE: &[&str] = &[
     "builder",
     "fixture",
     "modules",
+    "link",
     "compose",
     "contract",
     "cli",

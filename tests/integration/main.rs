@@ -10,6 +10,7 @@ mod engines;
 mod faulty;
 mod kubernetes;
 mod layers;
+mod links;
 mod macros;
 mod microsandbox;
 mod modules;

@@ -5,8 +5,8 @@ use async_trait::async_trait;
 
 use crate::{
     BuildSpec, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit, Failure,
-    ImageInfo, Labels, Layer, LogRange, Orphans, Platform, PullProgress, Reference, Result, Signal,
-    Socket, State, Subnet, VolumeSpec,
+    ImageInfo, Labels, Layer, LogRange, Orphans, Partition, Platform, PullProgress, Reference,
+    Result, Signal, Socket, State, Subnet, VolumeSpec,
 };
 
 /// One way of running containers.
@@ -36,6 +36,7 @@ use crate::{
 /// | with [`pause`](Capabilities::pause) | `set_paused` |
 /// | with [`shared_volumes`](Capabilities::shared_volumes) | `create_volume`, `remove_volume` |
 /// | with [`fixed_addresses`](Capabilities::fixed_addresses) | `create_network_in` |
+/// | with [`partition`](Capabilities::partition) | `set_partition` |
 /// | with [`image_builds`](Capabilities::image_builds) | `build_image`, `export_image` |
 /// | with [`checkpoint`](Capabilities::checkpoint) | `checkpoint_reference`, `capture`, `has_checkpoint`, `remove_checkpoint`, `export_checkpoint`, `import_checkpoint` |
 /// | for a backend that is not simply this machine | `host`, `publishes_to_all`, `endpoint`, `architecture`, `find_image_for`, `pull_image_for`, `adopt` |
@@ -185,6 +186,18 @@ pub trait Backend: Send + Sync + 'static {
         _labels: &Labels,
     ) -> Result<()> {
         Err(Failure::unsupported("networks with a chosen subnet"))
+    }
+
+    // ---- Capability `partition` ----
+
+    /// Drops the packets between members that `partition` does not connect, in place of any earlier
+    /// one. It also holds for members that start later, or start again. Published ports still answer.
+    ///
+    /// Calls for one network never overlap, and come from the process that starts its members.
+    ///
+    /// Needed for [`Capabilities::partition`].
+    async fn set_partition(&self, _network: &str, _partition: &Partition) -> Result<()> {
+        Err(Failure::unsupported("partitions"))
     }
 
     // ---- Capability `image_builds` ----

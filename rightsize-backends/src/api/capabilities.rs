@@ -32,6 +32,8 @@ pub struct Capabilities {
     pub udp: bool,
     /// A member of one network cannot reach another's by its address. Names are always kept apart.
     pub network_isolation: bool,
+    /// Some members of a network can be cut off from the rest.
+    pub partition: bool,
     /// A memory limit is enforced.
     pub memory_limit: bool,
     /// A disk limit is enforced. Without this it is accepted and has no effect.

@@ -5,6 +5,7 @@ pub(crate) mod capabilities;
 pub(crate) mod engine_option;
 pub(crate) mod failure;
 pub(crate) mod output;
+pub(crate) mod partition;
 pub(crate) mod platform;
 pub(crate) mod reference;
 pub(crate) mod spec;

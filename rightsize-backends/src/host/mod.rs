@@ -4,6 +4,15 @@ pub(crate) mod bulk;
 mod deletion;
 #[doc(hidden)]
 pub mod detached;
+#[cfg(any(
+    feature = "docker",
+    all(
+        any(feature = "microsandbox", feature = "native"),
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )
+))]
+pub(crate) mod ending;
 mod hash;
 #[cfg(any(
     feature = "kubernetes-any-version",
@@ -15,6 +24,24 @@ mod hash;
 ))]
 pub(crate) mod http;
 mod lock;
+#[cfg(any(
+    feature = "docker",
+    all(
+        feature = "native",
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )
+))]
+pub(crate) mod netlink;
+#[cfg(any(
+    feature = "docker",
+    all(
+        feature = "native",
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )
+))]
+pub(crate) mod partition;
 mod progress;
 mod random;
 #[cfg(all(

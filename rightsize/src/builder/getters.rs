@@ -61,6 +61,11 @@ impl<M> ContainerBuilder<M> {
         self.request.spec.workload.entrypoint.as_deref()
     }
 
+    /// Whether [`with_reuse`](Self::with_reuse) has been called.
+    pub fn asks_for_reuse(&self) -> bool {
+        self.request.spec.caching.reuse
+    }
+
     /// Whether it has a [seed](Self::seed), and a [key](Self::with_seed_key) to cache its result.
     pub fn has_keyed_seed(&self) -> bool {
         self.request.keyed_seeds > 0

@@ -111,6 +111,16 @@ impl Common {
         state.is_fixture && !state.is_shared && state.handed_to.is_none()
     }
 
+    pub(crate) fn is_created(&self) -> bool {
+        lock(&self.state).created_on.is_some()
+    }
+
+    /// Whether other tests use it, in this process or in others.
+    pub(crate) fn is_shared(&self) -> bool {
+        let state = lock(&self.state);
+        state.is_shared || state.lock_directory.is_some()
+    }
+
     pub(crate) fn set_shared(&self, is_shared: bool) {
         lock(&self.state).is_shared = is_shared;
     }

@@ -50,6 +50,7 @@ fn findings(backend: &dyn Backend) -> Vec<String> {
         (can.pause, "pausing"),
         (can.host_mounts, "mounts"),
         (can.host_access, "access to the host"),
+        (can.partition, "partitions"),
         (can.udp, "UDP ports"),
         (can.memory_limit, "memory limits"),
     ];

@@ -1,16 +1,17 @@
-//! What a failed test shows, and what `RIGHTSIZE_KEEP` keeps: its containers and its forks.
+//! What a failed test shows, and what `RIGHTSIZE_KEEP` keeps: its containers, forks and timelines.
 
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 
 use super::{ForkRecord, Instance, Scope};
-use crate::host::{runtime, settings};
+use crate::host::{Events, runtime, settings};
 
 #[derive(Clone, Default)]
 pub(crate) struct Evidence {
     containers: Vec<Arc<Instance>>,
     forks: Vec<Arc<ForkRecord>>,
+    timelines: Vec<Arc<Events>>,
 }
 
 /// What has become of something that a panic is dropping.
@@ -22,14 +23,18 @@ impl Evidence {
     pub(crate) fn of<'a>(scopes: impl IntoIterator<Item = &'a Arc<Scope>>) -> Self {
         let mut evidence = Self::default();
         for scope in scopes {
-            scope.containers().iter().for_each(|container| evidence.add_container(container));
+            scope
+                .containers()
+                .iter()
+                .for_each(|container| add_once(&mut evidence.containers, container));
             scope.forks().iter().for_each(|fork| evidence.add_fork(fork));
+            scope.events().iter().for_each(|events| add_once(&mut evidence.timelines, events));
         }
         evidence
     }
 
     pub(super) fn of_container(container: &Arc<Instance>) -> Self {
-        Self { containers: vec![Arc::clone(container)], forks: Vec::new() }
+        Self { containers: vec![Arc::clone(container)], ..Self::default() }
     }
 
     pub(crate) fn of_fork(fork: &Arc<ForkRecord>) -> Self {
@@ -38,13 +43,15 @@ impl Evidence {
         evidence
     }
 
-    /// Prints each container's state and last lines, but for those about other tests' forks.
+    /// Prints each container's state and last lines, but for those about other tests' forks, and then
+    /// the timelines.
     pub(crate) fn print(&self) {
-        let Self { containers, forks } = self.clone();
+        let Self { containers, forks, timelines } = self.clone();
         let reports = runtime::block_until_done(async move {
             join_all(containers.iter().map(|container| container.report_on(&forks))).await
         });
         reports.into_iter().flatten().flatten().for_each(|report| eprintln!("\n{report}"));
+        timelines.iter().for_each(|timeline| eprintln!("\n{timeline}"));
     }
 
     /// Leaves it all as `RIGHTSIZE_KEEP` asks, and prints the commands that lead there.
@@ -81,16 +88,14 @@ impl Evidence {
         Fate { is_kept }
     }
 
-    fn add_container(&mut self, container: &Arc<Instance>) {
-        if !self.containers.iter().any(|known| Arc::ptr_eq(known, container)) {
-            self.containers.push(Arc::clone(container));
-        }
-    }
-
     fn add_fork(&mut self, fork: &Arc<ForkRecord>) {
-        self.add_container(&fork.server);
-        if !self.forks.iter().any(|known| Arc::ptr_eq(known, fork)) {
-            self.forks.push(Arc::clone(fork));
-        }
+        add_once(&mut self.containers, &fork.server);
+        add_once(&mut self.forks, fork);
+    }
+}
+
+pub(super) fn add_once<T>(list: &mut Vec<Arc<T>>, item: &Arc<T>) {
+    if !list.iter().any(|known| Arc::ptr_eq(known, item)) {
+        list.push(Arc::clone(item));
     }
 }

@@ -15,8 +15,10 @@ mod logs;
 mod nameplate;
 mod outages;
 mod ownership;
+mod partition;
 mod report;
 mod scope;
+mod timeline;
 pub(crate) mod wait;
 
 use std::fmt::{self, Debug};
@@ -36,6 +38,7 @@ pub use self::logs::LogStream;
 pub(crate) use self::nameplate::Nameplate;
 pub(crate) use self::ownership::Owner;
 pub(crate) use self::scope::{Scope, run_user_code};
+pub use self::timeline::Timeline;
 pub(crate) use self::wait::Readiness;
 pub use self::wait::Wait;
 use crate::host::runtime;

@@ -81,7 +81,7 @@ impl Ownership {
 impl Instance {
     pub(super) fn ensure_not_shared(&self, operation: &'static str) -> Result<()> {
         if self.ownership.is_shared.load(Relaxed) {
-            return Err(Error::Shared { container: self.label(), operation });
+            return Err(Error::Shared { container: self.label(), noun: "container", operation });
         }
         Ok(())
     }

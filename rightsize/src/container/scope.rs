@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
 
+use super::evidence::add_once;
 use super::{ForkRecord, Instance};
 use crate::BoxError;
 use crate::cleanup::Common;
-use crate::host::{lock, runtime};
+use crate::host::{Events, lock, runtime};
 
 thread_local!(static CURRENT: RefCell<Option<Arc<Scope>>> = const { RefCell::new(None) });
 
@@ -29,6 +30,7 @@ struct Started {
     containers: Mutex<Vec<Arc<Instance>>>,
     commons: Mutex<Vec<Arc<Common>>>,
     forks: Mutex<Vec<Arc<ForkRecord>>>,
+    events: Mutex<Vec<Arc<Events>>>,
 }
 
 impl Scope {
@@ -95,12 +97,21 @@ impl Scope {
         lock(&self.started.forks).clone()
     }
 
+    pub(super) fn add_events(&self, events: &Arc<Events>) {
+        add_once(&mut lock(&self.started.events), events);
+    }
+
+    pub(super) fn events(&self) -> Vec<Arc<Events>> {
+        lock(&self.started.events).clone()
+    }
+
     /// Has a test's report show what a fixture has started that the test started itself.
     pub(crate) fn include(&self, fixture: &Self) {
         // A fixture would count them as its own, and disturb the shared ones.
         if self.fixture.is_none() {
             fixture.containers().into_iter().for_each(|container| self.add_container(container));
             fixture.forks().into_iter().for_each(|fork| self.add_fork(fork));
+            fixture.events().iter().for_each(|events| self.add_events(events));
         }
     }
 

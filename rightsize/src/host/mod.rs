@@ -1,6 +1,7 @@
 //! What this machine and this process offer: settings, the cache, processes, threads and timings.
 
 mod cache;
+mod events;
 pub(crate) mod json;
 mod locks;
 pub(crate) mod process;
@@ -19,6 +20,7 @@ pub(crate) use rightsize_backends::host::{
 pub(crate) use self::cache::{
     check_cache, create_private, remove_staged, set_mode, staging_directory, users_secret,
 };
+pub(crate) use self::events::Events;
 pub(crate) use self::locks::{HeldLock, lock_file, lock_unless_held_up};
 use self::runtime::Runtimes;
 pub(crate) use self::settings::{Reaper, Settings};

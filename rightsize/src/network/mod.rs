@@ -7,12 +7,12 @@ use std::collections::HashSet;
 use std::fmt::{self, Debug};
 use std::sync::{Arc, Mutex};
 
-use rightsize_backends::Subnet;
+use rightsize_backends::{Partition, Subnet};
 
 pub(crate) use self::membership::{Alias, Membership};
 use crate::Result;
 use crate::cleanup::{Common, Kind};
-use crate::host;
+use crate::host::{self, Events};
 
 /// A private network, on which containers reach each other by name.
 ///
@@ -24,13 +24,21 @@ pub struct Network {
     pub(crate) subnet: Option<Subnet>,
     /// Those that this process's members hold, in lowercase.
     aliases: Arc<Mutex<HashSet<String>>>,
+    /// Locked while the backend changes it.
+    pub(crate) partition: Arc<tokio::sync::Mutex<Partition>>,
+    /// Its partitions, for a failed test's output.
+    pub(crate) events: Arc<Events>,
 }
 
 impl Network {
     /// Names a network. Nothing is created until a container joins it.
     pub fn new() -> Self {
-        let common = Common::new(Kind::Network, format!("rz-net-{}", host::random_hex(8)));
-        Self { common, subnet: None, aliases: Arc::default() }
+        Self::of(Common::new(Kind::Network, format!("rz-net-{}", host::random_hex(8))))
+    }
+
+    fn of(common: Arc<Common>) -> Self {
+        let events = Arc::new(Events::new(format!("network `{}`", common.name)));
+        Self { common, subnet: None, aliases: Arc::default(), partition: Arc::default(), events }
     }
 
     /// Names a network with this range of addresses, for members that need a
@@ -44,7 +52,7 @@ impl Network {
 
     /// Its like in another process, which has created it.
     pub(crate) fn replaced_by(self, common: Arc<Common>) -> Self {
-        Self { common, subnet: self.subnet, aliases: Arc::default() }
+        Self { subnet: self.subnet, ..Self::of(common) }
     }
 
     /// Its name on the backend.

@@ -159,7 +159,7 @@ impl Gate<'_> {
         )?;
         self.connection.require(
             host_access.is_empty() || self.can.host_access,
-            "access to the host (`with_access_to_host`)",
+            "access to the host (`with_access_to_host`, `with_link`)",
         )?;
         self.connection
             .require(!is_disabled || self.can.network_disabled, "`with_network_disabled`")?;

@@ -2,4 +2,5 @@
 
 mod checkpoints;
 mod copies;
+mod partitions;
 mod waits;

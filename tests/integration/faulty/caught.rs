@@ -41,6 +41,8 @@ areas! {
         "failed_waits::the_startup_timeout_bounds_start", "the call succeeded";
     networks: SharesOneNetwork,
         "networks::separate_networks_are_isolated", r#"left: "secret""#;
+    partitions: NeverPartitions,
+        "partitions::a_paused_member_can_be_cut_off", "left: \"ab\"";
     boot_retries: CallsAllTransient,
         "boot_retries::a_missing_program_is_not_called_transient", "heal";
     ledger_and_sweep: RemovesOnlyItsOwn,

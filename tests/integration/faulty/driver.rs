@@ -10,8 +10,8 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use rightsize_backends::{
     Backend, Capabilities, Captured, Chunks, ContainerSpec, Driver, ExecSpec, Exit, Failure,
-    FailureKind, ImageInfo, Labels, LogRange, PullProgress, Reference, Result, Signal, Socket,
-    State, async_trait,
+    FailureKind, ImageInfo, Labels, LogRange, Partition, PullProgress, Reference, Result, Signal,
+    Socket, State, async_trait,
 };
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,7 @@ pub(super) enum Fault {
     RepeatsOutput,
     TrustsTheForwarder,
     SharesOneNetwork,
+    NeverPartitions,
     CallsAllTransient,
     RemovesOnlyItsOwn,
     SeesOnlyItsOwn,
@@ -167,6 +168,13 @@ impl Backend for Faulty {
         match self.fault {
             Fault::RemovesOnlyItsOwn => Ok(false),
             _ => self.real.remove_network(name).await,
+        }
+    }
+
+    async fn set_partition(&self, network: &str, partition: &Partition) -> Result<()> {
+        match self.fault {
+            Fault::NeverPartitions => Ok(()),
+            _ => self.real.set_partition(network, partition).await,
         }
     }
 

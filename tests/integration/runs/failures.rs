@@ -43,6 +43,33 @@ fn a_container_that_the_test_started_itself_is_shown_too() {
 }
 
 #[test]
+fn a_failed_test_lists_what_was_done_to_the_network_and_when() {
+    let run = scenario("failures", "breaks_the_network").fails();
+    let output = run.output();
+    let events_under = |heading: &str| -> Vec<_> {
+        let lines = output.lines().skip_while(|line| !line.starts_with(heading)).skip(1);
+        let events = lines.map_while(|line| line.strip_prefix("  ")).map(|line| {
+            let (time, rest) = line.split_once(" +").unwrap();
+            humantime::parse_rfc3339(time).unwrap();
+            rest.split_once("s  ").unwrap().1
+        });
+        events.filter(|event| !event.starts_with("listening") && *event != "closed").collect()
+    };
+    let wire = events_under("link to 127.0.0.1:7001 (`Wire`):");
+    assert_eq!(wire, ["latency set to 30ms", "cut", "healed"], "{output}");
+    assert_eq!(events_under("link to 127.0.0.1:7002:"), ["hold: nothing passes"], "{output}");
+    assert_eq!(events_under("network `rz-net-"), ["`Member` cut off from the rest"], "{output}");
+    assert_omits(&output, ["secret"]);
+    run.assert_leaves_nothing();
+}
+
+#[test]
+fn a_link_that_a_panic_drops_lists_what_was_done_to_it() {
+    let output = scenario("failures", "breaks_a_link_without_the_macro").fails().output();
+    assert_mentions(&output, &["link to 127.0.0.1:7003:", "set to cut after 9 more bytes"]);
+}
+
+#[test]
 fn an_expected_panic_shows_no_logs() {
     let run = scenario("failures", "expects_its_panic").arg("--nocapture").passes();
     assert_omits(&run.output(), ["talker"]);

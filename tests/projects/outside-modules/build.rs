@@ -1,4 +1,4 @@
-//! Copies the source of the modules, each switched on, and of Compose.
+//! Copies the source of the modules, each switched on, of links and of Compose.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -15,7 +15,7 @@ fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let mut root = String::new();
     // Only the `rightsize` command uses some of Compose's reader.
-    for (layer, attribute) in [("modules", ""), ("compose", "#[allow(dead_code)]")] {
+    for (layer, attribute) in [("modules", ""), ("link", ""), ("compose", "#[allow(dead_code)]")] {
         // A file that has moved must not stay behind.
         let _ = fs::remove_dir_all(out.join(layer));
         copy(&Path::new(SOURCE).join(layer), &out.join(layer))?;
@@ -45,7 +45,8 @@ fn as_a_user_writes_it(line: &str) -> String {
     let adds_to_builder = line.starts_with("impl")
         && line.contains("Builder")
         && !line.contains(" for ")
-        && !line.contains("ComposeBuilder");
+        && !line.contains("ComposeBuilder")
+        && !line.contains("LinkBuilder");
     if adds_to_builder {
         format!("#[easy_ext::ext] #[allow(dead_code)] {line}\n")
     } else {

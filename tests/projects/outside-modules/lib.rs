@@ -1,4 +1,4 @@
-//! This compiles only if the built-in modules and Compose use nothing but rightsize's public API.
+//! This compiles only if the built-in modules, links and Compose use nothing but rightsize's public API.
 
 // The modules' paths start with `crate`.
 pub use rightsize::*;

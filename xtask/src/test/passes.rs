@@ -10,6 +10,7 @@ pub(super) const PASSES: &[Pass] = &[
         extra: Some(Extra::UnitTests),
         tests: &[&[
             "layers::",
+            "links::",
             "macros::",
             WITHOUT_KVM,
             "renamed::",
@@ -168,6 +169,7 @@ const COMMON: Prefixes = &[
     // The other examples.
     "best_sellers::",
     "orders::",
+    "outages::",
     "schema::",
     "stack::",
 ];

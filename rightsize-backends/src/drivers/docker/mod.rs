@@ -21,10 +21,11 @@ use self::engine::{Locality, Transport};
 use self::image::checkpoints;
 use self::network::bridge::Egress;
 use self::network::host_access::Relays;
+use self::network::partition::Partitions;
 use crate::{
     Backend, BuildSpec, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit,
-    ImageInfo, Labels, LogRange, Orphans, Platform, PullProgress, Reference, Result, Signal,
-    Socket, State, Subnet, VolumeSpec,
+    ImageInfo, Labels, LogRange, Orphans, Partition, Platform, PullProgress, Reference, Result,
+    Signal, Socket, State, Subnet, VolumeSpec,
 };
 
 pub(crate) struct Docker {
@@ -35,6 +36,7 @@ pub(crate) struct Docker {
     locality: Locality,
     details: Vec<String>,
     relays: Relays,
+    partitions: Partitions,
     info: OnceCell<Info>,
 }
 
@@ -57,6 +59,7 @@ impl Backend for Docker {
             udp: true,
             // Podman is asked for it, but does not always keep to it while networks come and go.
             network_isolation: !self.is_podman,
+            partition: true,
             memory_limit: self.locality.has_cgroups,
             // Its bridges always lead outside, or take no published ports.
             network_disabled: !self.is_podman,
@@ -161,7 +164,12 @@ impl Backend for Docker {
     }
 
     async fn remove_network(&self, name: &str) -> Result<bool> {
+        self.partitions.forget(name);
         Ok(errors::found(self.api.remove_network(name).await)?.is_some())
+    }
+
+    async fn set_partition(&self, network: &str, partition: &Partition) -> Result<()> {
+        self.partition(network, partition).await
     }
 
     async fn create_volume(&self, spec: VolumeSpec) -> Result<()> {
@@ -177,7 +185,7 @@ impl Backend for Docker {
     }
 
     async fn start(&self, spec: &ContainerSpec) -> Result<()> {
-        Ok(self.api.start_container(&spec.name, None).await?)
+        self.start_on_its_side(spec).await
     }
 
     async fn adopt(&self, spec: &ContainerSpec) -> Result<()> {

@@ -12,11 +12,13 @@ mod isolation;
 mod ledger;
 mod lifecycle;
 mod limits;
+mod links;
 mod logs;
 mod modules;
 mod named_checkpoints;
 mod networks;
 mod outages;
+mod partitions;
 mod ports;
 mod prelude;
 mod reuse;
@@ -167,6 +169,19 @@ macro_rules! __contract_cases {
                 a_closed_network_is_released_once_its_members_are_gone
                 a_suite_may_use_more_networks_than_an_engine_has_pools
                 a_network_that_cannot_be_made_fails_start_with_the_cause
+            }
+            links {
+                a_link_leads_to_a_published_port_until_it_is_cut
+                a_container_reaches_a_server_through_a_link
+                a_cut_reaches_a_container_as_a_reset
+            }
+            partitions {
+                each_side_reaches_only_itself_until_the_heal
+                an_open_connection_stalls_and_then_goes_on
+                a_member_keeps_its_side_and_a_newcomer_is_among_the_rest
+                a_paused_member_can_be_cut_off
+                a_members_other_network_stays_whole
+                a_partition_needs_members_of_its_network
             }
             boot_retries {
                 a_transient_failure_is_healed_and_retried

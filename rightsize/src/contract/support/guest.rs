@@ -35,7 +35,11 @@ pub(in crate::contract) fn web(page: &str) -> ContainerBuilder {
 
 /// The page that a published port serves, fetched in one attempt.
 pub(in crate::contract) async fn get(container: &Container, port: u16) -> Outcome<String> {
-    let mut stream = TcpStream::connect((container.host(), container.mapped_port(port)?)).await?;
+    get_from(container.host(), container.mapped_port(port)?).await
+}
+
+pub(in crate::contract) async fn get_from(host: &str, port: u16) -> Outcome<String> {
+    let mut stream = TcpStream::connect((host, port)).await?;
     stream.write_all(b"GET / HTTP/1.0\r\n\r\n").await?;
     let mut response = String::new();
     stream.read_to_string(&mut response).await?;

@@ -11,7 +11,7 @@ pub(super) mod tree;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-pub(super) use guest::{BUSYBOX, IDLE, Shell, busybox_archive, get, idle, shell, web};
+pub(super) use guest::{BUSYBOX, IDLE, Shell, busybox_archive, get, get_from, idle, shell, web};
 pub use skips::report_skip;
 pub(super) use skips::skip_case;
 

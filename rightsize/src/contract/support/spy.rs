@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use rightsize_backends::{
     Backend, Capabilities, Captured, Chunks, ContainerSpec, Driver, ExecSpec, Exit, Failure,
-    FailureKind, ImageInfo, Labels, LogRange, Platform, PullProgress, Reference, Result, Signal,
-    Socket, State, Subnet, VolumeSpec, async_trait,
+    FailureKind, ImageInfo, Labels, LogRange, Partition, Platform, PullProgress, Reference, Result,
+    Signal, Socket, State, Subnet, VolumeSpec, async_trait,
 };
 
 use super::{Outcome, process};
@@ -232,6 +232,10 @@ impl Backend for Spy {
 
     async fn halt(&self, name: &str, grace: Duration) -> Result<()> {
         self.enter("halt")?.halt(name, grace).await
+    }
+
+    async fn set_partition(&self, network: &str, partition: &Partition) -> Result<()> {
+        self.enter("set_partition")?.set_partition(network, partition).await
     }
 
     async fn set_paused(&self, name: &str, paused: bool) -> Result<()> {

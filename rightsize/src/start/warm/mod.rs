@@ -336,6 +336,7 @@ fn obstacle(Plan { connection, request, image, .. }: &Plan) -> Option<&'static s
             !volumes.is_empty() || has_option(|it| matches!(it, EngineOption::Volume(..))),
             "no key can stand for what a volume holds",
         ),
+        (!spec.networking.host_access.is_empty(), "no key can stand for what the host answers"),
         (!port_hooks.is_empty(), "no key can stand for `with_mapped_ports`"),
         (!tmpfs.is_empty() || spec.limits.tmpfs_root_mb.is_some(), "a halt would empty its tmpfs"),
         (has_option(|it| matches!(it, EngineOption::ReadOnlyRoot)), "its root is read-only"),

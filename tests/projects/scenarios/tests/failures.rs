@@ -1,4 +1,6 @@
-use rightsize::{BoxError, Container, Resource, containers};
+use std::time::Duration;
+
+use rightsize::{BoxError, Container, Link, Network, Resource, containers};
 use scenarios::{crashing, note, script};
 
 /// Cannot be stopped.
@@ -32,6 +34,10 @@ containers! {
     BadExpression: Container = script("").with_exposed_port("eighty".parse()?);
     Panicking(_: &Talker): Container = script(&std::env::var("UNSET").expect("a planned panic"));
     Leftover(_: &Talker): () = Stubborn;
+
+    Wire: Link = Link::to("redis://:secret@127.0.0.1:7001");
+    Net: Network = Network::new();
+    Member(net: &Net): Container = script("").with_network(net).seed(note_name);
 }
 
 #[rightsize::test]
@@ -50,6 +56,23 @@ async fn returns_an_error(_: &Talker, _: &Common) -> Result<(), BoxError> {
 #[rightsize::test]
 async fn starts_its_own() {
     let _own = script("echo started in the body").start().await.unwrap();
+    panic!("the test's own message");
+}
+
+#[rightsize::test]
+async fn breaks_the_network(wire: &Wire, net: &Net, member: &Member) -> Result<(), BoxError> {
+    wire.set_latency(Duration::from_millis(30));
+    wire.cut();
+    wire.heal();
+    Link::to("127.0.0.1:7002").start().await?.hold();
+    net.partition(&[member]).await?;
+    Err("the test's own message".into())
+}
+
+#[test]
+fn breaks_a_link_without_the_macro() {
+    let link = rightsize::block_on(Link::to("127.0.0.1:7003").start()).unwrap();
+    link.cut_after(9);
     panic!("the test's own message");
 }
 

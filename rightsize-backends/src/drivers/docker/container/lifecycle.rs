@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fs;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use crate::drivers::docker::engine::descriptions::Container;
 use crate::drivers::docker::errors::found;
 use crate::drivers::docker::image::checkpoints;
 use crate::drivers::docker::network::bridge::{Egress, closed_network};
+use crate::drivers::docker::network::sidecar::sidecar_of;
 use crate::drivers::docker::{Docker, orphans};
 use crate::{
     ContainerSpec, Exit, Failure, FailureKind, Platform, Result, Signal, Socket, State, host,
@@ -84,8 +86,7 @@ impl Docker {
             return Ok(Socket::Unknown);
         }
         let Container { id, state, host_config, .. } = self.transport.container(name).await?;
-        // A runtime with a network stack of its own keeps its sockets out of the kernel's table.
-        if !matches!(&*host_config.runtime, "runc" | "crun" | "oci") {
+        if !host_config.uses_the_kernels_network() {
             return Ok(Socket::Unknown);
         }
         Ok(host::blocking(move || {
@@ -115,6 +116,13 @@ impl Docker {
     pub(crate) async fn remove_with_belongings(&self, name: &str) -> Result<bool> {
         self.relays.close(name);
         let container = found(self.transport.container(name).await)?;
+        let networks = container.iter().flat_map(|it| it.network_settings.networks.keys());
+        let networks: BTreeSet<_> = networks.map(String::as_str).collect();
+        let _no_new_sidecar = self.partitions.lock(&networks).await;
+        // A process that was killed during a partition may have left one.
+        if container.is_none() || networks.iter().any(|it| it.starts_with("rz-net-")) {
+            self.remove_container(&sidecar_of(name)).await?;
+        }
         let existed = self.remove_container(name).await?;
         let has_label =
             |label| container.as_ref().is_some_and(|it| it.config.labels.contains_key(label));

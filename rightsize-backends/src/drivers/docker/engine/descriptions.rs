@@ -54,6 +54,8 @@ pub(crate) struct State {
 #[serde(default, rename_all = "PascalCase")]
 pub(crate) struct Config {
     pub(crate) labels: Labels,
+    /// By their paths.
+    pub(crate) volumes: BTreeMap<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,6 +64,13 @@ pub(crate) struct HostConfig {
     pub(crate) network_mode: String,
     pub(crate) runtime: String,
     pub(crate) tmpfs: BTreeMap<String, String>,
+}
+
+impl HostConfig {
+    /// Other runtimes, such as gVisor's, may have a network stack of their own.
+    pub(crate) fn uses_the_kernels_network(&self) -> bool {
+        matches!(&*self.runtime, "runc" | "crun" | "oci")
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -97,6 +106,19 @@ pub(crate) struct Network {
     pub(crate) name: String,
     #[serde(rename = "IPAM")]
     pub(crate) ipam: Ipam,
+    /// The running ones, by their ids.
+    #[serde(rename = "Containers")]
+    pub(crate) containers: HashMap<String, Endpoint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Endpoint {
+    #[serde(rename = "Name")]
+    pub(crate) name: String,
+    /// With its prefix.
+    #[serde(rename = "IPv4Address")]
+    pub(crate) address: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -98,6 +98,7 @@ async fn open(
         locality,
         details,
         relays,
+        partitions: Default::default(),
         info: OnceCell::new(),
     })
 }

@@ -6,11 +6,14 @@ use std::net::{Ipv4Addr, SocketAddrV4};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use tokio::io::BufReader;
+use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::AbortHandle;
 
 use super::bridge::network_of;
 use crate::drivers::docker::Docker;
+use crate::host::ending::{Ending, prepare_reset};
 use crate::{ContainerSpec, HOST_ALIAS, Result};
 
 /// This process's relays. Each lasts as long as a container that asked for it.
@@ -107,8 +110,29 @@ async fn serve(listener: TcpListener, port: u16) {
 }
 
 async fn forward(mut guest: TcpStream, port: u16) -> io::Result<()> {
-    let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
+    let Ok(mut server) = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await else {
+        return reset(guest).await;
+    };
     guest.set_nodelay(true)?;
     server.set_nodelay(true)?;
-    tokio::io::copy_bidirectional(&mut guest, &mut server).await.map(drop)
+    let ((from_guest, to_guest), (from_server, to_server)) = (guest.split(), server.split());
+    let ending = Ending::default();
+    tokio::join!(carry(from_guest, to_server, &ending), carry(from_server, to_guest, &ending));
+    if ending.is_reset() {
+        let _ = tokio::join!(reset(guest), reset(server));
+    }
+    Ok(())
+}
+
+async fn carry(from: ReadHalf<'_>, mut to: WriteHalf<'_>, ending: &Ending) {
+    // `tokio::io::copy` reads ahead, and loses what it holds if that fails.
+    let mut from = BufReader::new(from);
+    let copied = tokio::io::copy_buf(&mut from, &mut to).await;
+    ending.end_direction(copied, from.get_ref().as_ref().into(), to.as_ref().into());
+}
+
+async fn reset(stream: TcpStream) -> io::Result<()> {
+    prepare_reset((&stream).into());
+    // Tokio remembers that it was writable, unless it is registered anew.
+    TcpStream::from_std(stream.into_std()?)?.writable().await
 }

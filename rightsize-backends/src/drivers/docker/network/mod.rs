@@ -2,4 +2,7 @@
 
 pub(super) mod bridge;
 pub(super) mod host_access;
+pub(super) mod partition;
+mod sender;
+pub(super) mod sidecar;
 pub(super) mod subnets;

@@ -1,7 +1,7 @@
 //! As much of a SOCKS5 server (RFC 1928) as msb uses: no login, and addresses but no names.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::thread;
@@ -11,6 +11,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::Protocol;
 use crate::drivers::microsandbox::agent::{Agent, Tunnel};
+use crate::host::ending::{Ending, prepare_reset};
 use crate::host::supervised::name_server::connect_udp;
 
 const VERSION: u8 = 5;
@@ -101,14 +102,21 @@ fn reply(mut client: &TcpStream, bound: Result<SocketAddr, ErrorKind>) -> io::Re
 
 /// Each direction ends by itself, unless one fails.
 fn join(client: &TcpStream, server: &TcpStream) -> io::Result<()> {
-    let carry = |mut from: &TcpStream, mut to: &TcpStream| match io::copy(&mut from, &mut to) {
-        Ok(_) => to.shutdown(Shutdown::Write),
-        Err(_) => from.shutdown(Shutdown::Both).and(to.shutdown(Shutdown::Both)),
+    let ending = Ending::default();
+    let carry = |mut from: &TcpStream, mut to: &TcpStream| {
+        ending.end_direction(io::copy(&mut from, &mut to), from.into(), to.into());
     };
     thread::scope(|scope| {
-        thread::Builder::new().spawn_scoped(scope, || carry(client, server))?;
-        carry(server, client)
-    })
+        let requests = thread::Builder::new().spawn_scoped(scope, || carry(client, server));
+        requests.map(|_| carry(server, client))
+    })?;
+    if ending.is_reset() {
+        for stream in [client, server] {
+            prepare_reset(stream.into());
+            poll(&mut [PollFd::new(stream, PollFlags::OUT)], None)?;
+        }
+    }
+    Ok(())
 }
 
 /// Lasts as long as the connection that asked for it.

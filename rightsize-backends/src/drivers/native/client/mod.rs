@@ -23,8 +23,8 @@ use super::supervisor::Request;
 use crate::host::supervised::{calls, logs};
 use crate::{
     Backend, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit, ImageInfo,
-    Labels, Layer, LogRange, PullProgress, Reference, Result, Signal, Socket, State, Subnet,
-    VolumeSpec, host,
+    Labels, Layer, LogRange, Partition, PullProgress, Reference, Result, Signal, Socket, State,
+    Subnet, VolumeSpec, host,
 };
 
 struct Native {
@@ -78,6 +78,7 @@ impl Backend for Native {
             host_access: true,
             udp: true,
             network_isolation: true,
+            partition: true,
             memory_limit: self.machine.cgroups.is_some(),
             network_disabled: true,
             shm_size: true,
@@ -125,6 +126,10 @@ impl Backend for Native {
 
     async fn remove_network(&self, name: &str) -> Result<bool> {
         self.remove_switch(name).await
+    }
+
+    async fn set_partition(&self, network: &str, partition: &Partition) -> Result<()> {
+        self.partition_switch(network, partition).await
     }
 
     async fn create_volume(&self, spec: VolumeSpec) -> Result<()> {

@@ -6,7 +6,7 @@ use crate::drivers::native::context::Context;
 use crate::drivers::native::helper::{self, Task};
 use crate::drivers::native::net::switch::{self, Request};
 use crate::drivers::native::wire::{self, Call};
-use crate::{Result, Subnet, host};
+use crate::{Partition, Result, Subnet, host};
 
 impl Native {
     pub(super) async fn ensure_switch(&self, name: &str, subnet: Option<Subnet>) -> Result<()> {
@@ -33,6 +33,13 @@ impl Native {
                 .inspect_err(|_| _ = host::delete_tree(&directory))
         })
         .await
+    }
+
+    pub(super) async fn partition_switch(&self, name: &str, partition: &Partition) -> Result<()> {
+        let (directory, request) =
+            (self.store.network(name)?, Request::Partition(partition.clone()));
+        let answer = async { Call::to(&directory, &request, &[])?.answer().await };
+        answer.await.cannot("reach the network")?
     }
 
     pub(super) async fn remove_switch(&self, name: &str) -> Result<bool> {

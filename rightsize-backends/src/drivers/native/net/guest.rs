@@ -151,7 +151,7 @@ fn open_host_access(ports: &[u16], guest: &Netlink, namespace: &File) -> io::Res
     guest.configure(guest.index("host0")?, GUEST_ADDRESS_TO_HOST, 30)?;
     let route = |&port| {
         let [from, to] = [HOST_ADDRESS, Ipv4Addr::LOCALHOST].map(|ip| SocketAddrV4::new(ip, port));
-        Route::open(Protocol::Tcp, from, to)
+        Route::open(Protocol::Tcp, from, to).map(Route::passing_resets)
     };
     ports.iter().collect::<std::collections::BTreeSet<_>>().into_iter().map(route).collect()
 }

@@ -7,8 +7,9 @@ use std::os::fd::OwnedFd;
 
 use rustix::net::{RecvFlags, netlink::SOCK_DIAG, recv};
 
-use super::netlink::{self, HEADER};
+use super::netlink;
 use crate::Socket;
+use crate::host::netlink::HEADER;
 
 const SOCK_DIAG_BY_FAMILY: u16 = 20;
 const TCP_LISTEN: u32 = 10;
@@ -37,7 +38,7 @@ impl Listeners {
         request[..2].copy_from_slice(&[family as u8, libc::IPPROTO_TCP as u8]);
         request[4..8].copy_from_slice(&(1u32 << TCP_LISTEN).to_ne_bytes());
         request[8..10].copy_from_slice(&port.to_be_bytes());
-        netlink::request(&self.0, SOCK_DIAG_BY_FAMILY, libc::NLM_F_DUMP, &request)?;
+        netlink::request(&self.0, SOCK_DIAG_BY_FAMILY, libc::NLM_F_DUMP as u16, &request)?;
         let (mut addresses, mut buffer) = (Vec::new(), [0; 8192]);
         loop {
             let (received, _) = recv(&self.0, &mut buffer, RecvFlags::empty())?;

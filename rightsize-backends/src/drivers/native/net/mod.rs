@@ -1,6 +1,7 @@
 //! Networking. Every interface is in a namespace of ours; the machine's own are never touched.
 
 mod dead_end;
+mod filter;
 mod guest;
 mod listeners;
 pub(super) mod names;

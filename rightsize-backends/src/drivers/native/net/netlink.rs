@@ -10,20 +10,31 @@ use rustix::net::{
     socket_with,
 };
 
-pub(super) const HEADER: usize = 16;
+use crate::host::netlink::{self, ACKNOWLEDGE, HEADER, attribute, message, text};
+
 const VETH_INFO_PEER: u16 = 1;
-const CREATE: i32 = libc::NLM_F_CREATE | libc::NLM_F_EXCL;
+const CREATE: u16 = netlink::CREATE | libc::NLM_F_EXCL as u16;
 
 /// It stays with the namespace that it was made in.
 pub(super) fn socket(protocol: Option<Protocol>) -> io::Result<OwnedFd> {
     Ok(socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, protocol)?)
 }
 
-pub(super) fn request(socket: &OwnedFd, kind: u16, flags: i32, body: &[u8]) -> io::Result<()> {
-    let length = ((HEADER + body.len()) as u32).to_ne_bytes();
-    let flags = ((flags | libc::NLM_F_REQUEST) as u16).to_ne_bytes();
-    let message = [&length[..], &kind.to_ne_bytes(), &flags, &[0; 8], body].concat();
-    Ok(send(socket, &message, SendFlags::empty()).map(drop)?)
+pub(super) fn request(socket: &OwnedFd, kind: u16, flags: u16, body: &[u8]) -> io::Result<()> {
+    Ok(send(socket, &message(kind, flags, body), SendFlags::empty()).map(drop)?)
+}
+
+/// Sends messages of which one asks to be acknowledged, and gives the first error.
+pub(super) fn transact(socket: &OwnedFd, messages: &[u8]) -> io::Result<()> {
+    send(socket, messages, SendFlags::empty())?;
+    // The acknowledgement starts with a negated error number. The rest is cut off.
+    let mut reply = [0; HEADER + 4];
+    recv(socket, &mut reply, RecvFlags::empty())?;
+    let [.., a, b, c, d] = reply;
+    match i32::from_ne_bytes([a, b, c, d]) {
+        0 => Ok(()),
+        error => Err(io::Error::from_raw_os_error(-error)),
+    }
 }
 
 /// The far end of a new veth pair.
@@ -96,16 +107,8 @@ impl Netlink {
         self.change(libc::RTM_NEWROUTE, CREATE, &[header, device, metric])
     }
 
-    fn change(&self, kind: u16, flags: i32, parts: &[Vec<u8>]) -> io::Result<()> {
-        request(&self.0, kind, flags | libc::NLM_F_ACK, &parts.concat())?;
-        // The acknowledgement starts with a negated error number. The rest is cut off.
-        let mut reply = [0; HEADER + 4];
-        recv(&self.0, &mut reply, RecvFlags::empty())?;
-        let [.., a, b, c, d] = reply;
-        match i32::from_ne_bytes([a, b, c, d]) {
-            0 => Ok(()),
-            error => Err(io::Error::from_raw_os_error(-error)),
-        }
+    fn change(&self, kind: u16, flags: u16, parts: &[Vec<u8>]) -> io::Result<()> {
+        transact(&self.0, &message(kind, flags | ACKNOWLEDGE, &parts.concat()))
     }
 }
 
@@ -113,14 +116,4 @@ impl Netlink {
 fn link(index: u32, up: bool) -> Vec<u8> {
     let flag = libc::IFF_UP as u32;
     [0, index, if up { flag } else { 0 }, flag].map(u32::to_ne_bytes).concat()
-}
-
-fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
-    let mut bytes = [&(4 + value.len() as u16).to_ne_bytes(), &kind.to_ne_bytes(), value].concat();
-    bytes.resize(bytes.len().next_multiple_of(4), 0);
-    bytes
-}
-
-fn text(kind: u16, value: &str) -> Vec<u8> {
-    attribute(kind, &[value.as_bytes(), &[0]].concat())
 }

@@ -1,4 +1,5 @@
-//! The helper that is a network: a bridge in a namespace of its own, and the names of its members.
+//! The helper that is a network: a bridge in a namespace of its own, the names of its members, and
+//! its partition.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
@@ -10,12 +11,14 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+use super::filter::Filter;
 use super::netlink::{Netlink, Peer};
 use super::{enter_new_namespace, subnets};
 use crate::drivers::native::context::Context;
 use crate::drivers::native::sys;
 use crate::drivers::native::wire::{self, Call, Caller};
-use crate::{Failure, Result, Subnet, host};
+use crate::host::partition::{cannot_filter, peers_of};
+use crate::{Failure, Partition, Result, Subnet, host};
 
 /// All that a switch is told.
 #[derive(Serialize, Deserialize)]
@@ -38,6 +41,7 @@ pub(crate) enum Request {
     Resolve {
         name: String,
     },
+    Partition(Partition),
     Remove,
 }
 
@@ -100,12 +104,14 @@ struct Switch {
     next_port: u32,
     /// The address that was handed out last.
     last: Ipv4Addr,
+    partition: Partition,
 }
 
 struct Member {
     names: Vec<String>,
     address: Ipv4Addr,
     port: u32,
+    filter: Filter,
 }
 
 /// Creates the network and answers calls. Returns only if it cannot be created.
@@ -122,15 +128,16 @@ pub(crate) fn serve(plan: &Plan, creator: &mut Caller) -> Result<()> {
     })?;
     // People fix addresses from the low end, so the others begin in the middle.
     let (next_port, last) = (1000, subnet.nth(1 << (31 - subnet.prefix())));
+    let (members, partition) = Default::default();
     let switch =
-        Mutex::new(Switch { netlink, bridge, subnet, members: Vec::new(), next_port, last });
+        Mutex::new(Switch { netlink, bridge, subnet, members, next_port, last, partition });
     let switch = || switch.lock().unwrap_or_else(PoisonError::into_inner);
     crate::drivers::native::helper::exit_once_deleted(directory)?;
     creator.reply(Ok(()));
     wire::serve(&listener, |request, mut caller: Caller| match request {
         Request::Identify => caller.reply(Ok(identity)),
         Request::Join(seat) => {
-            let joined = caller.file().and_then(|namespace| switch().plug(&namespace, seat));
+            let joined = caller.file().and_then(|namespace| switch().plug(namespace, seat));
             caller.reply(joined.clone().map(|(own, _)| Address { own, subnet }));
             if let Ok((_, port)) = joined {
                 let _ = caller.socket.read(&mut [0]);
@@ -138,6 +145,11 @@ pub(crate) fn serve(plan: &Plan, creator: &mut Caller) -> Result<()> {
             }
         }
         Request::Resolve { name } => caller.reply(Ok(switch().find(&name))),
+        Request::Partition(partition) => {
+            let mut switch = switch();
+            switch.partition = partition;
+            caller.reply(switch.update_filters());
+        }
         Request::Remove => {
             caller.reply(host::delete_tree(directory).cannot("delete the network's files"));
             sys::exit(0);
@@ -146,7 +158,7 @@ pub(crate) fn serve(plan: &Plan, creator: &mut Caller) -> Result<()> {
 }
 
 impl Switch {
-    fn plug(&mut self, namespace: &File, seat: Seat) -> Result<(Ipv4Addr, u32)> {
+    fn plug(&mut self, namespace: File, seat: Seat) -> Result<(Ipv4Addr, u32)> {
         let Seat { interface, names, fixed, previous } = seat;
         // A container that restarts can be back before its departure is noticed.
         self.unplug(|member| member.names.first() == names.first());
@@ -166,8 +178,20 @@ impl Switch {
                 _ => Failure::other(format!("cannot plug into the network: {error}")),
             }
         })?;
-        self.members.push(Member { names, address, port });
+        self.members.push(Member { names, address, port, filter: Filter::of(namespace) });
+        // Its interface is still down, so no packet gets past.
+        self.update_filters().inspect_err(|_| self.unplug(|member| member.port == port))?;
         Ok((address, port))
+    }
+
+    fn update_filters(&mut self) -> Result<()> {
+        let all: Vec<_> = self.members.iter().map(|it| (it.names[0].clone(), it.address)).collect();
+        for Member { names, filter, .. } in &mut self.members {
+            let all = all.iter().map(|(name, address)| (&**name, *address));
+            let peers = peers_of(&names[0], &self.partition, all);
+            filter.set(self.subnet, peers).map_err(|error| cannot_filter(&names[0], error))?;
+        }
+        Ok(())
     }
 
     fn unplug(&mut self, has_left: impl Fn(&Member) -> bool) {

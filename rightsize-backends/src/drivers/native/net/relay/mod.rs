@@ -27,6 +27,7 @@ const LINGER: Duration = Duration::from_millis(250);
 pub(super) struct Route {
     entrance: Entrance,
     to: SocketAddrV4,
+    passes_resets: bool,
 }
 
 enum Entrance {
@@ -53,7 +54,12 @@ impl Route {
                 socket.set_nonblocking(true).map(|()| Entrance::Udp(socket))?
             }
         };
-        Ok(Self { entrance, to })
+        Ok(Self { entrance, to, passes_resets: false })
+    }
+
+    /// Without this, a reset or a refusal arrives as a close, as it does at Docker's published ports.
+    pub(super) fn passing_resets(self) -> Self {
+        Self { passes_resets: true, ..self }
     }
 }
 
@@ -132,10 +138,10 @@ fn serve(routes: &[Route], stop: &Stop) -> io::Result<()> {
                 Token::TcpEnd(end) => connections.advance(end, event.flags, &poller, &mut buffer),
                 Token::UdpFlow(flow) => flows.carry_back(flow, &mut buffer),
                 Token::Route(index) => match &routes[index] {
-                    Route { entrance: Entrance::Tcp(listener), to } => {
-                        connections.accept(listener, *to, &poller);
+                    Route { entrance: Entrance::Tcp(listener), to, passes_resets } => {
+                        connections.accept(listener, *to, *passes_resets, &poller);
                     }
-                    Route { entrance: Entrance::Udp(socket), to } => {
+                    Route { entrance: Entrance::Udp(socket), to, .. } => {
                         flows.carry(socket, *to, &poller, &mut buffer);
                     }
                 },

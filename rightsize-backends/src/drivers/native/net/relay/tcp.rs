@@ -6,10 +6,12 @@ use std::thread;
 use std::time::Duration;
 
 use rustix::event::epoll::{self, EventFlags};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, connect, socket_with};
 
 use super::{Poller, Token};
+use crate::host::ending::{Ending, prepare_reset};
 
 const EVENTS: EventFlags =
     EventFlags::IN.union(EventFlags::OUT).union(EventFlags::RDHUP).union(EventFlags::ET);
@@ -20,8 +22,14 @@ const TURN: usize = 16;
 /// The two ends of connection `n` are numbered `2n` and `2n + 1`.
 #[derive(Default)]
 pub(super) struct Connections {
-    slots: Vec<Option<[End; 2]>>,
+    slots: Vec<Option<Connection>>,
     vacant: Vec<usize>,
+}
+
+struct Connection {
+    ends: [End; 2],
+    /// Without one, each direction ends with a close.
+    ending: Option<Ending>,
 }
 
 struct End {
@@ -37,17 +45,31 @@ struct End {
 }
 
 impl Connections {
-    pub(super) fn accept(&mut self, listener: &TcpListener, to: SocketAddrV4, poller: &Poller) {
+    pub(super) fn accept(
+        &mut self,
+        listener: &TcpListener,
+        to: SocketAddrV4,
+        passes_resets: bool,
+        poller: &Poller,
+    ) {
         match listener.accept() {
             // A client that cannot be served sees its connection close.
-            Ok((client, _)) => _ = self.open(client, to, poller),
+            Ok((client, _)) => {
+                _ = self.open(client, to, passes_resets.then(Ending::default), poller)
+            }
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             // Out of descriptors, most likely, until a connection closes.
             Err(_) => thread::sleep(Duration::from_millis(1)),
         }
     }
 
-    fn open(&mut self, client: TcpStream, to: SocketAddrV4, poller: &Poller) -> io::Result<()> {
+    fn open(
+        &mut self,
+        client: TcpStream,
+        to: SocketAddrV4,
+        ending: Option<Ending>,
+        poller: &Poller,
+    ) -> io::Result<()> {
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
         let server = socket_with(AddressFamily::INET, SocketType::STREAM, flags, None)?;
         match connect(&server, &to) {
@@ -57,9 +79,10 @@ impl Connections {
         let slot = self.vacant.last().copied().unwrap_or(self.slots.len());
         let ends =
             [End::new(2 * slot, client, poller)?, End::new(2 * slot + 1, server.into(), poller)?];
+        let connection = Some(Connection { ends, ending });
         match self.vacant.pop() {
-            Some(_) => self.slots[slot] = Some(ends),
-            None => self.slots.push(Some(ends)),
+            Some(_) => self.slots[slot] = connection,
+            None => self.slots.push(connection),
         }
         Ok(())
     }
@@ -71,22 +94,28 @@ impl Connections {
         poller: &Poller,
         buffer: &mut [u8],
     ) {
-        let Some([client, server]) = &mut self.slots[end / 2] else { return };
+        let Some(Connection { ends: [client, server], ending }) = &mut self.slots[end / 2] else {
+            return;
+        };
+        let ending = ending.as_ref();
         let (here, there) = if end & 1 == 0 { (client, server) } else { (server, client) };
         here.is_closing |= events.intersects(CLOSING);
         here.is_readable |= here.is_closing || events.contains(EventFlags::IN);
-        here.pass_to(there, poller, buffer);
+        here.pass_to(there, ending, poller, buffer);
         if !there.backlog.is_empty() {
-            there.pass_to(here, poller, buffer);
+            there.pass_to(here, ending, poller, buffer);
         }
-        if here.is_done && there.is_done {
+        if !(here.is_done && there.is_done) {
+            return;
+        }
+        if !ending.is_some_and(Ending::is_reset) || (here.may_be_reset() && there.may_be_reset()) {
             self.slots[end / 2] = None;
             self.vacant.push(end / 2);
         }
     }
 
     pub(super) fn are_flushed(&self) -> bool {
-        self.slots.iter().flatten().flatten().all(|end| end.backlog.is_empty())
+        self.slots.iter().flatten().flat_map(|it| &it.ends).all(|end| end.backlog.is_empty())
     }
 }
 
@@ -98,18 +127,35 @@ impl End {
         Ok(Self { number, stream, backlog, is_readable: false, is_closing: false, is_done: false })
     }
 
-    fn pass_to(&mut self, other: &End, poller: &Poller, buffer: &mut [u8]) {
+    fn pass_to(
+        &mut self,
+        other: &End,
+        ending: Option<&Ending>,
+        poller: &Poller,
+        buffer: &mut [u8],
+    ) {
         if self.is_done {
             return;
         }
         match self.copy_to(&other.stream, poller, buffer) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             Ok(true) => {}
-            Ok(false) | Err(_) => {
+            copied => {
                 (self.is_done, self.backlog) = (true, Vec::new());
-                let _ = other.stream.shutdown(Shutdown::Write);
+                match ending {
+                    Some(it) => {
+                        it.end_direction(copied, (&self.stream).into(), (&other.stream).into())
+                    }
+                    None => _ = other.stream.shutdown(Shutdown::Write),
+                }
             }
         }
+    }
+
+    /// Whether all that was written to it has been sent. If not, an event comes when it has.
+    fn may_be_reset(&self) -> bool {
+        prepare_reset((&self.stream).into());
+        poll(&mut [PollFd::new(&self.stream, PollFlags::OUT)], Some(&Timespec::default())) != Ok(0)
     }
 
     /// Tells whether there may be more to come.

@@ -1,0 +1,109 @@
+//! Partitions. The engine has no call for them, so each member gets a [filter](crate::host::partition) from
+//! a sidecar: a short-lived container of the member's own image, in its network namespace.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use futures_util::future::join_all;
+use tokio::sync::OwnedMutexGuard;
+
+use crate::drivers::docker::Docker;
+use crate::host::partition::{filter, peers_of};
+use crate::{ContainerSpec, Failure, Partition, Result, Subnet};
+
+/// The networks that this process has partitioned, by name.
+#[derive(Default)]
+pub(crate) struct Partitions(Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<Partitioned>>>>);
+
+#[derive(Default)]
+pub(crate) struct Partitioned {
+    network: String,
+    partition: Partition,
+    /// The peers of each member that has a filter.
+    filters: BTreeMap<String, BTreeSet<Ipv4Addr>>,
+}
+
+impl Docker {
+    pub(crate) async fn partition(&self, network: &str, partition: &Partition) -> Result<()> {
+        let entry = Arc::clone(self.partitions.table().entry(network.to_owned()).or_default());
+        let mut state = entry.lock().await;
+        (state.network, state.partition) = (network.to_owned(), partition.clone());
+        self.update_filters(&mut state).await
+    }
+
+    /// A container starts with a new namespace, which has no filter, and perhaps with another's old
+    /// address. So the others first forget all who have left, and take its packets only afterwards.
+    pub(crate) async fn start_on_its_side(&self, spec: &ContainerSpec) -> Result<()> {
+        let networks = spec.networks().map(|(name, _)| name).collect();
+        let mut partitioned = self.partitions.lock(&networks).await;
+        for state in &mut partitioned {
+            self.update_filters(state).await?;
+        }
+        self.api.start_container(&spec.name, None).await?;
+        // Another of its networks may have been partitioned meanwhile.
+        drop(partitioned);
+        for state in &mut self.partitions.lock(&networks).await {
+            self.update_filters(state).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives each running member the filter that it should have, unless it has that.
+    async fn update_filters(&self, state: &mut Partitioned) -> Result<()> {
+        let Partitioned { network, partition, filters } = state;
+        if partition.is_whole() && filters.is_empty() {
+            return Ok(());
+        }
+        let (subnet, members) = self.running_members(network).await?;
+        filters.retain(|name, _| members.contains_key(name));
+        let updates = members.keys().filter_map(|name| {
+            let peers = peers_of(name, partition, members.iter().map(|(name, at)| (&**name, *at)));
+            (peers.as_ref() != filters.get(name)).then_some(async move {
+                (name, self.send_to_netfilter(name, &filter(subnet, peers.as_ref())).await, peers)
+            })
+        });
+        let mut first_failure = Ok(());
+        for (name, outcome, peers) in join_all(updates).await {
+            match (outcome, peers) {
+                (Ok(true), Some(peers)) => _ = filters.insert(name.clone(), peers),
+                (Ok(_), _) => _ = filters.remove(name),
+                (Err(failure), _) => first_failure = first_failure.and(Err(failure)),
+            }
+        }
+        first_failure
+    }
+
+    async fn running_members(&self, name: &str) -> Result<(Subnet, BTreeMap<String, Ipv4Addr>)> {
+        let network = self.transport.network(name).await?;
+        let subnet = network.ipam.config.iter().find_map(|it| Subnet::parse(&it.subnet));
+        let subnet = subnet.ok_or_else(|| Failure::other("the network has no IPv4 subnet"))?;
+        let members = network.containers.into_values().filter_map(|member| {
+            Some((member.name, member.address.split('/').next()?.parse().ok()?))
+        });
+        Ok((subnet, members.collect()))
+    }
+}
+
+impl Partitions {
+    pub(crate) fn forget(&self, network: &str) {
+        self.table().remove(network);
+    }
+
+    /// Locks those that are partitioned, in the order of their names, so that no two callers deadlock.
+    pub(crate) async fn lock(
+        &self,
+        networks: &BTreeSet<&str>,
+    ) -> Vec<OwnedMutexGuard<Partitioned>> {
+        let mut guards = Vec::new();
+        for &name in networks {
+            let Some(entry) = self.table().get(name).cloned() else { continue };
+            guards.push(entry.lock_owned().await);
+        }
+        guards
+    }
+
+    fn table(&self) -> MutexGuard<'_, BTreeMap<String, Arc<tokio::sync::Mutex<Partitioned>>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,180 @@
+//! The URL or `host:port` that a link leads to. Only its host and port are understood, and the
+//! rest stays as it was written.
+
+use std::net::Ipv6Addr;
+
+use crate::{Error, Result};
+
+const HINT: &str = "give a URL such as `postgres://localhost:5432/app`, or a `host:port`, \
+                    and percent-encode the password";
+
+const DEFAULT_PORTS: &[(&[&str], u16)] = &[
+    (&["http", "ws"], 80),
+    (&["https", "wss"], 443),
+    (&["postgres", "postgresql"], 5432),
+    (&["mysql", "mariadb"], 3306),
+    (&["redis", "rediss", "valkey", "valkeys"], 6379),
+    (&["mongodb"], 27017),
+    (&["amqp"], 5672),
+    (&["amqps"], 5671),
+    (&["nats"], 4222),
+    (&["memcache"], 11211),
+    (&["mqtt"], 1883),
+];
+
+/// With these, a client of the scheme goes elsewhere than its URL's host and port say.
+const DETOURS: &[(&[&str], &[&str])] = &[
+    (&["postgres", "postgresql"], &["host", "hostaddr", "port"]),
+    (&["mysql", "mariadb"], &["socket"]),
+];
+
+pub(super) struct Target {
+    /// The scheme and the login.
+    before: String,
+    /// With its brackets, if it is an IPv6 address.
+    host: String,
+    port: u16,
+    /// The path, the query and the fragment.
+    after: String,
+}
+
+impl Target {
+    /// An error never quotes the text, since any part of one that is malformed may be a password.
+    pub(super) fn parse(text: &str) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let (scheme, rest) = text.split_once("://").unwrap_or(("", text));
+        // As in `jdbc:postgresql`.
+        let scheme = scheme.rsplit(':').next().unwrap_or_default().to_lowercase();
+        let (authority, after) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        let address = authority.rsplit('@').next().unwrap_or_default();
+        let before = &text[..text.len() - after.len() - address.len()];
+
+        refuse_detours(&scheme, after)?;
+        refuse_split_login(&scheme, after)?;
+        if address.contains(',') {
+            let problem = "a link leads to one server, and its target names several";
+            return Err(Error::invalid(problem, "start a link for each of them"));
+        }
+        let (host, port) = match address.rsplit_once(':') {
+            Some((host, port)) if !address.ends_with(']') => (host, Some(port)),
+            _ => (address, None),
+        };
+        if !is_host(host) {
+            return Err(Error::invalid("a link's target has no valid host", HINT));
+        }
+        let port = match port {
+            Some(port) => port.parse().ok().filter(|port| *port != 0),
+            None => for_scheme(DEFAULT_PORTS, &scheme),
+        };
+        let port = port.ok_or_else(|| Error::invalid("a link's target has no valid port", HINT))?;
+        Ok(Self { before: before.to_owned(), host: host.to_owned(), port, after: after.to_owned() })
+    }
+
+    /// The server's `host:port`.
+    pub(super) fn address(&self) -> String {
+        format!("{}:{}", self.host, self.port)
+    }
+
+    pub(super) fn through(&self, host: &str, port: u16) -> String {
+        format!("{}{host}:{port}{}", self.before, self.after)
+    }
+}
+
+fn is_host(host: &str) -> bool {
+    match host.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
+        Some(address) => address.parse::<Ipv6Addr>().is_ok(),
+        None => {
+            !host.is_empty() && host.chars().all(|it| it.is_alphanumeric() || "-._".contains(it))
+        }
+    }
+}
+
+fn refuse_detours(scheme: &str, after: &str) -> Result<()> {
+    let query = after.split_once('?').unwrap_or_default().1;
+    let mut names = query.split('&').filter_map(|parameter| Some(parameter.split_once('=')?.0));
+    let detours = for_scheme(DETOURS, scheme).unwrap_or_default();
+    match names.find(|name| detours.contains(name)) {
+        Some(name) => Err(Error::invalid(
+            format!(
+                "a link's target has the parameter `{name}`, which would lead clients past the link"
+            ),
+            "remove it, and give the server as `host:port` before the path",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// In `redis://me:12/3@db`, the user and a piece of the password look like a host and a port. Only
+/// the web's paths commonly have an `@`.
+fn refuse_split_login(scheme: &str, after: &str) -> Result<()> {
+    let is_web = matches!(scheme, "http" | "https" | "ws" | "wss");
+    let outside_values = after.split('=').next().unwrap_or_default();
+    if !is_web && outside_values.contains('@') {
+        return Err(Error::invalid("a link's target has an `@` after its host", HINT));
+    }
+    Ok(())
+}
+
+fn for_scheme<T: Copy>(table: &[(&[&str], T)], scheme: &str) -> Option<T> {
+    table.iter().find(|(schemes, _)| schemes.contains(&scheme)).map(|(_, value)| *value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_host_and_the_port_are_replaced() {
+        for (given, address, through) in [
+            ("localhost:5432", "localhost:5432", "link:1"),
+            ("\u{feff} [::1]:80\r\n", "[::1]:80", "link:1"),
+            ("http://[::1]", "[::1]:80", "http://link:1"),
+            ("HTTPS://Example.com?a=b:2", "Example.com:443", "HTTPS://link:1?a=b:2"),
+            ("redis://:p@ss@db/3", "db:6379", "redis://:p@ss@link:1/3"),
+            ("mysql://db:9@db:9/db:9", "db:9", "mysql://db:9@link:1/db:9"),
+            ("postgres://db?user=a@b", "db:5432", "postgres://link:1?user=a@b"),
+            ("jdbc:postgresql://db/app", "db:5432", "jdbc:postgresql://link:1/app"),
+            ("http://a_b/@me?host=x#y", "a_b:80", "http://link:1/@me?host=x#y"),
+        ] {
+            let target = Target::parse(given).unwrap();
+            assert_eq!([target.address(), target.through("link", 1)], [address, through]);
+        }
+    }
+
+    #[test]
+    fn a_refusal_names_the_cause_and_quotes_nothing() {
+        for (given, cause) in [
+            ("", "no valid host"),
+            ("unix:///run/secret.sock", "no valid host"),
+            ("::1:80", "no valid host"),
+            ("secret", "no valid port"),
+            ("db:0", "no valid port"),
+            ("db:65536", "no valid port"),
+            ("mongodb+srv://u:secret@db", "no valid port"),
+            ("postgres://u:secret/x@db:1", "`@`"),
+            ("redis://secret:12#3@db", "`@`"),
+            ("mongodb://u:secret@a:1,b:2", "several"),
+            ("postgres://u:secret@db/app?sslmode=disable&port=5", "`port`"),
+            ("mysql://u:secret@db?socket=/a", "`socket`"),
+        ] {
+            let error = Target::parse(given).err().expect(given).to_string();
+            assert!(error.contains(cause) && !error.contains("secret"), "{given}: {error}");
+        }
+    }
+
+    #[test]
+    fn whatever_is_accepted_leads_through_the_link_and_keeps_the_rest() {
+        let pieces = ["redis://", "a", "é", ":", "80", "@", "/", "?", "#", "[::1]", "[", ",", " "];
+        let (mut random, mut accepted) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let text: String =
+                (0..random.usize(..8)).filter_map(|_| random.choice(pieces)).collect();
+            let Ok(target) = Target::parse(&text) else { continue };
+            let again = Target::parse(&target.through("link", 1)).unwrap();
+            assert_eq!(again.address(), "link:1", "{text}");
+            assert_eq!((again.before, again.after), (target.before, target.after), "{text}");
+            accepted += 1;
+        }
+        assert!(accepted > 100, "{accepted}");
+    }
+}
