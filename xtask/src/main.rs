@@ -24,8 +24,8 @@ usage: cargo xtask test [--all] [--pass NAME]... [--official] [FILTER...]
        cargo xtask images [--official] [--backend NAME]
 
   test      runs every pass that this machine can; a filter keeps the tests whose names hold it
-  bench     measures rightsize beside its peers; the sections are cycle, exec, port, crowd, overlap,
-            teardown, compose, suite, size, mysql, warm, small, statements, import, build and pods
+  bench     measures rightsize beside its peers; the sections are cycle, exec, port, link, crowd,
+            overlap, teardown, compose, suite, size, mysql, warm, small, statements, import, build and pods
   parity    scores rightsize against the published rightsize and testcontainers
   images    only gives the backends the images that they lack
 

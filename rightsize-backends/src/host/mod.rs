@@ -4,15 +4,6 @@ pub(crate) mod bulk;
 mod deletion;
 #[doc(hidden)]
 pub mod detached;
-#[cfg(any(
-    feature = "docker",
-    all(
-        any(feature = "microsandbox", feature = "native"),
-        target_os = "linux",
-        any(target_arch = "x86_64", target_arch = "aarch64")
-    )
-))]
-pub(crate) mod ending;
 mod hash;
 #[cfg(any(
     feature = "kubernetes-any-version",
@@ -44,6 +35,24 @@ pub(crate) mod netlink;
 pub(crate) mod partition;
 mod progress;
 mod random;
+#[cfg(any(
+    feature = "docker",
+    all(
+        any(feature = "microsandbox", feature = "native"),
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )
+))]
+pub(crate) mod reset;
+#[cfg(any(
+    feature = "docker",
+    all(
+        feature = "microsandbox",
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )
+))]
+pub(crate) mod splice;
 #[cfg(all(
     any(feature = "microsandbox", feature = "native"),
     target_os = "linux",

@@ -23,10 +23,7 @@ impl Evidence {
     pub(crate) fn of<'a>(scopes: impl IntoIterator<Item = &'a Arc<Scope>>) -> Self {
         let mut evidence = Self::default();
         for scope in scopes {
-            scope
-                .containers()
-                .iter()
-                .for_each(|container| add_once(&mut evidence.containers, container));
+            scope.containers().iter().for_each(|container| evidence.add_container(container));
             scope.forks().iter().for_each(|fork| evidence.add_fork(fork));
             scope.events().iter().for_each(|events| add_once(&mut evidence.timelines, events));
         }
@@ -34,7 +31,9 @@ impl Evidence {
     }
 
     pub(super) fn of_container(container: &Arc<Instance>) -> Self {
-        Self { containers: vec![Arc::clone(container)], ..Self::default() }
+        let mut evidence = Self::default();
+        evidence.add_container(container);
+        evidence
     }
 
     pub(crate) fn of_fork(fork: &Arc<ForkRecord>) -> Self {
@@ -51,7 +50,7 @@ impl Evidence {
             join_all(containers.iter().map(|container| container.report_on(&forks))).await
         });
         reports.into_iter().flatten().flatten().for_each(|report| eprintln!("\n{report}"));
-        timelines.iter().for_each(|timeline| eprintln!("\n{timeline}"));
+        timelines.iter().filter(|it| !it.is_empty()).for_each(|timeline| eprintln!("\n{timeline}"));
     }
 
     /// Leaves it all as `RIGHTSIZE_KEEP` asks, and prints the commands that lead there.
@@ -88,8 +87,15 @@ impl Evidence {
         Fate { is_kept }
     }
 
+    fn add_container(&mut self, container: &Arc<Instance>) {
+        add_once(&mut self.containers, container);
+        for events in container.ownership.network_events() {
+            add_once(&mut self.timelines, &events);
+        }
+    }
+
     fn add_fork(&mut self, fork: &Arc<ForkRecord>) {
-        add_once(&mut self.containers, &fork.server);
+        self.add_container(&fork.server);
         add_once(&mut self.forks, fork);
     }
 }

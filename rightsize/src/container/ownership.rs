@@ -1,15 +1,15 @@
 //! Who removes a container, and who may disturb it.
 
 use std::mem;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 
 use super::Instance;
 use crate::cleanup::{Kind, Ledger, Usage};
 use crate::context::Run;
-use crate::host::{lock, timings};
+use crate::host::{Events, lock, timings};
 use crate::network::{Alias, Membership};
 use crate::{Error, Result};
 
@@ -27,6 +27,8 @@ pub(crate) enum Owner {
 pub(crate) struct Ownership {
     owner: Mutex<Owner>,
     holdings: Mutex<Holdings>,
+    /// What has been done to its networks. A report on it has that too, even once it is gone.
+    network_events: Mutex<Vec<Arc<Events>>>,
     is_shared: AtomicBool,
 }
 
@@ -40,7 +42,12 @@ struct Holdings {
 
 impl Ownership {
     pub(super) fn new(owner: Owner) -> Self {
-        Self { owner: Mutex::new(owner), holdings: Mutex::default(), is_shared: false.into() }
+        Self {
+            owner: Mutex::new(owner),
+            holdings: Mutex::default(),
+            network_events: Mutex::default(),
+            is_shared: false.into(),
+        }
     }
 
     pub(crate) fn owner(&self) -> Owner {
@@ -52,9 +59,15 @@ impl Ownership {
         *lock(&self.owner) = Owner::Nobody;
     }
 
-    pub(crate) fn add_membership(&self, Membership { usage, aliases }: Membership) {
+    pub(crate) fn add_membership(&self, membership: Membership) {
+        let Membership { usage, aliases, network_events } = membership;
+        lock(&self.network_events).push(network_events);
         lock(&self.holdings).aliases.extend(aliases);
         self.add_usage(usage);
+    }
+
+    pub(super) fn network_events(&self) -> Vec<Arc<Events>> {
+        lock(&self.network_events).clone()
     }
 
     pub(crate) fn add_usage(&self, usage: Usage) {

@@ -2,7 +2,7 @@
 
 use rightsize_backends::Partition;
 
-use super::{Container, Scope};
+use super::Container;
 use crate::cleanup;
 use crate::context::Connection;
 use crate::host::runtime;
@@ -39,7 +39,7 @@ impl Network {
         let names: Vec<_> = members.iter().map(|it| it.name().to_owned()).collect();
         self.change_partition(connection, "partition", |it| it.split_off(names)).await?;
         let labels: Vec<_> = members.iter().map(|it| it.instance().label()).collect();
-        self.record(format!("`{}` cut off from the rest", labels.join("`, `")));
+        self.events.record(format!("`{}` cut off from the rest", labels.join("`, `")));
         Ok(())
     }
 
@@ -48,7 +48,7 @@ impl Network {
     pub async fn heal(&self) -> Result<()> {
         let connection = self.ensure_partitionable("heal").await?;
         self.change_partition(connection, "heal", |it| *it = Partition::default()).await?;
-        self.record("healed".to_owned());
+        self.events.record("healed".to_owned());
         Ok(())
     }
 
@@ -84,20 +84,18 @@ impl Network {
         let network = self.clone();
         runtime::run_to_completion(async move {
             let (name, mut partition) = (network.name(), network.partition.lock().await);
-            change(&mut partition);
-            if !network.common.is_created() {
-                return Ok(());
+            let mut changed = partition.clone();
+            change(&mut changed);
+            if network.common.is_created()
+                && let Err(failure) = connection.backend.set_partition(name, &changed).await
+            {
+                // Some members may have taken the change.
+                let _ = connection.backend.set_partition(name, &partition).await;
+                return Err(connection.failed(format!("{verb} network `{name}`"), failure));
             }
-            let changed = connection.backend.set_partition(name, &partition).await;
-            changed.map_err(|it| connection.failed(format!("{verb} network `{name}`"), it))
+            *partition = changed;
+            Ok(())
         })
         .await
-    }
-
-    fn record(&self, event: String) {
-        self.events.record(event);
-        if let Some(scope) = Scope::current() {
-            scope.add_events(&self.events);
-        }
     }
 }

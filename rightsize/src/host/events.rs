@@ -36,6 +36,10 @@ impl Events {
         Self { subject, began: Instant::now(), began_at: SystemTime::now(), log: Mutex::default() }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        lock(&self.log).latest.is_empty()
+    }
+
     pub(crate) fn record(&self, text: String) {
         let mut log = lock(&self.log);
         if let Some(last) = log.latest.back_mut().filter(|last| last.text == text) {

@@ -30,7 +30,7 @@ pub(super) enum Progress {
 
 impl Connection {
     pub(super) fn new(client: Socket, server: Socket, attempt: usize) -> Self {
-        let (requests, replies) = Default::default();
+        let (requests, replies) = (Flow::default(), Flow::default());
         Self { client, server, attempt: Some(attempt), wake_at: None, requests, replies }
     }
 

@@ -11,7 +11,7 @@ pub(super) enum Fault {
     Cut,
     CutAfter(u64),
     /// Ends all the others.
-    None,
+    Heal,
 }
 
 /// As a failed test's output has it.
@@ -23,7 +23,7 @@ impl Display for Fault {
             Self::Hold => write!(formatter, "hold: nothing passes"),
             Self::Cut => write!(formatter, "cut"),
             Self::CutAfter(bytes) => write!(formatter, "set to cut after {bytes} more bytes"),
-            Self::None => write!(formatter, "healed"),
+            Self::Heal => write!(formatter, "healed"),
         }
     }
 }

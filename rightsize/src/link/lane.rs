@@ -59,14 +59,20 @@ impl Lanes {
 
     /// Its connections must forget theirs.
     pub(super) fn cancel_bookings(&mut self) {
-        [self.to_server.free_at, self.to_client.free_at] = [Instant::now(); 2];
+        self.to_server.free_at = Instant::now();
+        self.to_client.free_at = Instant::now();
     }
 }
 
 impl Lane {
     fn new() -> Self {
-        let (delay, free_at) = (Duration::ZERO, Instant::now());
-        Self { delay, bytes_per_second: None, free_at, allowance: None, queued: 0 }
+        Self {
+            delay: Duration::ZERO,
+            bytes_per_second: None,
+            free_at: Instant::now(),
+            allowance: None,
+            queued: 0,
+        }
     }
 
     /// Whether a connection whose queue takes this much should read more. If not, its sender soon blocks.

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::fault::Fault;
-use self::relay::RelayThread;
+use self::relay::{RelayThread, look_up};
 use self::target::Target;
 use crate::{BoxError, ContainerBuilder, Error, Module, Resource, Result, Timeline};
 
@@ -120,15 +120,15 @@ impl Link {
 
     /// [Cuts](Self::cut) it once this many more bytes have reached its clients, counted over all connections.
     ///
-    /// With 1, a request reaches the server, and all but the first byte of the reply is lost. With 0, it is
-    /// cut at once.
+    /// With 1, the next message reaches the server, and all but the first byte of its reply is lost. With 0,
+    /// it is cut at once.
     pub fn cut_after(&self, bytes: u64) {
         self.0.relay.apply(Fault::CutAfter(bytes));
     }
 
     /// Ends all faults, and a [`cut_after`](Self::cut_after) that is still to come.
     pub fn heal(&self) {
-        self.0.relay.apply(Fault::None);
+        self.0.relay.apply(Fault::Heal);
     }
 }
 
@@ -136,8 +136,9 @@ impl LinkBuilder {
     /// Looks the server's name up, and begins to listen.
     pub async fn start(self) -> Result<Link> {
         let target = Target::parse(&self.target)?;
+        let addresses = look_up(target.address()).await.map_err(|it| target.not_found(&it))?;
         let timeline = Timeline::new(format_args!("link to {}", target.address()));
-        let relay = RelayThread::start(target.address(), timeline).await?;
+        let relay = RelayThread::start(addresses, timeline)?;
         Ok(Link(Arc::new(Shared { target, relay })))
     }
 }

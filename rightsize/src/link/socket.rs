@@ -53,9 +53,26 @@ impl Socket {
         self.is_writable |= event.is_writable() || event.is_write_closed() || event.is_error();
     }
 
-    /// For one that has begun to connect, and has since become writable.
-    pub(super) fn check_connected(&self) -> io::Result<()> {
-        self.stream.take_error()?.map_or(Ok(()), Err)
+    /// For one that has begun to connect. False while that goes on.
+    pub(super) fn has_connected(&mut self) -> io::Result<bool> {
+        match self.stream.take_error()? {
+            None => Ok(self.stream.peer_addr().is_ok()),
+            // Its peer has accepted it, and is gone already.
+            Some(error)
+                if matches!(error.kind(), ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) =>
+            {
+                self.fail(&error);
+                Ok(true)
+            }
+            Some(error) => Err(error),
+        }
+    }
+
+    /// What its peer sent before is still there to be read.
+    fn fail(&mut self, error: &io::Error) {
+        self.failure.get_or_insert(error.kind());
+        self.is_readable = true;
+        self.is_closing = true;
     }
 
     pub(super) fn read(&mut self, buffer: &mut [u8]) -> Received {
@@ -72,7 +89,7 @@ impl Socket {
                 Received::Nothing
             }
             Err(error) => {
-                self.failure.get_or_insert(error.kind());
+                self.fail(&error);
                 Received::End
             }
         }
@@ -83,9 +100,7 @@ impl Socket {
         self.stream.write(bytes).unwrap_or_else(|error| {
             self.is_writable = false;
             if error.kind() != ErrorKind::WouldBlock {
-                self.failure.get_or_insert(error.kind());
-                // What its peer sent before is still there to be read.
-                (self.is_readable, self.is_closing) = (true, true);
+                self.fail(&error);
             }
             0
         })

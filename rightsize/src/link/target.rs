@@ -1,6 +1,7 @@
 //! The URL or `host:port` that a link leads to. Only its host and port are understood, and the
 //! rest stays as it was written.
 
+use std::io;
 use std::net::Ipv6Addr;
 
 use crate::{Error, Result};
@@ -50,7 +51,6 @@ impl Target {
         let before = &text[..text.len() - after.len() - address.len()];
 
         refuse_detours(&scheme, after)?;
-        refuse_split_login(&scheme, after)?;
         if address.contains(',') {
             let problem = "a link leads to one server, and its target names several";
             return Err(Error::invalid(problem, "start a link for each of them"));
@@ -73,6 +73,21 @@ impl Target {
     /// The server's `host:port`.
     pub(super) fn address(&self) -> String {
         format!("{}:{}", self.host, self.port)
+    }
+
+    /// The error for a host that has no address.
+    pub(super) fn not_found(&self, cause: &io::Error) -> Error {
+        // In `redis://me:12/3@db`, the user and a piece of the password look like a host and a port.
+        if self.after.contains('@') {
+            return Error::invalid(
+                format!("cannot find the host of a link's target: {cause}"),
+                HINT,
+            );
+        }
+        Error::invalid(
+            format!("cannot find `{}`, to which a link is to lead: {cause}", self.host),
+            "a link runs in the test's process, so give it a `url()` and not an `internal_url()`",
+        )
     }
 
     pub(super) fn through(&self, host: &str, port: u16) -> String {
@@ -102,17 +117,6 @@ fn refuse_detours(scheme: &str, after: &str) -> Result<()> {
         )),
         None => Ok(()),
     }
-}
-
-/// In `redis://me:12/3@db`, the user and a piece of the password look like a host and a port. Only
-/// the web's paths commonly have an `@`.
-fn refuse_split_login(scheme: &str, after: &str) -> Result<()> {
-    let is_web = matches!(scheme, "http" | "https" | "ws" | "wss");
-    let outside_values = after.split('=').next().unwrap_or_default();
-    if !is_web && outside_values.contains('@') {
-        return Err(Error::invalid("a link's target has an `@` after its host", HINT));
-    }
-    Ok(())
 }
 
 fn for_scheme<T: Copy>(table: &[(&[&str], T)], scheme: &str) -> Option<T> {
@@ -151,14 +155,22 @@ mod tests {
             ("db:0", "no valid port"),
             ("db:65536", "no valid port"),
             ("mongodb+srv://u:secret@db", "no valid port"),
-            ("postgres://u:secret/x@db:1", "`@`"),
-            ("redis://secret:12#3@db", "`@`"),
+            ("postgres://u:secret/x@db:1", "no valid port"),
             ("mongodb://u:secret@a:1,b:2", "several"),
             ("postgres://u:secret@db/app?sslmode=disable&port=5", "`port`"),
             ("mysql://u:secret@db?socket=/a", "`socket`"),
         ] {
             let error = Target::parse(given).err().expect(given).to_string();
             assert!(error.contains(cause) && !error.contains("secret"), "{given}: {error}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_host_is_named_unless_it_may_be_a_piece_of_a_login() {
+        let error = |given| Target::parse(given).unwrap().not_found(&io::Error::other("no"));
+        assert!(error("redis://me:secret@db").to_string().contains("`db`"));
+        for given in ["redis://secret:12#3@db", "https://secret/x@db", "redis://u:a@secret/b@db"] {
+            assert!(!error(given).to_string().contains("secret"), "{given}");
         }
     }
 

@@ -8,12 +8,13 @@ use std::sync::{Arc, Mutex};
 use super::Network;
 use crate::cleanup::Usage;
 use crate::context::{Connection, Run};
-use crate::host::{Lock, lock};
+use crate::host::{Events, Lock, lock};
 use crate::{Error, Result};
 
 pub(crate) struct Membership {
     pub(crate) usage: Usage,
     pub(crate) aliases: Vec<Alias>,
+    pub(crate) network_events: Arc<Events>,
 }
 
 /// Dropping it frees the alias.
@@ -37,7 +38,7 @@ impl Network {
         let usage = self.begin_use()?;
         let aliases = aliases.iter().map(|alias| self.claim(alias)).collect::<Result<_>>()?;
         self.ensure_created(connection).await?;
-        Ok(Membership { usage, aliases })
+        Ok(Membership { usage, aliases, network_events: Arc::clone(&self.events) })
     }
 
     fn claim(&self, alias: &str) -> Result<Alias> {

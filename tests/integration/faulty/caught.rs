@@ -42,7 +42,7 @@ areas! {
     networks: SharesOneNetwork,
         "networks::separate_networks_are_isolated", r#"left: "secret""#;
     partitions: NeverPartitions,
-        "partitions::a_paused_member_can_be_cut_off", "left: \"ab\"";
+        "partitions::a_paused_member_can_be_cut_off", r#"left: "ba""#;
     boot_retries: CallsAllTransient,
         "boot_retries::a_missing_program_is_not_called_transient", "heal";
     ledger_and_sweep: RemovesOnlyItsOwn,

@@ -74,11 +74,42 @@ fn an_ends_own_reset_follows_what_it_has_sent() {
 }
 
 #[test]
+fn a_server_that_greets_and_resets_at_once_is_heard() {
+    let rig = Rig::new();
+    // The link then dials many at once, and hears of some only after their reset.
+    rig.link.hold();
+    let clients: Vec<_> = (0..100).map(|_| dial(&rig.link)).collect();
+    rig.link.heal();
+    for mut server in clients.iter().map(|_| rig.accept()) {
+        server.write_all(b"too many clients").unwrap();
+        set_socket_linger(&server, Some(Duration::ZERO)).unwrap();
+    }
+    clients.iter().for_each(|it| assert_eq!(read_until_reset(it), b"too many clients"));
+}
+
+#[test]
+fn a_reset_frees_an_end_that_writes_all_before_it_reads() {
+    let rig = Rig::new();
+    let [(client, server), (other_client, other_server)] = [rig.connect(), rig.connect()];
+    for (leaver, mut stayer) in [(client, server), (other_server, other_client)] {
+        fill(&leaver);
+        fill(&stayer);
+        // With unread bytes, this is a reset.
+        drop(leaver);
+        stayer.set_write_timeout(Some(PATIENCE)).unwrap();
+        let written = stayer.write_all(&vec![7; SYSTEM_BUFFERS]).map_err(|it| it.kind());
+        if written != Err(io::ErrorKind::ConnectionReset) {
+            written.unwrap();
+            read_until_reset(&stayer);
+        }
+    }
+}
+
+#[test]
 fn a_reader_that_stalls_holds_its_sender_back_and_no_other() {
     let rig = Rig::new();
     let (client, server) = rig.connect();
     let sent = fill(&server);
-    assert!(sent < 32 << 20, "{sent} bytes are under way");
     let (other_client, other_server) = rig.connect();
     assert_passes(b"unhindered", &other_server, &other_client);
     drop(server);

@@ -10,6 +10,9 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 /// How long a test watches for something that must not happen.
 const QUIET: Duration = Duration::from_millis(200);
 
+/// More than the buffers of a connection's four sockets hold, at 4 MiB to send and 32 MiB to receive.
+pub(super) const SYSTEM_BUFFERS: usize = 80 << 20;
+
 /// A link, and the server that it leads to.
 pub(super) struct Rig {
     pub(super) link: Link,
@@ -93,7 +96,7 @@ pub(super) fn fill(mut stream: &TcpStream) -> usize {
     let (chunk, mut total) = (vec![7; 1 << 20], 0);
     while let Ok(written) = stream.write(&chunk) {
         total += written;
-        assert!(total < 1 << 28, "the sender is never held back");
+        assert!(total < SYSTEM_BUFFERS, "the sender is not held back");
     }
     stream.set_write_timeout(None).unwrap();
     total

@@ -64,9 +64,12 @@ fn a_failed_test_lists_what_was_done_to_the_network_and_when() {
 }
 
 #[test]
-fn a_link_that_a_panic_drops_lists_what_was_done_to_it() {
-    let output = scenario("failures", "breaks_a_link_without_the_macro").fails().output();
-    assert_mentions(&output, &["link to 127.0.0.1:7003:", "set to cut after 9 more bytes"]);
+fn a_panic_outside_the_macro_lists_that_too() {
+    let output = scenario("failures", "breaks_it_without_the_macro").fails().output();
+    assert_mentions(
+        &output,
+        &["link to 127.0.0.1:7003:", "set to cut after 9 more bytes", "cut off from the rest"],
+    );
 }
 
 #[test]

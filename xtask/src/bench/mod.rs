@@ -5,6 +5,7 @@ mod chart;
 mod compose;
 mod containers;
 mod import;
+mod link;
 mod mysql;
 mod overlap;
 mod pods;
@@ -35,10 +36,11 @@ use crate::workspace::Workspace;
 
 type Section = fn(&Bench) -> Result<Table>;
 
-const SECTIONS: [(&str, Section); 16] = [
+const SECTIONS: [(&str, Section); 17] = [
     ("cycle", containers::cycle),
     ("exec", containers::exec),
     ("port", containers::port),
+    ("link", link::faults),
     ("crowd", containers::crowd),
     ("overlap", overlap::four_fixtures),
     ("teardown", teardown::container_per_test),

@@ -43,6 +43,8 @@ pub(super) enum Target {
     AtMost(f64),
     /// Ours is below the other figure.
     Below,
+    /// Ours differs from the other figure by at most this many per cent.
+    Within(f64),
     /// The ratio is only shown.
     Unset,
 }
@@ -74,6 +76,11 @@ impl Row {
             ),
             Target::AtMost(times) => (share, format!("at most {times}×"), ours <= theirs * times),
             Target::Below => (share, "below 1×".to_owned(), ours < theirs),
+            Target::Within(percent) => (
+                share,
+                format!("within {percent}%"),
+                (ours / theirs - 1.0).abs() * 100.0 <= percent,
+            ),
             Target::Unset => return [share, "none".to_owned()],
         };
         [ratio, format!("{target}: {}", if is_met { "met" } else { "**missed**" })]

@@ -41,5 +41,5 @@ pub(crate) fn filter(subnet: Subnet, peers: Option<&BTreeSet<Ipv4Addr>>) -> Vec<
 
 pub(crate) fn cannot_filter(member: &str, error: impl Display) -> Failure {
     Failure::other(format!("cannot filter the packets of `{member}`: {error}"))
-        .with_hint("the kernel needs nftables: `sudo modprobe nf_tables`")
+        .with_hint("check that the kernel has nftables: `sudo modprobe nf_tables`")
 }

@@ -55,3 +55,27 @@ pub(super) async fn a_cut_reaches_a_container_as_a_reset() -> Outcome {
     assert!(output.starts_with("firstdd: ") && output.contains("reset"), "{output}");
     Ok(())
 }
+
+pub(super) async fn a_cut_frees_a_container_that_writes_all_before_it_reads() -> Outcome {
+    require!(host_access);
+    let server = TcpListener::bind("127.0.0.1:0").await?;
+    let link = Link::to(server.local_addr()?.to_string()).start().await?;
+    let client = idle().with_link(&link).start().await?;
+    let fill_both_ways_and_cut = async {
+        let (mut stream, _) = server.accept().await?;
+        let (chunk, stall) = (vec![0; 1 << 20], Duration::from_millis(500));
+        while let Ok(written) = tokio::time::timeout(stall, stream.write(&chunk)).await {
+            written?;
+        }
+        link.cut();
+        Outcome::Ok(())
+    };
+    // It writes more than all the buffers on the way can hold.
+    let address = link.internal_url().replace(':', " ");
+    let call = format!(
+        "nc {address} -e sh -c 'head -c 150000000 /dev/zero; cat >/dev/null; echo freed >&2' 2>&1"
+    );
+    let (output, ()) = try_join!(client.sh(&call), fill_both_ways_and_cut)?;
+    assert!(output.ends_with("freed"), "{output}");
+    Ok(())
+}

@@ -174,6 +174,7 @@ macro_rules! __contract_cases {
                 a_link_leads_to_a_published_port_until_it_is_cut
                 a_container_reaches_a_server_through_a_link
                 a_cut_reaches_a_container_as_a_reset
+                a_cut_frees_a_container_that_writes_all_before_it_reads
             }
             partitions {
                 each_side_reaches_only_itself_until_the_heal
@@ -182,6 +183,7 @@ macro_rules! __contract_cases {
                 a_paused_member_can_be_cut_off
                 a_members_other_network_stays_whole
                 a_partition_needs_members_of_its_network
+                a_partition_that_fails_leaves_the_earlier_one
             }
             boot_retries {
                 a_transient_failure_is_healed_and_retried

@@ -7,16 +7,15 @@ async fn member(network: &Network, name: &str) -> Outcome<Container> {
     Ok(web(name).with_network(network).with_network_alias(name).start().await?)
 }
 
-/// Those of the members with these letters that `client` reaches. It asserts that the others neither
-/// answer nor refuse.
-async fn reached(client: &Container, names: &str) -> Outcome<String> {
-    let fetches = names.chars().map(|name| async move {
-        let fetch = format!("timeout {} wget -qO- http://{name}/ || :", seconds(2).as_secs_f64());
-        let output = client.exec(["sh", "-c", &fetch]).await?;
-        assert!(!output.stderr().contains("wget"), "{name}: {}", output.stderr());
-        Outcome::Ok(output.stdout().to_owned())
-    });
-    Ok(try_join_all(fetches).await?.concat())
+/// The members are given by their letters. Those that are cut off must neither answer nor refuse.
+async fn assert_reach(client: &Container, reached: &str, cut_off: &str) -> Outcome {
+    let fetches = reached.chars().map(|name| format!("wget -qO- http://{name}/; "));
+    let attempts = cut_off.chars().map(|name| format!("timeout 1 wget -qO- http://{name}/ & "));
+    let script = fetches.chain(attempts).collect::<String>() + "wait";
+    let output = client.exec(["sh", "-c", &script]).await?;
+    assert!(!output.stderr().contains("wget:"), "{}", output.stderr());
+    assert_eq!(output.stdout(), reached);
+    Ok(())
 }
 
 pub(super) async fn each_side_reaches_only_itself_until_the_heal() -> Outcome {
@@ -27,13 +26,13 @@ pub(super) async fn each_side_reaches_only_itself_until_the_heal() -> Outcome {
         return refused(network.partition(&[&alone]).await);
     }
     let all = try_join_all(["a", "b", "c", "d"].map(|name| member(&network, name))).await?;
-    let reach_of_each = || try_join_all(all.iter().map(|member| reached(member, "abcd")));
     network.partition(&[&all[0], &all[1]]).await?;
     network.partition(&[&all[2]]).await?;
-    assert_eq!(reach_of_each().await?, ["ab", "ab", "c", "d"]);
+    let sides = all.iter().zip([("ab", "cd"), ("ab", "cd"), ("c", "abd"), ("d", "abc")]);
+    try_join_all(sides.map(|(it, (reached, cut_off))| assert_reach(it, reached, cut_off))).await?;
     assert_eq!(try_join_all(all.iter().map(|it| get(it, 80))).await?, ["a", "b", "c", "d"]);
     network.heal().await?;
-    assert_eq!(reach_of_each().await?, ["abcd"; 4]);
+    try_join_all(all.iter().map(|member| assert_reach(member, "abcd", ""))).await?;
     Ok(())
 }
 
@@ -71,8 +70,11 @@ pub(super) async fn a_member_keeps_its_side_and_a_newcomer_is_among_the_rest() -
     let d = member(&network, "d").await?;
     a.resume().await?;
     b.restart().await?;
-    let reach = try_join_all([&a, &b, &d].map(|member| reached(member, "abcd"))).await?;
-    assert_eq!(reach, ["ab", "ab", "cd"]);
+    try_join!(
+        assert_reach(&a, "ab", "cd"),
+        assert_reach(&b, "ab", "cd"),
+        assert_reach(&d, "cd", "ab")
+    )?;
     Ok(())
 }
 
@@ -84,8 +86,7 @@ pub(super) async fn a_paused_member_can_be_cut_off() -> Outcome {
     a.pause().await?;
     network.partition(&[&a]).await?;
     a.unpause().await?;
-    assert_eq!(reached(&b, "ab").await?, "b");
-    Ok(())
+    assert_reach(&b, "b", "a").await
 }
 
 pub(super) async fn a_members_other_network_stays_whole() -> Outcome {
@@ -95,11 +96,10 @@ pub(super) async fn a_members_other_network_stays_whole() -> Outcome {
     let (_a, _b) = try_join!(member(&front, "a"), member(&back, "b"))?;
     let both = idle().with_network(&front).with_extra_network(&back, ["c"]).start().await?;
     back.partition(&[&both]).await?;
-    assert_eq!(reached(&both, "ab").await?, "a");
+    assert_reach(&both, "a", "b").await?;
     front.partition(&[&both]).await?;
     back.heal().await?;
-    assert_eq!(reached(&both, "ab").await?, "b");
-    Ok(())
+    assert_reach(&both, "b", "a").await
 }
 
 pub(super) async fn a_partition_needs_members_of_its_network() -> Outcome {
@@ -110,4 +110,17 @@ pub(super) async fn a_partition_needs_members_of_its_network() -> Outcome {
     let refusal = assert_fails!(network.partition(&[&stranger]).await, InvalidInput);
     assert_mentions(refusal, [network.name(), "with_network"]);
     Ok(())
+}
+
+pub(super) async fn a_partition_that_fails_leaves_the_earlier_one() -> Outcome {
+    require!(partition);
+    spy::rerun().await?;
+    let network = Network::new();
+    let (a, b, _c) =
+        try_join!(member(&network, "a"), member(&network, "b"), member(&network, "c"))?;
+    spy::script().fail("set_partition", FailureKind::Other, "as planned");
+    assert_mentions(failure(network.partition(&[&b]).await), [network.name(), "as planned"]);
+    assert_eq!(spy::script().calls_of(&["set_partition"]).len(), 2, "it is undone");
+    network.partition(&[&a]).await?;
+    assert_reach(&b, "bc", "a").await
 }

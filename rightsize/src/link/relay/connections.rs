@@ -62,16 +62,18 @@ impl Connections {
         };
         if is_of_client { &mut connection.client } else { &mut connection.server }.notice(event);
         let Some(attempt) = connection.attempt else { return Some(id) };
-        if !connection.server.is_writable {
-            return None;
+        match connection.server.has_connected() {
+            Ok(false) => None,
+            Ok(true) => {
+                connection.attempt = None;
+                Some(id)
+            }
+            Err(error) => {
+                let (client, _) = self.open.remove(&id)?.into_sockets(lanes);
+                self.connect(id, client, attempt + 1, error);
+                None
+            }
         }
-        let Err(error) = connection.server.check_connected() else {
-            connection.attempt = None;
-            return Some(id);
-        };
-        let (client, _) = self.open.remove(&id)?.into_sockets(lanes);
-        self.connect(id, client, attempt + 1, error);
-        None
     }
 
     pub(super) fn advance(&mut self, id: usize, lanes: &mut Lanes) {

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use mio::{Events, Poll, Token, Waker};
 
 use self::connections::Connections;
-pub(super) use self::thread::RelayThread;
+pub(super) use self::thread::{RelayThread, look_up};
 use super::connection::earlier;
 use super::entrance::{Entrance, make_room_for_connections};
 use super::fault::Fault;
@@ -53,13 +53,12 @@ impl Relay {
         let entrance = Entrance::open(poll.registry(), ENTRANCE)?;
         let connections = Connections::new(poll.registry().try_clone()?, server, timeline.clone());
         timeline.record(format_args!("listening on port {}", entrance.port));
-        let (accept_at, lanes) = (None, Lanes::new());
         let relay = Self {
             poll,
             entrance,
-            accept_at,
+            accept_at: None,
             connections,
-            lanes,
+            lanes: Lanes::new(),
             is_held: false,
             is_cut: false,
             timeline,
@@ -152,7 +151,7 @@ impl Relay {
                 self.lanes.to_client.allowance = Some(bytes);
                 self.cut_if_due();
             }
-            Fault::None => self.heal(),
+            Fault::Heal => self.heal(),
         }
         self.lanes.cancel_bookings();
         self.connections.reschedule_all();
@@ -167,7 +166,8 @@ impl Relay {
     }
 
     fn refuse_clients(&mut self) {
-        (self.is_cut, self.lanes.to_client.allowance) = (true, None);
+        self.is_cut = true;
+        self.lanes.to_client.allowance = None;
         self.entrance.refuse();
     }
 
@@ -177,7 +177,9 @@ impl Relay {
         {
             self.timeline.record(format_args!("cannot listen again: {error}"));
         }
-        (self.is_held, self.is_cut, self.lanes.to_client.allowance) = (false, false, None);
+        self.is_held = false;
+        self.is_cut = false;
+        self.lanes.to_client.allowance = None;
         self.lanes.set_latency(Duration::ZERO);
         self.lanes.set_bandwidth(None);
     }

@@ -23,11 +23,10 @@ pub(in crate::link) struct RelayThread {
 }
 
 impl RelayThread {
-    pub(in crate::link) async fn start(server: String, timeline: Timeline) -> Result<Self> {
-        let addresses = resolve(server).await?;
-        let (relay, waker) = Relay::open(addresses, timeline.clone()).map_err(cannot_start)?;
+    pub(in crate::link) fn start(server: Vec<SocketAddr>, timeline: Timeline) -> Result<Self> {
+        let (relay, waker) = Relay::open(server, timeline.clone()).map_err(cannot_start)?;
         let (port, (orders, inbox)) = (relay.entrance.port, mpsc::channel());
-        let thread = spawn(move || relay.run(&inbox))?;
+        let thread = spawn(move || relay.run(&inbox)).map_err(cannot_start)?;
         Ok(Self { port, orders, waker, thread: Mutex::new(Some(thread)), _timeline: timeline })
     }
 
@@ -63,25 +62,17 @@ impl Drop for RelayThread {
 }
 
 /// On a thread, since a look-up blocks and the caller need not have a Tokio runtime.
-async fn resolve(server: String) -> Result<Vec<SocketAddr>> {
+pub(in crate::link) async fn look_up(server: String) -> io::Result<Vec<SocketAddr>> {
     if let Ok(address) = server.parse() {
         return Ok(vec![address]);
     }
     let (sender, answer) = oneshot::channel();
-    spawn(move || {
-        let addresses = server.to_socket_addrs().map(Vec::from_iter).map_err(|error| {
-            Error::invalid(
-                format!("cannot find `{server}`, to which a link is to lead: {error}"),
-                "a link runs in the test's process, so give it a `url()` and not an `internal_url()`",
-            )
-        });
-        let _ = sender.send(addresses);
-    })?;
+    spawn(move || _ = sender.send(server.to_socket_addrs().map(Vec::from_iter)))?;
     answer.await.expect("the thread answers")
 }
 
-fn spawn(work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
-    thread::Builder::new().name("rightsize-link".to_owned()).spawn(work).map_err(cannot_start)
+fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    thread::Builder::new().name("rightsize-link".to_owned()).spawn(work)
 }
 
 fn cannot_start(error: io::Error) -> Error {

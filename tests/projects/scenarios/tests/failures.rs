@@ -70,9 +70,12 @@ async fn breaks_the_network(wire: &Wire, net: &Net, member: &Member) -> Result<(
 }
 
 #[test]
-fn breaks_a_link_without_the_macro() {
+fn breaks_it_without_the_macro() {
     let link = rightsize::block_on(Link::to("127.0.0.1:7003").start()).unwrap();
     link.cut_after(9);
+    let net = Network::new();
+    let member = rightsize::block_on(script("").with_network(&net).start()).unwrap();
+    rightsize::block_on(net.partition(&[&member])).unwrap();
     panic!("the test's own message");
 }
 

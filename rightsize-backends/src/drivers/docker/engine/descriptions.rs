@@ -64,6 +64,7 @@ pub(crate) struct HostConfig {
     pub(crate) network_mode: String,
     pub(crate) runtime: String,
     pub(crate) tmpfs: BTreeMap<String, String>,
+    pub(crate) userns_mode: String,
 }
 
 impl HostConfig {

@@ -128,6 +128,8 @@ impl Docker {
             labels: Some(labels.clone().into_iter().collect()),
             options: option.map(|(key, value)| [(key.to_owned(), value.to_owned())].into()),
             ipam: Some(Ipam { config: Some(vec![config]), ..Default::default() }),
+            // An engine may have it on by default, and it would get past a partition.
+            enable_ipv6: Some(false),
             ..Default::default()
         };
         Ok(self.api.create_network(request).await.map(drop)?)

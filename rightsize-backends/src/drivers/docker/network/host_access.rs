@@ -2,18 +2,18 @@
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{Ipv4Addr, SocketAddrV4, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread;
 use std::time::Duration;
 
-use tokio::io::BufReader;
-use tokio::net::tcp::{ReadHalf, WriteHalf};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::AbortHandle;
 
 use super::bridge::network_of;
 use crate::drivers::docker::Docker;
-use crate::host::ending::{Ending, prepare_reset};
+use crate::host::reset::prepare_reset;
+use crate::host::splice::splice;
 use crate::{ContainerSpec, HOST_ALIAS, Result};
 
 /// This process's relays. Each lasts as long as a container that asked for it.
@@ -101,38 +101,19 @@ fn listen(address: SocketAddrV4, early: bool) -> io::Result<TcpListener> {
 
 async fn serve(listener: TcpListener, port: u16) {
     loop {
-        match listener.accept().await {
-            Ok((guest, _)) => drop(tokio::spawn(forward(guest, port))),
-            // Out of descriptors, most likely, until a connection closes.
-            Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
+        let serving = listener.accept().await.and_then(|(guest, _)| {
+            let guest = guest.into_std()?;
+            thread::Builder::new().spawn(move || forward(guest, port))
+        });
+        if serving.is_err() {
+            // Out of descriptors or threads, until some connection ends.
+            tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }
 }
 
-async fn forward(mut guest: TcpStream, port: u16) -> io::Result<()> {
-    let Ok(mut server) = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await else {
-        return reset(guest).await;
-    };
-    guest.set_nodelay(true)?;
-    server.set_nodelay(true)?;
-    let ((from_guest, to_guest), (from_server, to_server)) = (guest.split(), server.split());
-    let ending = Ending::default();
-    tokio::join!(carry(from_guest, to_server, &ending), carry(from_server, to_guest, &ending));
-    if ending.is_reset() {
-        let _ = tokio::join!(reset(guest), reset(server));
-    }
-    Ok(())
-}
-
-async fn carry(from: ReadHalf<'_>, mut to: WriteHalf<'_>, ending: &Ending) {
-    // `tokio::io::copy` reads ahead, and loses what it holds if that fails.
-    let mut from = BufReader::new(from);
-    let copied = tokio::io::copy_buf(&mut from, &mut to).await;
-    ending.end_direction(copied, from.get_ref().as_ref().into(), to.as_ref().into());
-}
-
-async fn reset(stream: TcpStream) -> io::Result<()> {
-    prepare_reset((&stream).into());
-    // Tokio remembers that it was writable, unless it is registered anew.
-    TcpStream::from_std(stream.into_std()?)?.writable().await
+fn forward(guest: TcpStream, port: u16) -> io::Result<()> {
+    let server = TcpStream::connect((Ipv4Addr::LOCALHOST, port));
+    let server = server.inspect_err(|_| prepare_reset((&guest).into()))?;
+    splice(guest, server)
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures_util::future::join_all;
 use tokio::sync::OwnedMutexGuard;
 
+use super::sidecar::Delivery;
 use crate::drivers::docker::Docker;
 use crate::host::partition::{filter, peers_of};
 use crate::{ContainerSpec, Failure, Partition, Result, Subnet};
@@ -20,8 +21,15 @@ pub(crate) struct Partitions(Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<Parti
 pub(crate) struct Partitioned {
     network: String,
     partition: Partition,
-    /// The peers of each member that has a filter.
-    filters: BTreeMap<String, BTreeSet<Ipv4Addr>>,
+    /// Of each member that may have one.
+    filters: BTreeMap<String, Filter>,
+}
+
+#[derive(PartialEq)]
+enum Filter {
+    Admitting(BTreeSet<Ipv4Addr>),
+    /// The engine failed while it was being changed.
+    Unknown,
 }
 
 impl Docker {
@@ -38,6 +46,7 @@ impl Docker {
         let networks = spec.networks().map(|(name, _)| name).collect();
         let mut partitioned = self.partitions.lock(&networks).await;
         for state in &mut partitioned {
+            state.filters.remove(&spec.name);
             self.update_filters(state).await?;
         }
         self.api.start_container(&spec.name, None).await?;
@@ -59,17 +68,23 @@ impl Docker {
         filters.retain(|name, _| members.contains_key(name));
         let updates = members.keys().filter_map(|name| {
             let peers = peers_of(name, partition, members.iter().map(|(name, at)| (&**name, *at)));
-            (peers.as_ref() != filters.get(name)).then_some(async move {
-                (name, self.send_to_netfilter(name, &filter(subnet, peers.as_ref())).await, peers)
+            let batch = filter(subnet, peers.as_ref());
+            let wanted = peers.map(Filter::Admitting);
+            (wanted.as_ref() != filters.get(name)).then_some(async move {
+                (name, wanted, self.send_to_netfilter(name, &batch).await)
             })
         });
         let mut first_failure = Ok(());
-        for (name, outcome, peers) in join_all(updates).await {
-            match (outcome, peers) {
-                (Ok(true), Some(peers)) => _ = filters.insert(name.clone(), peers),
-                (Ok(_), _) => _ = filters.remove(name),
-                (Err(failure), _) => first_failure = first_failure.and(Err(failure)),
-            }
+        for (name, wanted, delivery) in join_all(updates).await {
+            let (filter, outcome) = match delivery {
+                Ok(Delivery::Done) => (wanted, Ok(())),
+                Ok(Delivery::NotRunning) => (None, Ok(())),
+                Ok(Delivery::Refused(failure)) => (filters.remove(name), Err(failure)),
+                Err(failure) => (Some(Filter::Unknown), Err(failure)),
+            };
+            filters.remove(name);
+            filters.extend(filter.map(|filter| (name.clone(), filter)));
+            first_failure = first_failure.and(outcome);
         }
         first_failure
     }

@@ -20,22 +20,34 @@ pub(crate) fn sidecar_of(container: &str) -> String {
     format!("{container}-filter")
 }
 
+pub(super) enum Delivery {
+    Done,
+    /// The container is not running, or has ended meanwhile.
+    NotRunning,
+    /// Its filter is as it was.
+    Refused(Failure),
+}
+
 impl Docker {
-    /// False if the container is not running, or has ended meanwhile.
-    pub(super) async fn send_to_netfilter(&self, name: &str, batch: &[u8]) -> Result<bool> {
-        let Some(container) = self.if_running(name).await? else { return Ok(false) };
+    /// After an error, the batch may or may not have been applied.
+    pub(super) async fn send_to_netfilter(&self, name: &str, batch: &[u8]) -> Result<Delivery> {
+        let Some(container) = self.if_running(name).await? else { return Ok(Delivery::NotRunning) };
         if !container.host_config.uses_the_kernels_network() {
-            let runtime = container.host_config.runtime;
-            return Err(Failure::unsupported(format!("partitions under the runtime `{runtime}`")));
+            let feature =
+                format!("partitions under the runtime `{}`", container.host_config.runtime);
+            return Ok(Delivery::Refused(Failure::unsupported(feature)));
         }
-        let program = sender::program(&self.architecture().await?, batch)?;
+        let program = match sender::program(&self.architecture().await?, batch) {
+            Ok(program) => archive_of(&program)?,
+            Err(failure) => return Ok(Delivery::Refused(failure)),
+        };
         let sidecar = sidecar_of(name);
-        let exit_code = self.run_sidecar(&sidecar, container, archive_of(&program)?).await;
+        let exit_code = self.run_sidecar(&sidecar, container, program).await;
         self.remove_container(&sidecar).await?;
         match exit_code {
-            Ok(0) => Ok(true),
-            Ok(code) => Err(cannot_filter(name, format_args!("Linux's error {code}"))),
-            Err(_) if self.if_running(name).await?.is_none() => Ok(false),
+            Ok(0) => Ok(Delivery::Done),
+            Ok(code) => Ok(Delivery::Refused(cannot_filter(name, format!("Linux's errno {code}")))),
+            Err(_) if self.if_running(name).await?.is_none() => Ok(Delivery::NotRunning),
             Err(failure) => Err(failure),
         }
     }
@@ -54,6 +66,8 @@ impl Docker {
             working_dir: Some("/".to_owned()),
             host_config: Some(HostConfig {
                 network_mode: Some(format!("container:{}", beside.id)),
+                // The capability counts only in the user namespace that owns the network's.
+                userns_mode: Some(beside.host_config.userns_mode).filter(|it| it == "host"),
                 cap_add: Some(vec!["NET_ADMIN".to_owned()]),
                 // Or else the engine would copy the content of the image's volumes.
                 tmpfs: Some(

@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::Protocol;
 use crate::drivers::microsandbox::agent::{Agent, Tunnel};
-use crate::host::ending::{Ending, prepare_reset};
+use crate::host::splice::splice;
 use crate::host::supervised::name_server::connect_udp;
 
 const VERSION: u8 = 5;
@@ -46,7 +46,7 @@ pub(super) fn serve(listener: &TcpListener, router: &impl Router) -> ! {
     thread::scope(|scope| {
         loop {
             let serving = listener.accept().and_then(|(client, _)| {
-                thread::Builder::new().spawn_scoped(scope, move || answer(&client, router))
+                thread::Builder::new().spawn_scoped(scope, move || answer(client, router))
             });
             if serving.is_err() {
                 // Out of descriptors or threads, until some connection ends.
@@ -56,7 +56,7 @@ pub(super) fn serve(listener: &TcpListener, router: &impl Router) -> ! {
     })
 }
 
-fn answer(mut client: &TcpStream, router: &impl Router) -> io::Result<()> {
+fn answer(mut client: TcpStream, router: &impl Router) -> io::Result<()> {
     client.set_nodelay(true)?;
     let [VERSION, logins] = take(&mut client)? else { return Err(ErrorKind::InvalidData.into()) };
     client.read_exact(&mut vec![0; logins.into()])?;
@@ -65,23 +65,20 @@ fn answer(mut client: &TcpStream, router: &impl Router) -> io::Result<()> {
     let destination = read_address(&mut client)?;
     match command {
         CONNECT => match router.route(Protocol::Tcp, destination).and_then(connect) {
-            Ok(server) => reply(client, Ok(NOWHERE)).and_then(|()| match server {
-                Server::Direct(server) => join(client, &server),
-                Server::Inside(tunnel) => tunnel.serve(client),
+            Ok(server) => reply(&client, Ok(NOWHERE)).and_then(|()| match server {
+                Server::Direct(server) => splice(client, server),
+                Server::Inside(tunnel) => tunnel.serve(&client),
             }),
-            Err(error) => reply(client, Err(error.kind())),
+            Err(error) => reply(&client, Err(error.kind())),
         },
-        ASSOCIATE => relay_datagrams(client, router),
-        _ => reply(client, Err(ErrorKind::Unsupported)),
+        ASSOCIATE => relay_datagrams(&client, router),
+        _ => reply(&client, Err(ErrorKind::Unsupported)),
     }
 }
 
 fn connect(route: Route) -> io::Result<Server> {
     match route {
-        Route::Direct(address) => {
-            let server = TcpStream::connect(address)?;
-            server.set_nodelay(true).map(|()| Server::Direct(server))
-        }
+        Route::Direct(address) => TcpStream::connect(address).map(Server::Direct),
         Route::Inside { agent, port } => {
             Agent::connect(&agent).map_err(io::Error::other)?.dial(port).map(Server::Inside)
         }
@@ -98,25 +95,6 @@ fn reply(mut client: &TcpStream, bound: Result<SocketAddr, ErrorKind>) -> io::Re
         Err(_) => 1,
     };
     client.write_all(&[&[VERSION, code, 0], &address_bytes(bound.unwrap_or(NOWHERE))[..]].concat())
-}
-
-/// Each direction ends by itself, unless one fails.
-fn join(client: &TcpStream, server: &TcpStream) -> io::Result<()> {
-    let ending = Ending::default();
-    let carry = |mut from: &TcpStream, mut to: &TcpStream| {
-        ending.end_direction(io::copy(&mut from, &mut to), from.into(), to.into());
-    };
-    thread::scope(|scope| {
-        let requests = thread::Builder::new().spawn_scoped(scope, || carry(client, server));
-        requests.map(|_| carry(server, client))
-    })?;
-    if ending.is_reset() {
-        for stream in [client, server] {
-            prepare_reset(stream.into());
-            poll(&mut [PollFd::new(stream, PollFlags::OUT)], None)?;
-        }
-    }
-    Ok(())
 }
 
 /// Lasts as long as the connection that asked for it.

@@ -128,7 +128,7 @@ pub(crate) fn serve(plan: &Plan, creator: &mut Caller) -> Result<()> {
     })?;
     // People fix addresses from the low end, so the others begin in the middle.
     let (next_port, last) = (1000, subnet.nth(1 << (31 - subnet.prefix())));
-    let (members, partition) = Default::default();
+    let (members, partition) = (Vec::new(), Partition::default());
     let switch =
         Mutex::new(Switch { netlink, bridge, subnet, members, next_port, last, partition });
     let switch = || switch.lock().unwrap_or_else(PoisonError::into_inner);

@@ -13,7 +13,7 @@ use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::io::Errno;
 
-use self::tcp::Connections;
+use self::tcp::{Connections, Ending};
 use self::udp::Flows;
 use super::worker::{Stop, Worker};
 use crate::Protocol;
@@ -27,7 +27,7 @@ const LINGER: Duration = Duration::from_millis(250);
 pub(super) struct Route {
     entrance: Entrance,
     to: SocketAddrV4,
-    passes_resets: bool,
+    ending: Ending,
 }
 
 enum Entrance {
@@ -54,12 +54,11 @@ impl Route {
                 socket.set_nonblocking(true).map(|()| Entrance::Udp(socket))?
             }
         };
-        Ok(Self { entrance, to, passes_resets: false })
+        Ok(Self { entrance, to, ending: Ending::AlwaysClose })
     }
 
-    /// Without this, a reset or a refusal arrives as a close, as it does at Docker's published ports.
     pub(super) fn passing_resets(self) -> Self {
-        Self { passes_resets: true, ..self }
+        Self { ending: Ending::AsItComes, ..self }
     }
 }
 
@@ -138,8 +137,8 @@ fn serve(routes: &[Route], stop: &Stop) -> io::Result<()> {
                 Token::TcpEnd(end) => connections.advance(end, event.flags, &poller, &mut buffer),
                 Token::UdpFlow(flow) => flows.carry_back(flow, &mut buffer),
                 Token::Route(index) => match &routes[index] {
-                    Route { entrance: Entrance::Tcp(listener), to, passes_resets } => {
-                        connections.accept(listener, *to, *passes_resets, &poller);
+                    Route { entrance: Entrance::Tcp(listener), to, ending } => {
+                        connections.accept(listener, *to, *ending, &poller);
                     }
                     Route { entrance: Entrance::Udp(socket), to, .. } => {
                         flows.carry(socket, *to, &poller, &mut buffer);

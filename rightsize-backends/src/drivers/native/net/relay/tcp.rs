@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, connect, socket_with};
 
 use super::{Poller, Token};
-use crate::host::ending::{Ending, prepare_reset};
+use crate::host::reset::prepare_reset;
 
 const EVENTS: EventFlags =
     EventFlags::IN.union(EventFlags::OUT).union(EventFlags::RDHUP).union(EventFlags::ET);
@@ -28,8 +28,17 @@ pub(super) struct Connections {
 
 struct Connection {
     ends: [End; 2],
-    /// Without one, each direction ends with a close.
-    ending: Option<Ending>,
+    ending: Ending,
+}
+
+/// How a connection's end is passed on.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ending {
+    /// A reset or a refusal arrives as a close, as it does at Docker's published ports.
+    AlwaysClose,
+    AsItComes,
+    /// One end has been reset. So is the other, once it has all that came before.
+    Reset,
 }
 
 struct End {
@@ -49,14 +58,12 @@ impl Connections {
         &mut self,
         listener: &TcpListener,
         to: SocketAddrV4,
-        passes_resets: bool,
+        ending: Ending,
         poller: &Poller,
     ) {
         match listener.accept() {
             // A client that cannot be served sees its connection close.
-            Ok((client, _)) => {
-                _ = self.open(client, to, passes_resets.then(Ending::default), poller)
-            }
+            Ok((client, _)) => _ = self.open(client, to, ending, poller),
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             // Out of descriptors, most likely, until a connection closes.
             Err(_) => thread::sleep(Duration::from_millis(1)),
@@ -67,7 +74,7 @@ impl Connections {
         &mut self,
         client: TcpStream,
         to: SocketAddrV4,
-        ending: Option<Ending>,
+        ending: Ending,
         poller: &Poller,
     ) -> io::Result<()> {
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
@@ -97,7 +104,6 @@ impl Connections {
         let Some(Connection { ends: [client, server], ending }) = &mut self.slots[end / 2] else {
             return;
         };
-        let ending = ending.as_ref();
         let (here, there) = if end & 1 == 0 { (client, server) } else { (server, client) };
         here.is_closing |= events.intersects(CLOSING);
         here.is_readable |= here.is_closing || events.contains(EventFlags::IN);
@@ -105,10 +111,12 @@ impl Connections {
         if !there.backlog.is_empty() {
             there.pass_to(here, ending, poller, buffer);
         }
-        if !(here.is_done && there.is_done) {
-            return;
+        if *ending == Ending::Reset {
+            here.discard_if_done(buffer);
+            there.discard_if_done(buffer);
         }
-        if !ending.is_some_and(Ending::is_reset) || (here.may_be_reset() && there.may_be_reset()) {
+        let is_done = here.is_done && there.is_done;
+        if is_done && (*ending != Ending::Reset || (here.may_be_reset() && there.may_be_reset())) {
             self.slots[end / 2] = None;
             self.vacant.push(end / 2);
         }
@@ -127,13 +135,7 @@ impl End {
         Ok(Self { number, stream, backlog, is_readable: false, is_closing: false, is_done: false })
     }
 
-    fn pass_to(
-        &mut self,
-        other: &End,
-        ending: Option<&Ending>,
-        poller: &Poller,
-        buffer: &mut [u8],
-    ) {
+    fn pass_to(&mut self, other: &End, ending: &mut Ending, poller: &Poller, buffer: &mut [u8]) {
         if self.is_done {
             return;
         }
@@ -142,14 +144,20 @@ impl End {
             Ok(true) => {}
             copied => {
                 (self.is_done, self.backlog) = (true, Vec::new());
-                match ending {
-                    Some(it) => {
-                        it.end_direction(copied, (&self.stream).into(), (&other.stream).into())
-                    }
-                    None => _ = other.stream.shutdown(Shutdown::Write),
+                if copied.is_err() && *ending == Ending::AsItComes {
+                    *ending = Ending::Reset;
+                    // This sends nothing, and has the other direction end with what has arrived.
+                    let _ = other.stream.shutdown(Shutdown::Read);
+                } else if *ending != Ending::Reset {
+                    let _ = other.stream.shutdown(Shutdown::Write);
                 }
             }
         }
+    }
+
+    /// Its peer may not read before it has written all that it has.
+    fn discard_if_done(&mut self, buffer: &mut [u8]) {
+        while self.is_done && matches!(self.stream.read(buffer), Ok(1..)) {}
     }
 
     /// Whether all that was written to it has been sent. If not, an event comes when it has.
