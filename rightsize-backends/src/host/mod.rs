@@ -38,21 +38,12 @@ mod random;
 #[cfg(any(
     feature = "docker",
     all(
-        any(feature = "microsandbox", feature = "native"),
+        feature = "native",
         target_os = "linux",
         any(target_arch = "x86_64", target_arch = "aarch64")
     )
 ))]
 pub(crate) mod reset;
-#[cfg(any(
-    feature = "docker",
-    all(
-        feature = "microsandbox",
-        target_os = "linux",
-        any(target_arch = "x86_64", target_arch = "aarch64")
-    )
-))]
-pub(crate) mod splice;
 #[cfg(all(
     any(feature = "microsandbox", feature = "native"),
     target_os = "linux",

@@ -1,6 +1,7 @@
-//! Corners of copies, checkpoints and waits that lie beyond the contract.
+//! Corners of copies, checkpoints, faults and waits that lie beyond the contract.
 
 mod checkpoints;
 mod copies;
+mod links;
 mod partitions;
 mod waits;

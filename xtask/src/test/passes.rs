@@ -209,7 +209,7 @@ const DIFFERS_ON_PODMAN: Prefixes = &[
     "contract::ledger::a_sweep_reaps",
     "contract::lifecycle::an_",
     "contract::limits::",
-    "contract::links::a_cut_reaches",
+    "contract::links::a_cut_ends",
     "contract::logs::",
     "contract::networks::a_member_of_two",
     "contract::networks::an_alias",

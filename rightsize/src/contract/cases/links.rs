@@ -36,8 +36,7 @@ pub(super) async fn a_container_reaches_a_server_through_a_link() -> Outcome {
     Ok(())
 }
 
-/// After a close, a reply that ends with its connection would look whole.
-pub(super) async fn a_cut_reaches_a_container_as_a_reset() -> Outcome {
+pub(super) async fn a_cut_ends_a_containers_connection_after_the_allowed_bytes() -> Outcome {
     require!(host_access);
     let server = TcpListener::bind("127.0.0.1:0").await?;
     let link = Link::to(server.local_addr()?.to_string()).start().await?;
@@ -46,36 +45,11 @@ pub(super) async fn a_cut_reaches_a_container_as_a_reset() -> Outcome {
     let serve = async {
         let (mut stream, _) = server.accept().await?;
         stream.read_u8().await?;
-        Outcome::Ok(stream.write_all(b"first second").await?)
+        stream.write_all(b"first second").await?;
+        Outcome::Ok(stream)
     };
-    // Unlike `nc` itself, `dd` reports a failed read.
     let address = link.internal_url().replace(':', " ");
-    let call = format!("nc {address} -e sh -c 'echo; dd bs=1 >&2' 2>&1 || :");
-    let (output, ()) = try_join!(client.sh(&call), serve)?;
-    assert!(output.starts_with("firstdd: ") && output.contains("reset"), "{output}");
-    Ok(())
-}
-
-pub(super) async fn a_cut_frees_a_container_that_writes_all_before_it_reads() -> Outcome {
-    require!(host_access);
-    let server = TcpListener::bind("127.0.0.1:0").await?;
-    let link = Link::to(server.local_addr()?.to_string()).start().await?;
-    let client = idle().with_link(&link).start().await?;
-    let fill_both_ways_and_cut = async {
-        let (mut stream, _) = server.accept().await?;
-        let (chunk, stall) = (vec![0; 1 << 20], Duration::from_millis(500));
-        while let Ok(written) = tokio::time::timeout(stall, stream.write(&chunk)).await {
-            written?;
-        }
-        link.cut();
-        Outcome::Ok(())
-    };
-    // It writes more than all the buffers on the way can hold.
-    let address = link.internal_url().replace(':', " ");
-    let call = format!(
-        "nc {address} -e sh -c 'head -c 150000000 /dev/zero; cat >/dev/null; echo freed >&2' 2>&1"
-    );
-    let (output, ()) = try_join!(client.sh(&call), fill_both_ways_and_cut)?;
-    assert!(output.ends_with("freed"), "{output}");
+    let call = format!("nc {address} -e sh -c 'echo; cat >/reply' || :; cat /reply");
+    assert_eq!(try_join!(client.sh(&call), serve)?.0, "first");
     Ok(())
 }

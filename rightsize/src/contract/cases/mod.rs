@@ -173,8 +173,7 @@ macro_rules! __contract_cases {
             links {
                 a_link_leads_to_a_published_port_until_it_is_cut
                 a_container_reaches_a_server_through_a_link
-                a_cut_reaches_a_container_as_a_reset
-                a_cut_frees_a_container_that_writes_all_before_it_reads
+                a_cut_ends_a_containers_connection_after_the_allowed_bytes
             }
             partitions {
                 each_side_reaches_only_itself_until_the_heal

@@ -11,9 +11,9 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::AbortHandle;
 
 use super::bridge::network_of;
+use super::splice::splice;
 use crate::drivers::docker::Docker;
 use crate::host::reset::prepare_reset;
-use crate::host::splice::splice;
 use crate::{ContainerSpec, HOST_ALIAS, Result};
 
 /// This process's relays. Each lasts as long as a container that asked for it.

@@ -5,4 +5,5 @@ pub(super) mod host_access;
 pub(super) mod partition;
 mod sender;
 pub(super) mod sidecar;
+mod splice;
 pub(super) mod subnets;

@@ -1,7 +1,7 @@
 //! As much of a SOCKS5 server (RFC 1928) as msb uses: no login, and addresses but no names.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::thread;
@@ -11,7 +11,6 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::Protocol;
 use crate::drivers::microsandbox::agent::{Agent, Tunnel};
-use crate::host::splice::splice;
 use crate::host::supervised::name_server::connect_udp;
 
 const VERSION: u8 = 5;
@@ -46,7 +45,7 @@ pub(super) fn serve(listener: &TcpListener, router: &impl Router) -> ! {
     thread::scope(|scope| {
         loop {
             let serving = listener.accept().and_then(|(client, _)| {
-                thread::Builder::new().spawn_scoped(scope, move || answer(client, router))
+                thread::Builder::new().spawn_scoped(scope, move || answer(&client, router))
             });
             if serving.is_err() {
                 // Out of descriptors or threads, until some connection ends.
@@ -56,7 +55,7 @@ pub(super) fn serve(listener: &TcpListener, router: &impl Router) -> ! {
     })
 }
 
-fn answer(mut client: TcpStream, router: &impl Router) -> io::Result<()> {
+fn answer(mut client: &TcpStream, router: &impl Router) -> io::Result<()> {
     client.set_nodelay(true)?;
     let [VERSION, logins] = take(&mut client)? else { return Err(ErrorKind::InvalidData.into()) };
     client.read_exact(&mut vec![0; logins.into()])?;
@@ -65,20 +64,23 @@ fn answer(mut client: TcpStream, router: &impl Router) -> io::Result<()> {
     let destination = read_address(&mut client)?;
     match command {
         CONNECT => match router.route(Protocol::Tcp, destination).and_then(connect) {
-            Ok(server) => reply(&client, Ok(NOWHERE)).and_then(|()| match server {
-                Server::Direct(server) => splice(client, server),
-                Server::Inside(tunnel) => tunnel.serve(&client),
+            Ok(server) => reply(client, Ok(NOWHERE)).and_then(|()| match server {
+                Server::Direct(server) => join(client, &server),
+                Server::Inside(tunnel) => tunnel.serve(client),
             }),
-            Err(error) => reply(&client, Err(error.kind())),
+            Err(error) => reply(client, Err(error.kind())),
         },
-        ASSOCIATE => relay_datagrams(&client, router),
-        _ => reply(&client, Err(ErrorKind::Unsupported)),
+        ASSOCIATE => relay_datagrams(client, router),
+        _ => reply(client, Err(ErrorKind::Unsupported)),
     }
 }
 
 fn connect(route: Route) -> io::Result<Server> {
     match route {
-        Route::Direct(address) => TcpStream::connect(address).map(Server::Direct),
+        Route::Direct(address) => {
+            let server = TcpStream::connect(address)?;
+            server.set_nodelay(true).map(|()| Server::Direct(server))
+        }
         Route::Inside { agent, port } => {
             Agent::connect(&agent).map_err(io::Error::other)?.dial(port).map(Server::Inside)
         }
@@ -95,6 +97,18 @@ fn reply(mut client: &TcpStream, bound: Result<SocketAddr, ErrorKind>) -> io::Re
         Err(_) => 1,
     };
     client.write_all(&[&[VERSION, code, 0], &address_bytes(bound.unwrap_or(NOWHERE))[..]].concat())
+}
+
+/// Each direction ends by itself, unless one fails.
+fn join(client: &TcpStream, server: &TcpStream) -> io::Result<()> {
+    let carry = |mut from: &TcpStream, mut to: &TcpStream| match io::copy(&mut from, &mut to) {
+        Ok(_) => to.shutdown(Shutdown::Write),
+        Err(_) => from.shutdown(Shutdown::Both).and(to.shutdown(Shutdown::Both)),
+    };
+    thread::scope(|scope| {
+        thread::Builder::new().spawn_scoped(scope, || carry(client, server))?;
+        carry(server, client)
+    })
 }
 
 /// Lasts as long as the connection that asked for it.

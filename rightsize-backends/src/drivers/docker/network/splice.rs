@@ -8,7 +8,7 @@ use mio::event::Event;
 use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
 
-use super::reset::prepare_reset;
+use crate::host::reset::prepare_reset;
 
 const INTERESTS: Interest = Interest::READABLE.add(Interest::WRITABLE);
 const BUFFER: usize = 64 << 10;
@@ -24,7 +24,7 @@ struct End {
 }
 
 /// Blocks until both have closed, or one has been reset.
-pub(crate) fn splice(one: net::TcpStream, other: net::TcpStream) -> io::Result<()> {
+pub(super) fn splice(one: net::TcpStream, other: net::TcpStream) -> io::Result<()> {
     let (mut poll, mut events) = (Poll::new()?, Events::with_capacity(2));
     let (mut one, mut other) = (End::watch(one, &poll)?, End::watch(other, &poll)?);
     let mut buffer = vec![0; BUFFER];
