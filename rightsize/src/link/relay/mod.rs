@@ -5,6 +5,7 @@
 
 mod connections;
 mod thread;
+mod waiter;
 
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
@@ -15,6 +16,7 @@ use mio::{Events, Poll, Token, Waker};
 
 use self::connections::Connections;
 pub(super) use self::thread::{RelayThread, look_up};
+use self::waiter::Waiter;
 use super::connection::earlier;
 use super::entrance::{Entrance, make_room_for_connections};
 use super::fault::Fault;
@@ -34,7 +36,7 @@ enum Order {
 }
 
 struct Relay {
-    poll: Poll,
+    waiter: Waiter,
     entrance: Entrance,
     /// Set while clients may be waiting there.
     accept_at: Option<Instant>,
@@ -54,7 +56,7 @@ impl Relay {
         let connections = Connections::new(poll.registry().try_clone()?, server, timeline.clone());
         timeline.record(format_args!("listening on port {}", entrance.port));
         let relay = Self {
-            poll,
+            waiter: Waiter::new(poll),
             entrance,
             accept_at: None,
             connections,
@@ -69,8 +71,7 @@ impl Relay {
     fn run(mut self, orders: &Receiver<Order>) {
         let mut events = Events::with_capacity(256);
         loop {
-            let timeout = self.next_timer().map(|at| at.saturating_duration_since(Instant::now()));
-            match self.poll.poll(&mut events, timeout) {
+            match self.waiter.wait(&mut events, self.next_timer()) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 Err(error) => return self.timeline.record(format_args!("failed: {error}")),
                 Ok(()) => {}
