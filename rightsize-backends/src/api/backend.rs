@@ -36,7 +36,7 @@ use crate::{
 /// | with [`pause`](Capabilities::pause) | `set_paused` |
 /// | with [`shared_volumes`](Capabilities::shared_volumes) | `create_volume`, `remove_volume` |
 /// | with [`fixed_addresses`](Capabilities::fixed_addresses) | `create_network_in` |
-/// | with [`partition`](Capabilities::partition) | `set_partition` |
+/// | with [`partition`](Capabilities::partition) | `set_partition`, and perhaps `partition_helpers` |
 /// | with [`image_builds`](Capabilities::image_builds) | `build_image`, `export_image` |
 /// | with [`checkpoint`](Capabilities::checkpoint) | `checkpoint_reference`, `capture`, `has_checkpoint`, `remove_checkpoint`, `export_checkpoint`, `import_checkpoint` |
 /// | for a backend that is not simply this machine | `host`, `publishes_to_all`, `endpoint`, `architecture`, `find_image_for`, `pull_image_for`, `adopt` |
@@ -198,6 +198,12 @@ pub trait Backend: Send + Sync + 'static {
     /// Needed for [`Capabilities::partition`].
     async fn set_partition(&self, _network: &str, _partition: &Partition) -> Result<()> {
         Err(Failure::unsupported("partitions"))
+    }
+
+    /// The names of any containers that it runs in order to partition this network. They are in the
+    /// ledger before the first `set_partition`, so that [`remove`](Self::remove) gets them after a kill.
+    fn partition_helpers(&self, _network: &str) -> Vec<String> {
+        Vec::new()
     }
 
     // ---- Capability `image_builds` ----

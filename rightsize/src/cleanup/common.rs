@@ -2,6 +2,7 @@
 //!
 //! It is created for its first user, and removed once its last user and its last handle are gone.
 
+use std::mem;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -33,6 +34,8 @@ struct State {
     /// Where processes that share it leave their locks.
     lock_directory: Option<PathBuf>,
     users: usize,
+    /// Containers that the backend may run for it.
+    helpers: Vec<String>,
 }
 
 /// One container's use of it.
@@ -115,6 +118,15 @@ impl Common {
         lock(&self.state).created_on.is_some()
     }
 
+    /// Keeps them in the ledger until it is removed.
+    pub(crate) fn set_helpers(&self, connection: &Connection, helpers: Vec<String>) -> Result<()> {
+        for name in &helpers {
+            Ledger::of_process().add(connection, Kind::Container, name)?;
+        }
+        lock(&self.state).helpers = helpers;
+        Ok(())
+    }
+
     /// Whether other tests use it, in this process or in others.
     pub(crate) fn is_shared(&self) -> bool {
         let state = lock(&self.state);
@@ -149,17 +161,29 @@ impl Common {
             if state.is_closed && state.users == 0 { state.take_for_removal() } else { None }
         };
         match connection {
-            Some(connection) => remove(connection, self.kind, self.name.clone()).await,
+            Some(connection) => self.removal(connection).await,
             None => Ok(()),
+        }
+    }
+
+    fn removal(&self, connection: &'static Connection) -> impl Future<Output = Result<()>> + use<> {
+        let (kind, name) = (self.kind, self.name.clone());
+        let helpers = mem::take(&mut lock(&self.state).helpers);
+        async move {
+            for helper in helpers {
+                remove(connection, Kind::Container, helper).await?;
+            }
+            remove(connection, kind, name).await
         }
     }
 }
 
 impl Drop for Common {
     fn drop(&mut self) {
-        if let Some(connection) = lock(&self.state).take_for_removal() {
+        let connection = lock(&self.state).take_for_removal();
+        if let Some(connection) = connection {
             // On failure it stays in the ledger, for the keeper.
-            runtime::block_until_done(remove(connection, self.kind, self.name.clone()));
+            runtime::block_until_done(self.removal(connection));
         }
     }
 }

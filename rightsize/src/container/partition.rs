@@ -86,12 +86,14 @@ impl Network {
             let (name, mut partition) = (network.name(), network.partition.lock().await);
             let mut changed = partition.clone();
             change(&mut changed);
-            if network.common.is_created()
-                && let Err(failure) = connection.backend.set_partition(name, &changed).await
-            {
-                // Some members may have taken the change.
-                let _ = connection.backend.set_partition(name, &partition).await;
-                return Err(connection.failed(format!("{verb} network `{name}`"), failure));
+            if network.common.is_created() {
+                let backend = &connection.backend;
+                network.common.set_helpers(connection, backend.partition_helpers(name))?;
+                if let Err(failure) = backend.set_partition(name, &changed).await {
+                    // Some members may have taken the change.
+                    let _ = backend.set_partition(name, &partition).await;
+                    return Err(connection.failed(format!("{verb} network `{name}`"), failure));
+                }
             }
             *partition = changed;
             Ok(())

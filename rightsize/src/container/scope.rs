@@ -101,7 +101,7 @@ impl Scope {
         add_once(&mut lock(&self.started.events), events);
     }
 
-    pub(super) fn events(&self) -> Vec<Arc<Events>> {
+    pub(crate) fn events(&self) -> Vec<Arc<Events>> {
         lock(&self.started.events).clone()
     }
 

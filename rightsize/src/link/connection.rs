@@ -26,6 +26,8 @@ pub(super) enum Progress {
     /// One end is gone, and all that it sent has been passed on.
     ClientLost,
     ServerLost,
+    /// One end is gone, and the other only goes on writing.
+    Abandoned,
 }
 
 impl Connection {
@@ -39,7 +41,9 @@ impl Connection {
         let had_client_failed = client.has_failed();
         let for_requests = requests.advance(client, server, &mut lanes.to_server, buffer);
         let for_replies = replies.advance(server, client, &mut lanes.to_client, buffer);
-        if requests.is_done() && client.has_failed() {
+        if client.is_past_grace || server.is_past_grace {
+            Progress::Abandoned
+        } else if requests.is_done() && client.has_failed() {
             Progress::ClientLost
         } else if replies.is_done() && server.has_failed() {
             Progress::ServerLost

@@ -19,10 +19,10 @@ impl Display for Fault {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Latency(latency) => write!(formatter, "latency set to {latency:?}"),
-            Self::Bandwidth(bytes) => write!(formatter, "bandwidth set to {bytes} bytes a second"),
+            Self::Bandwidth(bytes) => write!(formatter, "bandwidth set to {bytes} B/s"),
             Self::Hold => write!(formatter, "hold: nothing passes"),
             Self::Cut => write!(formatter, "cut"),
-            Self::CutAfter(bytes) => write!(formatter, "set to cut after {bytes} more bytes"),
+            Self::CutAfter(bytes) => write!(formatter, "set to cut after another {bytes} B"),
             Self::Heal => write!(formatter, "healed"),
         }
     }

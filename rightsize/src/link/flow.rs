@@ -70,10 +70,7 @@ impl Flow {
                 reads += 1;
             }
         }
-        // Its sender may not read, and so learn of the failure, before it has written all that it has.
-        let is_discarding =
-            to.has_failed() && from.is_readable && matches!(from.read(buffer), Received::Bytes(_));
-        is_discarding.then(Instant::now)
+        (to.has_failed() && from.discard(buffer)).then(Instant::now)
     }
 
     pub(super) fn cancel_booking(&mut self) {

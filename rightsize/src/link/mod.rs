@@ -46,7 +46,7 @@ const HOST_FROM_CONTAINERS: &str = "host.rightsize.internal";
 /// ```
 ///
 /// Each fault is in force when its method returns, for open connections too, and lasts until
-/// [`heal`](Self::heal). Faults add up. A link runs on real time, even if the test's clock is paused.
+/// [`heal`](Self::heal). Faults of different kinds combine. A link runs on real time, even if the test's clock is paused.
 ///
 /// Dropping its last clone resets its connections. A failed test prints what was done to it.
 #[derive(Clone)]
@@ -120,8 +120,8 @@ impl Link {
 
     /// [Cuts](Self::cut) it once this many more bytes have reached its clients, counted over all connections.
     ///
-    /// With 1, the next message reaches the server, and all but the first byte of its reply is lost. With 0,
-    /// it is cut at once.
+    /// With 1, the next message reaches the server, and all but the first byte of its reply is lost. That
+    /// message may be a pool's ping. With 0, it is cut at once.
     pub fn cut_after(&self, bytes: u64) {
         self.0.relay.apply(Fault::CutAfter(bytes));
     }

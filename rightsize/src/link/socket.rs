@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mio::event::Event;
 use mio::net::TcpStream;
@@ -10,6 +10,10 @@ use mio::{Interest, Registry, Token};
 use socket2::SockRef;
 
 const INTERESTS: Interest = Interest::READABLE.add(Interest::WRITABLE);
+
+/// A peer that is due a reset may write before it reads the bytes that come first. One that goes on
+/// writing for longer than this gets the reset without them.
+const GRACE: Duration = Duration::from_secs(1);
 
 /// Events come only when something changes, so it remembers what they said.
 pub(super) struct Socket {
@@ -20,6 +24,8 @@ pub(super) struct Socket {
     is_closing: bool,
     /// Of the first read or write that failed.
     failure: Option<ErrorKind>,
+    discards_since: Option<Instant>,
+    pub(super) is_past_grace: bool,
 }
 
 pub(super) enum Received {
@@ -44,6 +50,8 @@ impl Socket {
             is_writable: false,
             is_closing: false,
             failure: None,
+            discards_since: None,
+            is_past_grace: false,
         })
     }
 
@@ -93,6 +101,16 @@ impl Socket {
                 Received::End
             }
         }
+    }
+
+    /// Reads bytes that have nowhere to go. False if there are none.
+    pub(super) fn discard(&mut self, buffer: &mut [u8]) -> bool {
+        let has_read = self.is_readable && matches!(self.read(buffer), Received::Bytes(_));
+        if has_read {
+            self.is_past_grace =
+                self.discards_since.get_or_insert_with(Instant::now).elapsed() > GRACE;
+        }
+        has_read
     }
 
     /// Gives how many of the bytes it has taken.

@@ -43,7 +43,8 @@ impl Target {
     /// An error never quotes the text, since any part of one that is malformed may be a password.
     pub(super) fn parse(text: &str) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}').trim();
-        let (scheme, rest) = text.split_once("://").unwrap_or(("", text));
+        let has_scheme = |(scheme, _): &(&str, &str)| !scheme.contains(['/', '?', '#', '@']);
+        let (scheme, rest) = text.split_once("://").filter(has_scheme).unwrap_or(("", text));
         // As in `jdbc:postgresql`.
         let scheme = scheme.rsplit(':').next().unwrap_or_default().to_lowercase();
         let (authority, after) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
@@ -63,10 +64,12 @@ impl Target {
             return Err(Error::invalid("a link's target has no valid host", HINT));
         }
         let port = match port {
-            Some(port) => port.parse().ok().filter(|port| *port != 0),
-            None => for_scheme(DEFAULT_PORTS, &scheme),
+            Some(port) => port.parse().ok().filter(|port| *port != 0).ok_or("no valid port"),
+            None => for_scheme(DEFAULT_PORTS, &scheme)
+                .ok_or("no port, and no well-known scheme before a `://`"),
         };
-        let port = port.ok_or_else(|| Error::invalid("a link's target has no valid port", HINT))?;
+        let port =
+            port.map_err(|lack| Error::invalid(format!("a link's target has {lack}"), HINT))?;
         Ok(Self { before: before.to_owned(), host: host.to_owned(), port, after: after.to_owned() })
     }
 
@@ -137,6 +140,7 @@ mod tests {
             ("redis://:p@ss@db/3", "db:6379", "redis://:p@ss@link:1/3"),
             ("mysql://db:9@db:9/db:9", "db:9", "mysql://db:9@link:1/db:9"),
             ("postgres://db?user=a@b", "db:5432", "postgres://link:1?user=a@b"),
+            ("a:80/b?to=http://c:81", "a:80", "link:1/b?to=http://c:81"),
             ("jdbc:postgresql://db/app", "db:5432", "jdbc:postgresql://link:1/app"),
             ("http://a_b/@me?host=x#y", "a_b:80", "http://link:1/@me?host=x#y"),
         ] {
@@ -151,10 +155,12 @@ mod tests {
             ("", "no valid host"),
             ("unix:///run/secret.sock", "no valid host"),
             ("::1:80", "no valid host"),
-            ("secret", "no valid port"),
+            ("secret", "no port"),
+            ("postgress://u:secret@db/app", "scheme"),
+            ("redis//db:6379", "`://`"),
             ("db:0", "no valid port"),
             ("db:65536", "no valid port"),
-            ("mongodb+srv://u:secret@db", "no valid port"),
+            ("mongodb+srv://u:secret@db", "no port"),
             ("postgres://u:secret/x@db:1", "no valid port"),
             ("mongodb://u:secret@a:1,b:2", "several"),
             ("postgres://u:secret@db/app?sslmode=disable&port=5", "`port`"),

@@ -45,20 +45,22 @@ async fn a_cut_reaches_a_container_as_a_reset() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_cut_frees_a_container_that_writes_all_before_it_reads() -> Result<()> {
+async fn a_cut_ends_the_writes_of_a_container_that_does_not_read() -> Result<()> {
     let (server, link, client) = rig().await?;
-    let fill_both_ways_and_cut = async {
-        let (mut stream, _) = server.accept().await?;
-        let (chunk, stall) = (vec![0; 1 << 20], Duration::from_millis(500));
-        while let Ok(written) = timeout(stall, stream.write(&chunk)).await {
-            written?;
-        }
-        link.cut();
-        Ok(())
-    };
-    // More than all the buffers on the way can hold.
-    let script = "head -c 150000000 /dev/zero; cat >/dev/null; echo freed >&2";
-    let (output, ()) = try_join!(converse(&client, &link, script), fill_both_ways_and_cut)?;
-    assert!(output.ends_with("freed"), "{output}");
+    for writer in ["cat /dev/zero", "(while echo x; do sleep 0.1; done)"] {
+        let fill_and_cut = async {
+            let (mut stream, _) = server.accept().await?;
+            let (chunk, stall) = (vec![0; 1 << 20], Duration::from_millis(500));
+            while let Ok(written) = timeout(stall, stream.write(&chunk)).await {
+                written?;
+            }
+            link.cut();
+            Ok(())
+        };
+        let script = format!("{writer}; echo freed >&2");
+        let (output, ()) = try_join!(converse(&client, &link, &script), fill_and_cut)?;
+        assert!(output.ends_with("freed"), "{output}");
+        link.heal();
+    }
     Ok(())
 }

@@ -9,6 +9,7 @@ use rustix::net::sockopt::set_socket_linger;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::support::*;
+use crate::support::{assert_mentions, eventually};
 
 #[test]
 fn bytes_keep_their_order_while_the_faults_change() {
@@ -106,6 +107,28 @@ fn a_reset_frees_an_end_that_writes_all_before_it_reads() {
 }
 
 #[test]
+fn an_end_that_writes_on_and_never_reads_learns_of_a_reset() {
+    // The link waits for the first to read from its queue, and for the second from its socket.
+    let endings: [fn(&Rig, TcpStream); 2] = [
+        |_, server| {
+            fill(&server);
+            set_socket_linger(&server, Some(Duration::ZERO)).unwrap();
+        },
+        |rig, mut server| {
+            rig.link.cut_after(500_000);
+            server.write_all(&noise(500_000)).unwrap();
+            read_until_reset(&server);
+        },
+    ];
+    for end in endings {
+        let rig = Rig::new();
+        let (mut client, server) = rig.connect();
+        end(&rig, server);
+        eventually(PATIENCE, || client.write(b"x").err().ok_or("it can still write".to_owned()));
+    }
+}
+
+#[test]
 fn a_reader_that_stalls_holds_its_sender_back_and_no_other() {
     let rig = Rig::new();
     let (client, server) = rig.connect();
@@ -124,10 +147,7 @@ fn a_thousand_connections_work_under_the_usual_limit_of_open_files() {
         let mut alone = std::process::Command::new(std::env::current_exe().unwrap());
         let name = thread::current().name().unwrap().to_owned();
         let output = alone.args(["--exact", &name]).env(ALONE, "1").output().unwrap();
-        return crate::support::assert_mentions(
-            String::from_utf8_lossy(&output.stdout),
-            ["1 passed"],
-        );
+        return assert_mentions(String::from_utf8_lossy(&output.stdout), ["1 passed"]);
     }
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: Some(1024), maximum }).unwrap();

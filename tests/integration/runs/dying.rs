@@ -122,6 +122,19 @@ fn sigkill_while_the_engine_is_creating_and_removing() {
 }
 
 #[test]
+fn sigkill_while_a_network_is_being_partitioned() {
+    let mut run = scenario("dying", "partitions_and_heals").start();
+    run.await_process("ready");
+    let (network, ledgers) = (run.notes("networks").remove(0), run.ledgers());
+    let helpers: Vec<_> =
+        ledgers.lines().filter(|it| it.starts_with(&format!("{network}-"))).collect();
+    assert_eq!(helpers.is_empty(), crate::support::backend() != "docker");
+    let run = signalled(Signal::KILL, run);
+    helpers.iter().for_each(|helper| run.note("containers", helper));
+    run.assert_leaves_nothing();
+}
+
+#[test]
 fn the_next_run_sweeps_up_after_a_killed_keeper_and_spares_a_live_run() {
     let cache = TempDir::new().unwrap();
     let [mut live, mut doomed] =

@@ -68,7 +68,7 @@ fn a_panic_outside_the_macro_lists_that_too() {
     let output = scenario("failures", "breaks_it_without_the_macro").fails().output();
     assert_mentions(
         &output,
-        &["link to 127.0.0.1:7003:", "set to cut after 9 more bytes", "cut off from the rest"],
+        &["link to 127.0.0.1:7003:", "set to cut after another 9 B", "cut off from the rest"],
     );
 }
 
@@ -93,6 +93,12 @@ fn a_crash_explains_itself_and_stops_what_comes_after() {
     assert_eq!(run.notes("bodies").len(), 0);
     assert_eq!(run.notes("containers").len(), 1, "only what the crash depends on may start");
     run.assert_leaves_nothing();
+}
+
+#[test]
+fn a_resource_that_fails_to_start_shows_its_timeline() {
+    let output = scenario("failures", "needs_a_hopeless_resource").fails().output();
+    assert_mentions(&output, &["it will not come", "dialling (`Unstarted`):", "the line was busy"]);
 }
 
 #[test]

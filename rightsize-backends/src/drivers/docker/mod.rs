@@ -22,6 +22,7 @@ use self::image::checkpoints;
 use self::network::bridge::Egress;
 use self::network::host_access::Relays;
 use self::network::partition::Partitions;
+use self::network::sidecar::sidecars_of;
 use crate::{
     Backend, BuildSpec, Capabilities, Captured, Changes, Chunks, ContainerSpec, ExecSpec, Exit,
     ImageInfo, Labels, LogRange, Orphans, Partition, Platform, PullProgress, Reference, Result,
@@ -170,6 +171,10 @@ impl Backend for Docker {
 
     async fn set_partition(&self, network: &str, partition: &Partition) -> Result<()> {
         self.partition(network, partition).await
+    }
+
+    fn partition_helpers(&self, network: &str) -> Vec<String> {
+        sidecars_of(network)
     }
 
     async fn create_volume(&self, spec: VolumeSpec) -> Result<()> {

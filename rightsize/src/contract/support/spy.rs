@@ -238,6 +238,10 @@ impl Backend for Spy {
         self.enter("set_partition")?.set_partition(network, partition).await
     }
 
+    fn partition_helpers(&self, network: &str) -> Vec<String> {
+        self.0.partition_helpers(network)
+    }
+
     async fn set_paused(&self, name: &str, paused: bool) -> Result<()> {
         self.enter("set_paused")?.set_paused(name, paused).await
     }

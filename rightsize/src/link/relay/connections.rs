@@ -12,7 +12,7 @@ use mio::{Registry, Token};
 use crate::Timeline;
 use crate::link::connection::{Connection, Progress};
 use crate::link::lane::{CHUNK, Lanes};
-use crate::link::socket::{Received, Socket};
+use crate::link::socket::Socket;
 
 /// Connection `n` has the tokens `2n` for its client and `2n + 1` for its server. No number is given
 /// twice, so a late event about a closed socket is about nothing.
@@ -97,6 +97,7 @@ impl Connections {
         match progress {
             Progress::ClientLost => self.reset_once_delivered(server),
             Progress::ServerLost => self.reset_once_delivered(client),
+            Progress::Abandoned => {}
             _ => [client, server].into_iter().for_each(Socket::close),
         }
     }
@@ -156,10 +157,11 @@ impl Connections {
     fn drain(&mut self, id: usize, event: &Event) {
         let Some(socket) = self.draining.get_mut(&id) else { return };
         socket.notice(event);
-        if socket.is_writable {
+        let has_discarded = socket.discard(&mut self.buffer);
+        if socket.is_writable || socket.is_past_grace {
             self.draining.remove(&id);
-        } else if let Received::Bytes(_) = socket.read(&mut self.buffer) {
-            // Its peer may not read before it has written all that it has.
+        } else if has_discarded {
+            // That gives another event, if there is more to read.
             socket.report_when_all_is_sent(&self.registry, event.token());
         }
     }

@@ -61,3 +61,18 @@ fn churns() -> Result<(), BoxError> {
         Ok(churn()?)
     })
 }
+
+/// On Docker, each partition and each heal runs a container beside each member.
+#[rightsize::test]
+async fn partitions_and_heals() -> Result<(), BoxError> {
+    let net = Network::new();
+    let member = || script("").with_network(&net).start();
+    let (one, other) = (member().await?, member().await?);
+    note("networks", net.name());
+    note("containers", format!("{}\n{}", one.name(), other.name()));
+    loop {
+        net.partition(&[&one]).await?;
+        note("ready", process::id());
+        net.heal().await?;
+    }
+}

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use rightsize::{BoxError, Container, Link, Network, Resource, containers};
+use rightsize::{BoxError, Container, Link, Network, Resource, Timeline, containers};
 use scenarios::{crashing, note, script};
 
 /// Cannot be stopped.
@@ -15,6 +15,18 @@ impl Resource for Stubborn {
 
     async fn stop(_: &()) -> Result<(), BoxError> {
         Err("it will not go".into())
+    }
+}
+
+/// Cannot be started, and says what it has tried.
+struct Hopeless;
+
+impl Resource for Hopeless {
+    type Handle = ();
+
+    async fn start(self) -> Result<(), BoxError> {
+        Timeline::new("dialling").record("the line was busy");
+        Err("it will not come".into())
     }
 }
 
@@ -34,6 +46,7 @@ containers! {
     BadExpression: Container = script("").with_exposed_port("eighty".parse()?);
     Panicking(_: &Talker): Container = script(&std::env::var("UNSET").expect("a planned panic"));
     Leftover(_: &Talker): () = Stubborn;
+    Unstarted: () = Hopeless;
 
     Wire: Link = Link::to("redis://:secret@127.0.0.1:7001");
     Net: Network = Network::new();
@@ -95,6 +108,9 @@ fn expects_a_panic_of_a_broken_fixture(_: &Crash) {
 fn needs_a_crash(_: &Unreached) {
     note("bodies", "ran");
 }
+
+#[rightsize::test]
+fn needs_a_hopeless_resource(_: &Unstarted) {}
 
 #[rightsize::test]
 fn needs_a_bad_expression(_: &BadExpression) {}

@@ -14,7 +14,6 @@ use crate::drivers::docker::engine::descriptions::Container;
 use crate::drivers::docker::errors::found;
 use crate::drivers::docker::image::checkpoints;
 use crate::drivers::docker::network::bridge::{Egress, closed_network};
-use crate::drivers::docker::network::sidecar::sidecar_of;
 use crate::drivers::docker::{Docker, orphans};
 use crate::{
     ContainerSpec, Exit, Failure, FailureKind, Platform, Result, Signal, Socket, State, host,
@@ -119,10 +118,6 @@ impl Docker {
         let networks = container.iter().flat_map(|it| it.network_settings.networks.keys());
         let networks: BTreeSet<_> = networks.map(String::as_str).collect();
         let _no_new_sidecar = self.partitions.lock(&networks).await;
-        // A process that was killed during a partition may have left one.
-        if container.is_none() || networks.iter().any(|it| it.starts_with("rz-net-")) {
-            self.remove_container(&sidecar_of(name)).await?;
-        }
         let existed = self.remove_container(name).await?;
         let has_label =
             |label| container.as_ref().is_some_and(|it| it.config.labels.contains_key(label));

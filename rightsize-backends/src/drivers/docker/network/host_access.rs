@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, SocketAddrV4, TcpStream};
+use std::net::{Ipv4Addr, SocketAddrV4};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::thread;
 use std::time::Duration;
 
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::AbortHandle;
 
 use super::bridge::network_of;
@@ -101,19 +100,16 @@ fn listen(address: SocketAddrV4, early: bool) -> io::Result<TcpListener> {
 
 async fn serve(listener: TcpListener, port: u16) {
     loop {
-        let serving = listener.accept().await.and_then(|(guest, _)| {
-            let guest = guest.into_std()?;
-            thread::Builder::new().spawn(move || forward(guest, port))
-        });
-        if serving.is_err() {
-            // Out of descriptors or threads, until some connection ends.
-            tokio::time::sleep(Duration::from_millis(10)).await;
+        match listener.accept().await {
+            Ok((guest, _)) => drop(tokio::spawn(forward(guest, port))),
+            // Out of descriptors, most likely, until a connection closes.
+            Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
         }
     }
 }
 
-fn forward(guest: TcpStream, port: u16) -> io::Result<()> {
-    let server = TcpStream::connect((Ipv4Addr::LOCALHOST, port));
+async fn forward(guest: TcpStream, port: u16) -> io::Result<()> {
+    let server = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await;
     let server = server.inspect_err(|_| prepare_reset((&guest).into()))?;
-    splice(guest, server)
+    splice(guest, server).await
 }

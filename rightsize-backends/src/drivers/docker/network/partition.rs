@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures_util::future::join_all;
 use tokio::sync::OwnedMutexGuard;
 
-use super::sidecar::Delivery;
+use super::sidecar::{Delivery, sidecars_of};
 use crate::drivers::docker::Docker;
 use crate::host::partition::{filter, peers_of};
 use crate::{ContainerSpec, Failure, Partition, Result, Subnet};
@@ -66,23 +66,30 @@ impl Docker {
         }
         let (subnet, members) = self.running_members(network).await?;
         filters.retain(|name, _| members.contains_key(name));
-        let updates = members.keys().filter_map(|name| {
+        let mut changes = Vec::new();
+        for name in members.keys() {
             let peers = peers_of(name, partition, members.iter().map(|(name, at)| (&**name, *at)));
             let batch = filter(subnet, peers.as_ref());
             let wanted = peers.map(Filter::Admitting);
-            (wanted.as_ref() != filters.get(name)).then_some(async move {
-                (name, wanted, self.send_to_netfilter(name, &batch).await)
-            })
-        });
+            if wanted.as_ref() != filters.get(name) {
+                changes.push((name, wanted, batch));
+            }
+        }
+        let (sidecars, mut deliveries) = (sidecars_of(network), Vec::new());
+        for round in changes.chunks(sidecars.len()) {
+            let sending = (round.iter().zip(&sidecars))
+                .map(|((name, _, batch), sidecar)| self.send_to_netfilter(name, sidecar, batch));
+            deliveries.extend(join_all(sending).await);
+        }
         let mut first_failure = Ok(());
-        for (name, wanted, delivery) in join_all(updates).await {
+        for ((name, wanted, _), delivery) in changes.into_iter().zip(deliveries) {
+            let earlier = filters.remove(name);
             let (filter, outcome) = match delivery {
                 Ok(Delivery::Done) => (wanted, Ok(())),
                 Ok(Delivery::NotRunning) => (None, Ok(())),
-                Ok(Delivery::Refused(failure)) => (filters.remove(name), Err(failure)),
+                Ok(Delivery::Refused(failure)) => (earlier, Err(failure)),
                 Err(failure) => (Some(Filter::Unknown), Err(failure)),
             };
-            filters.remove(name);
             filters.extend(filter.map(|filter| (name.clone(), filter)));
             first_failure = first_failure.and(outcome);
         }

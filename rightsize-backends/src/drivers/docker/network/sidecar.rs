@@ -16,8 +16,9 @@ use crate::{Backend, Failure, Result, host};
 
 const PROGRAM: &str = "rightsize-filter";
 
-pub(crate) fn sidecar_of(container: &str) -> String {
-    format!("{container}-filter")
+/// As many as run at once for one network. Their names are known before its members are.
+pub(crate) fn sidecars_of(network: &str) -> Vec<String> {
+    (0..4).map(|number| format!("{network}-filter-{number}")).collect()
 }
 
 pub(super) enum Delivery {
@@ -30,7 +31,12 @@ pub(super) enum Delivery {
 
 impl Docker {
     /// After an error, the batch may or may not have been applied.
-    pub(super) async fn send_to_netfilter(&self, name: &str, batch: &[u8]) -> Result<Delivery> {
+    pub(super) async fn send_to_netfilter(
+        &self,
+        name: &str,
+        sidecar: &str,
+        batch: &[u8],
+    ) -> Result<Delivery> {
         let Some(container) = self.if_running(name).await? else { return Ok(Delivery::NotRunning) };
         if !container.host_config.uses_the_kernels_network() {
             let feature =
@@ -41,9 +47,8 @@ impl Docker {
             Ok(program) => archive_of(&program)?,
             Err(failure) => return Ok(Delivery::Refused(failure)),
         };
-        let sidecar = sidecar_of(name);
-        let exit_code = self.run_sidecar(&sidecar, container, program).await;
-        self.remove_container(&sidecar).await?;
+        let exit_code = self.run_sidecar(sidecar, container, program).await;
+        self.remove_container(sidecar).await?;
         match exit_code {
             Ok(0) => Ok(Delivery::Done),
             Ok(code) => Ok(Delivery::Refused(cannot_filter(name, format!("Linux's errno {code}")))),
@@ -58,9 +63,10 @@ impl Docker {
     }
 
     async fn run_sidecar(&self, name: &str, beside: Container, program: File) -> Result<i32> {
+        let labels = beside.config.labels.into_iter().chain(self.label_with_creator(name));
         let body = ContainerCreateBody {
             image: Some(beside.image),
-            labels: Some(beside.config.labels.into_iter().collect()),
+            labels: Some(labels.collect()),
             entrypoint: Some(vec![format!("/{PROGRAM}")]),
             user: Some("0:0".to_owned()),
             working_dir: Some("/".to_owned()),

@@ -1,17 +1,16 @@
 //! Joins two TCP connections. A close arrives as a close, and a reset as a reset, each after the
 //! bytes that came before it.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::{self, Shutdown};
+use std::io::{self, ErrorKind};
+use std::net::Shutdown;
 
-use mio::event::Event;
-use mio::net::TcpStream;
-use mio::{Events, Interest, Poll, Token};
+use socket2::SockRef;
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
 
-use crate::host::reset::prepare_reset;
+use crate::host::reset::{Grace, prepare_reset};
 
-const INTERESTS: Interest = Interest::READABLE.add(Interest::WRITABLE);
-const BUFFER: usize = 64 << 10;
+const BUFFER: usize = 16 << 10;
 
 struct End {
     stream: TcpStream,
@@ -21,93 +20,92 @@ struct End {
     has_ended: bool,
     /// Of the first read or write that failed. The system tells of a reset only once.
     failure: Option<ErrorKind>,
+    grace: Grace,
 }
 
-/// Blocks until both have closed, or one has been reset.
-pub(super) fn splice(one: net::TcpStream, other: net::TcpStream) -> io::Result<()> {
-    let (mut poll, mut events) = (Poll::new()?, Events::with_capacity(2));
-    let (mut one, mut other) = (End::watch(one, &poll)?, End::watch(other, &poll)?);
-    let mut buffer = vec![0; BUFFER];
+/// Returns once both have closed, or one has been reset.
+pub(super) async fn splice(one: TcpStream, other: TcpStream) -> io::Result<()> {
+    let (mut one, mut other, mut buffer) = (End::new(one)?, End::new(other)?, vec![0; BUFFER]);
     loop {
-        let has_moved = one.pass_to(&mut other, &mut buffer) | other.pass_to(&mut one, &mut buffer);
-        if one.is_lost() {
-            return other.reset_once_delivered(&mut poll, &mut buffer);
-        } else if other.is_lost() {
-            return one.reset_once_delivered(&mut poll, &mut buffer);
-        } else if one.has_ended && other.has_ended {
-            return Ok(());
-        } else if !has_moved {
-            wait(&mut poll, &mut events)?;
+        if one.is_lost() || other.grace.is_over() {
+            return other.reset_once_delivered(&mut buffer).await;
         }
+        if other.is_lost() || one.grace.is_over() {
+            return one.reset_once_delivered(&mut buffer).await;
+        }
+        tokio::select! {
+            _ = one.stream.readable(), if one.may_pass_to(&other) => one.pass_to(&mut other, &mut buffer),
+            _ = other.stream.readable(), if other.may_pass_to(&one) => other.pass_to(&mut one, &mut buffer),
+            _ = one.stream.writable(), if !one.backlog.is_empty() => one.write_backlog(),
+            _ = other.stream.writable(), if !other.backlog.is_empty() => other.write_backlog(),
+            else => return Ok(()),
+        }
+        // Waiting for a socket that is ready never gives other tasks their turn.
+        tokio::task::coop::consume_budget().await;
     }
 }
 
 impl End {
-    fn watch(stream: net::TcpStream, poll: &Poll) -> io::Result<Self> {
+    fn new(stream: TcpStream) -> io::Result<Self> {
         stream.set_nodelay(true)?;
-        stream.set_nonblocking(true)?;
-        let mut stream = TcpStream::from_std(stream);
-        poll.registry().register(&mut stream, Token(0), INTERESTS)?;
-        Ok(Self { stream, backlog: Vec::new(), has_ended: false, failure: None })
+        Ok(Self {
+            stream,
+            backlog: Vec::new(),
+            has_ended: false,
+            failure: None,
+            grace: Grace::default(),
+        })
     }
 
     fn is_lost(&self) -> bool {
         self.has_ended && self.failure.is_some()
     }
 
-    /// Takes one step. False if it would block, or has nothing more to do.
-    fn pass_to(&mut self, other: &mut Self, buffer: &mut [u8]) -> bool {
-        if !other.backlog.is_empty() {
-            return other.write_backlog();
-        }
-        if self.has_ended {
-            return false;
-        }
-        match self.stream.read(buffer) {
+    fn may_pass_to(&self, other: &Self) -> bool {
+        !self.has_ended && other.backlog.is_empty()
+    }
+
+    fn pass_to(&mut self, other: &mut Self, buffer: &mut [u8]) {
+        match self.stream.try_read(buffer) {
             Ok(0) => {
                 self.has_ended = true;
                 // A broken pipe means that its peer had first closed in good order.
                 if matches!(self.failure, None | Some(ErrorKind::BrokenPipe)) {
-                    let _ = other.stream.shutdown(Shutdown::Write);
+                    let _ = SockRef::from(&other.stream).shutdown(Shutdown::Write);
                 }
             }
+            Ok(_) if other.failure.is_some() => self.grace.note_discarded_write(),
             Ok(length) => other.backlog.extend(&buffer[..length]),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return false,
-            Err(error) => (self.has_ended, self.failure) = (true, Some(error.kind())),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Err(error) => {
+                self.has_ended = true;
+                self.failure = Some(error.kind());
+            }
         }
-        true
     }
 
-    /// If that fails, the bytes are dropped. Their sender may not read before it has written them all.
-    fn write_backlog(&mut self) -> bool {
-        match self.stream.write(&self.backlog) {
+    fn write_backlog(&mut self) {
+        match self.stream.try_write(&self.backlog) {
             Ok(length) => drop(self.backlog.drain(..length)),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return false,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             Err(error) => {
                 self.failure.get_or_insert(error.kind());
                 self.backlog.clear();
             }
         }
-        true
     }
 
-    fn reset_once_delivered(mut self, poll: &mut Poll, buffer: &mut [u8]) -> io::Result<()> {
-        const SURVIVOR: Token = Token(1);
-        prepare_reset((&self.stream).into());
-        poll.registry().reregister(&mut self.stream, SURVIVOR, INTERESTS)?;
-        let is_sent = |it: &Event| it.token() == SURVIVOR && (it.is_writable() || it.is_error());
-        let mut events = Events::with_capacity(2);
-        while !events.iter().any(is_sent) {
-            while let Ok(1..) = self.stream.read(buffer) {}
-            wait(poll, &mut events)?;
+    async fn reset_once_delivered(mut self, buffer: &mut [u8]) -> io::Result<()> {
+        prepare_reset(SockRef::from(&self.stream));
+        // Tokio remembers that it was writable, unless it is registered anew.
+        let mut stream = TcpStream::from_std(self.stream.into_std()?)?;
+        let (mut reader, writer) = stream.split();
+        while !self.grace.is_over() {
+            tokio::select! {
+                _ = writer.writable() => break,
+                Ok(1..) = reader.read(buffer) => self.grace.note_discarded_write(),
+            }
         }
         Ok(())
-    }
-}
-
-fn wait(poll: &mut Poll, events: &mut Events) -> io::Result<()> {
-    match poll.poll(events, None) {
-        Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
-        result => result,
     }
 }

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, connect, socket_with};
 
 use super::{Poller, Token};
-use crate::host::reset::prepare_reset;
+use crate::host::reset::{Grace, prepare_reset};
 
 const EVENTS: EventFlags =
     EventFlags::IN.union(EventFlags::OUT).union(EventFlags::RDHUP).union(EventFlags::ET);
@@ -51,6 +51,7 @@ struct End {
     is_closing: bool,
     /// Nothing more will pass from here to the other end.
     is_done: bool,
+    grace: Grace,
 }
 
 impl Connections {
@@ -111,12 +112,11 @@ impl Connections {
         if !there.backlog.is_empty() {
             there.pass_to(here, ending, poller, buffer);
         }
-        if *ending == Ending::Reset {
-            here.discard_if_done(buffer);
-            there.discard_if_done(buffer);
-        }
-        let is_done = here.is_done && there.is_done;
-        if is_done && (*ending != Ending::Reset || (here.may_be_reset() && there.may_be_reset())) {
+        let is_over = match ending {
+            Ending::Reset => is_due_its_reset([here, there], buffer),
+            _ => here.is_done && there.is_done,
+        };
+        if is_over {
             self.slots[end / 2] = None;
             self.vacant.push(end / 2);
         }
@@ -127,12 +127,32 @@ impl Connections {
     }
 }
 
+/// For a connection of which one end has been reset. Dropping it is then a reset of the other.
+fn is_due_its_reset(mut ends: [&mut End; 2], buffer: &mut [u8]) -> bool {
+    for end in &mut ends {
+        prepare_reset((&end.stream).into());
+        if end.is_done {
+            end.discard(buffer);
+        }
+    }
+    ends.iter().any(|end| end.grace.is_over())
+        || ends.iter().all(|end| end.is_done && end.has_sent_all())
+}
+
 impl End {
     fn new(number: usize, stream: TcpStream, poller: &Poller) -> io::Result<Self> {
         stream.set_nodelay(true)?;
         poller.watch(&stream, Token::TcpEnd(number), EVENTS)?;
         let backlog = Vec::new();
-        Ok(Self { number, stream, backlog, is_readable: false, is_closing: false, is_done: false })
+        Ok(Self {
+            number,
+            stream,
+            backlog,
+            is_readable: false,
+            is_closing: false,
+            is_done: false,
+            grace: Grace::default(),
+        })
     }
 
     fn pass_to(&mut self, other: &End, ending: &mut Ending, poller: &Poller, buffer: &mut [u8]) {
@@ -155,14 +175,14 @@ impl End {
         }
     }
 
-    /// Its peer may not read before it has written all that it has.
-    fn discard_if_done(&mut self, buffer: &mut [u8]) {
-        while self.is_done && matches!(self.stream.read(buffer), Ok(1..)) {}
+    fn discard(&mut self, buffer: &mut [u8]) {
+        while !self.grace.is_over() && matches!(self.stream.read(buffer), Ok(1..)) {
+            self.grace.note_discarded_write();
+        }
     }
 
     /// Whether all that was written to it has been sent. If not, an event comes when it has.
-    fn may_be_reset(&self) -> bool {
-        prepare_reset((&self.stream).into());
+    fn has_sent_all(&self) -> bool {
         poll(&mut [PollFd::new(&self.stream, PollFlags::OUT)], Some(&Timespec::default())) != Ok(0)
     }
 
