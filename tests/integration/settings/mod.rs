@@ -12,7 +12,7 @@ use rightsize::Error;
 use crate::support::workspace_root;
 
 /// They read a builder, make one or start one.
-const NO_SETTINGS: [&str; 18] = [
+const NO_SETTINGS: [&str; 19] = [
     "builder",
     "builder_from",
     "for_module",
@@ -31,6 +31,7 @@ const NO_SETTINGS: [&str; 18] = [
     "command",
     "entrypoint",
     "has_keyed_seed",
+    "asks_for_reuse",
 ];
 
 fn refuses(error: &Error, method: &str) -> bool {
