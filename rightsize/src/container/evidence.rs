@@ -100,7 +100,7 @@ impl Evidence {
     }
 }
 
-pub(super) fn add_once<T>(list: &mut Vec<Arc<T>>, item: &Arc<T>) {
+fn add_once<T>(list: &mut Vec<Arc<T>>, item: &Arc<T>) {
     if !list.iter().any(|known| Arc::ptr_eq(known, item)) {
         list.push(Arc::clone(item));
     }

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
 
-use super::evidence::add_once;
 use super::{ForkRecord, Instance};
 use crate::BoxError;
 use crate::cleanup::Common;
@@ -97,8 +96,8 @@ impl Scope {
         lock(&self.started.forks).clone()
     }
 
-    pub(super) fn add_events(&self, events: &Arc<Events>) {
-        add_once(&mut lock(&self.started.events), events);
+    pub(super) fn add_events(&self, events: Arc<Events>) {
+        lock(&self.started.events).push(events);
     }
 
     pub(crate) fn events(&self) -> Vec<Arc<Events>> {
@@ -111,7 +110,7 @@ impl Scope {
         if self.fixture.is_none() {
             fixture.containers().into_iter().for_each(|container| self.add_container(container));
             fixture.forks().into_iter().for_each(|fork| self.add_fork(fork));
-            fixture.events().iter().for_each(|events| self.add_events(events));
+            fixture.events().into_iter().for_each(|events| self.add_events(events));
         }
     }
 

@@ -34,7 +34,7 @@ impl Timeline {
         let fixture = fixture.map(|label| format!(" (`{label}`)")).unwrap_or_default();
         let events = Arc::new(Events::new(format!("{subject}{fixture}")));
         if let Some(scope) = &scope {
-            scope.add_events(&events);
+            scope.add_events(Arc::clone(&events));
         }
         Self(Arc::new(PrintOnPanic { events, has_scope: scope.is_some() }))
     }

@@ -3,11 +3,12 @@
 #![expect(unsafe_code)]
 
 use std::fs::File;
-use std::io;
 use std::mem::{MaybeUninit, zeroed};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
+use std::panic::resume_unwind;
 use std::process::Command;
+use std::{io, thread};
 
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, waitpid};
@@ -18,6 +19,11 @@ pub(super) fn unshare(flags: UnshareFlags) -> io::Result<()> {
     assert!(!flags.contains(UnshareFlags::FILES));
     // SAFETY: only a private descriptor table could invalidate what other threads hold.
     Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
+}
+
+/// Does work that moves its thread to other namespaces, on a thread that need not come back.
+pub(super) fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    thread::scope(|scope| scope.spawn(work).join()).unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 /// Forks, and gives the child's id in the parent.

@@ -2,9 +2,6 @@
 //!
 //! That needs no program of the image's, leaves nothing in the first one, and works while it is paused.
 
-use std::fs::File;
-use std::io::{self, Seek};
-
 use bollard::models::{ContainerCreateBody, HostConfig};
 
 use super::sender;
@@ -12,9 +9,10 @@ use crate::drivers::docker::Docker;
 use crate::drivers::docker::engine::descriptions::Container;
 use crate::drivers::docker::errors::found;
 use crate::host::partition::cannot_filter;
-use crate::{Backend, Failure, Result, host};
+use crate::oci::file_archive::Packer;
+use crate::{Backend, Failure, Result};
 
-const PROGRAM: &str = "rightsize-filter";
+const PROGRAM: &str = "/rightsize-filter";
 
 /// As many as run at once for one network. Their names are known before its members are.
 pub(crate) fn sidecars_of(network: &str) -> Vec<String> {
@@ -44,10 +42,10 @@ impl Docker {
             return Ok(Delivery::Refused(Failure::unsupported(feature)));
         }
         let program = match sender::program(&self.architecture().await?, batch) {
-            Ok(program) => archive_of(&program)?,
+            Ok(program) => program,
             Err(failure) => return Ok(Delivery::Refused(failure)),
         };
-        let exit_code = self.run_sidecar(sidecar, container, program).await;
+        let exit_code = self.run_sidecar(sidecar, container, &program).await;
         self.remove_container(sidecar).await?;
         match exit_code {
             Ok(0) => Ok(Delivery::Done),
@@ -62,12 +60,14 @@ impl Docker {
         Ok(container.filter(|it| it.state.running || it.state.status == "paused"))
     }
 
-    async fn run_sidecar(&self, name: &str, beside: Container, program: File) -> Result<i32> {
+    async fn run_sidecar(&self, name: &str, beside: Container, program: &[u8]) -> Result<i32> {
+        let mut archive = Packer::new()?;
+        archive.file(PROGRAM, 0o755, program.len() as u64, program)?;
         let labels = beside.config.labels.into_iter().chain(self.label_with_creator(name));
         let body = ContainerCreateBody {
             image: Some(beside.image),
             labels: Some(labels.collect()),
-            entrypoint: Some(vec![format!("/{PROGRAM}")]),
+            entrypoint: Some(vec![PROGRAM.to_owned()]),
             user: Some("0:0".to_owned()),
             working_dir: Some("/".to_owned()),
             host_config: Some(HostConfig {
@@ -84,18 +84,8 @@ impl Docker {
             ..Default::default()
         };
         self.create_named(name, None, body).await?;
-        self.upload(name, program).await?;
+        self.upload(name, archive.finish()?).await?;
         self.api.start_container(name, None).await?;
         Ok(self.wait_for_exit(name).await?.code)
     }
-}
-
-fn archive_of(program: &[u8]) -> io::Result<File> {
-    let mut header = tar::Header::new_gnu();
-    header.set_size(program.len() as u64);
-    header.set_mode(0o755);
-    let mut archive = tar::Builder::new(host::scratch_file()?);
-    archive.append_data(&mut header, PROGRAM, program)?;
-    let mut archive = archive.into_inner()?;
-    archive.rewind().map(|()| archive)
 }

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
+use std::io;
 use std::net::Ipv4Addr;
 use std::os::fd::AsFd;
-use std::{io, thread};
 
 use rustix::net::netlink::NETFILTER;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use super::netlink;
 use crate::Subnet;
+use crate::drivers::native::sys::on_own_thread;
 use crate::host::partition;
 
 pub(super) struct Filter {
@@ -38,9 +39,7 @@ impl Filter {
                 let batch = partition::filter(subnet, peers.as_ref());
                 netlink::transact(&netlink::socket(Some(NETFILTER))?, &batch)
             };
-            // On a thread that need not come back from the namespace.
-            let sent = thread::scope(|scope| scope.spawn(send).join());
-            sent.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            on_own_thread(send)?;
             self.peers = peers;
         }
         Ok(())

@@ -1,9 +1,9 @@
 //! The network of one run of a container.
 
 use std::fs::File;
+use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::os::fd::AsFd;
-use std::{io, thread};
 
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
@@ -17,6 +17,7 @@ use super::{DeadEnd, Listeners, enter_new_namespace, subnets, switch, tune};
 use crate::drivers::native::context::Context;
 use crate::drivers::native::obstacles::Obstacles;
 use crate::drivers::native::supervisor::Plan;
+use crate::drivers::native::sys::on_own_thread;
 use crate::drivers::native::wire::Call;
 use crate::{Failure, FailureKind, Port, Protocol, Result};
 
@@ -54,8 +55,7 @@ impl GuestNetwork {
         previous: &[Ipv4Addr],
         obstacles: &Obstacles,
     ) -> Result<(Self, Option<Listeners>, Option<DeadEnd>)> {
-        let inside = thread::scope(|scope| scope.spawn(|| build(plan, previous)).join());
-        let inside = inside.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let inside = on_own_thread(|| build(plan, previous))?;
         let published = plan.spec.ports.iter().map(|port| publish(port, inside.addresses[0]));
         let published = published.collect::<Result<Vec<_>>>()?;
 

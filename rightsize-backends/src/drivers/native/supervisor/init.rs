@@ -12,7 +12,6 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
-use std::thread;
 
 use rustix::net::{RecvFlags, recv};
 use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Signal};
@@ -102,7 +101,7 @@ impl Init {
                 None => sys::exit(sys::kill(EVERY_PROCESS, signal).is_err().into()),
             }
         };
-        thread::scope(|scope| scope.spawn(from_inside).join().expect("it does not panic"))
+        sys::on_own_thread(from_inside)
     }
 
     pub(super) fn kill(&self) {
