@@ -1,7 +1,8 @@
-//! Corners of copies, checkpoints, faults and waits that lie beyond the contract.
+//! Corners of copies, checkpoints, faults, volumes and waits that lie beyond the contract.
 
 mod checkpoints;
 mod copies;
 mod links;
 mod partitions;
+mod volumes;
 mod waits;

@@ -1,5 +1,7 @@
 //! The volumes that containers share.
 
+use std::collections::BTreeSet;
+
 use bollard::models::{
     ContainerCreateBody, HostConfig, Mount, MountType, MountVolumeOptions, VolumeCreateRequest,
 };
@@ -7,6 +9,7 @@ use bollard::query_parameters::RemoveVolumeOptions;
 
 use super::Docker;
 use super::errors::found;
+use crate::host::{self, Lock};
 use crate::{ContainerSpec, Result, VOLUME_ROOT, VolumeMount, VolumeSpec};
 
 impl Docker {
@@ -44,6 +47,19 @@ impl Docker {
     async fn has_volume(&self, name: &str) -> Result<bool> {
         Ok(self.transport.volumes(&[("name", name)]).await?.iter().any(|it| it.name == name))
     }
+}
+
+/// The engine fills an empty volume while it creates a container, and two creations that do so at once
+/// collide. Volumes share sixteen locks, so that none leaves a file behind.
+pub(super) async fn lock_for_filling(spec: &ContainerSpec) -> Result<Vec<Lock>> {
+    let to_fill = spec.volumes.iter().filter(|volume| volume.takes_image_files);
+    let digits: BTreeSet<_> = to_fill.filter_map(|volume| volume.name.chars().last()).collect();
+    let mut locks = Vec::new();
+    for digit in digits {
+        let path = host::cache_dir().join(format!("locks/docker-volumes-{digit}"));
+        locks.push(host::blocking(move || Lock::acquire(&path)).await?);
+    }
+    Ok(locks)
 }
 
 /// A container that never runs, since the engine copies files only into containers.

@@ -14,7 +14,7 @@ use crate::drivers::docker::engine::descriptions::Container;
 use crate::drivers::docker::errors::found;
 use crate::drivers::docker::image::checkpoints;
 use crate::drivers::docker::network::bridge::{Egress, closed_network};
-use crate::drivers::docker::{Docker, orphans};
+use crate::drivers::docker::{Docker, orphans, volumes};
 use crate::{
     ContainerSpec, Exit, Failure, FailureKind, Platform, Result, Signal, Socket, State, host,
 };
@@ -28,7 +28,9 @@ impl Docker {
         let extra_host = self.open_host_access(spec).await?;
         let body = self.body(spec, copies.mounts, extra_host);
         let body = spec.engine_options.iter().fold(body, super::options::apply);
+        let filling = volumes::lock_for_filling(spec).await?;
         self.create_named(&spec.name, spec.platform.as_ref(), body).await?;
+        drop(filling);
         self.connect_extra_networks(spec).await?;
         self.check_cgroup_namespace(spec).await?;
         match copies.links {
