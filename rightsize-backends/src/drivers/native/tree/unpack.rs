@@ -60,7 +60,10 @@ impl Unpacker {
                 self.file(path, entry, &attributes)
             }
             EntryType::Directory => self.directory(path, &attributes),
-            EntryType::Link => self.create(path, |path| fs::hard_link(&target, path)),
+            // The working directory may lie outside the root.
+            EntryType::Link => {
+                self.create(path, |path| fs::hard_link(Path::new("/").join(&target), path))
+            }
             EntryType::Symlink => {
                 self.create(path, |path| symlink(&target, path))?;
                 attributes.own(|uid, gid| lchown(path, uid, gid))
