@@ -19,7 +19,11 @@ use crate::{
 /// - Every call runs on one single-threaded Tokio runtime that lasts as long as the process, so
 ///   blocking work belongs in [`host::blocking`](crate::host::blocking).
 /// - Calls that change something run to their end. Calls that only watch may be dropped midway.
+/// - A [`ContainerSpec`] is validated before a driver sees it. Its network exists, its image is
+///   present, and its host ports have been chosen.
 /// - Archives are uncompressed tar files, positioned at their start.
+///   [`host::scratch_file`](crate::host::scratch_file) gives a file that not even a kill leaves behind.
+///   What `copy_out` returns is not trusted: rightsize confines it to its destination.
 /// - An unknown container is [`NotFound`](crate::FailureKind::NotFound), unless the method has
 ///   another way to say so.
 ///
@@ -41,7 +45,7 @@ use crate::{
 /// | with [`checkpoint`](Capabilities::checkpoint) | `checkpoint_reference`, `capture`, `has_checkpoint`, `remove_checkpoint`, `export_checkpoint`, `import_checkpoint` |
 /// | for a backend that is not simply this machine | `host`, `publishes_to_all`, `endpoint`, `architecture`, `find_image_for`, `pull_image_for`, `adopt` |
 /// | for cleanup and repair | `cleanup_command`, `orphan_labels`, `orphans`, `prune_images`, `heal` |
-/// | for speed and better messages | `initial_changes`, `socket`, `readiness_hint`, `post_mortem`, `details` |
+/// | for speed and better messages | `initial_changes`, `socket`, `readiness_hint`, `post_mortem`, `complete_logs`, `details` |
 #[async_trait]
 pub trait Backend: Send + Sync + 'static {
     // ---- Required: what the backend is ----
@@ -333,6 +337,9 @@ pub trait Backend: Send + Sync + 'static {
     ///
     /// The keeper runs before `main` and cannot see registered drivers, so it cleans up after them
     /// with this. Without it, what a killed process leaves waits for the next run's sweep.
+    ///
+    /// The command must succeed when there is nothing to remove. A container goes with its
+    /// anonymous volumes.
     fn cleanup_command(&self) -> Option<Vec<String>> {
         None
     }
@@ -375,6 +382,10 @@ pub trait Backend: Send + Sync + 'static {
     async fn post_mortem(&self, _name: &str) -> Option<String> {
         None
     }
+
+    /// Makes [`logs`](Self::logs) hold all that the workload has written. The container is about to be
+    /// removed, so its workload may be killed for that.
+    async fn complete_logs(&self, _name: &str) {}
 
     /// What `rightsize doctor` says of this backend, a line each: what was found, and how.
     fn details(&self) -> Vec<String> {

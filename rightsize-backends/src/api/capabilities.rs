@@ -1,4 +1,18 @@
 /// What a backend can do. A request for anything else is refused before any work.
+///
+/// A driver starts from the default, which claims nothing. If it claims one of these, it must
+/// honour the field of [`ContainerSpec`](crate::ContainerSpec) beside it.
+/// [`Backend`](crate::Backend) lists the capabilities that need methods.
+///
+/// | capability | field |
+/// |---|---|
+/// | `layers` | `layer` |
+/// | `host_mounts`, `read_only_mounts` | `mounts`, and their `is_read_only` |
+/// | `shared_volumes`, `anonymous_volumes` | `volumes`, `anonymous_volumes` |
+/// | `extra_networks`, `fixed_addresses` | `extra_networks`, `addresses` |
+/// | `host_access`, `udp`, `network_disabled` | `host_access`, the UDP `ports`, `network_disabled` |
+/// | `memory_limit`, `disk_limit`, `tmpfs_root` | `memory_limit_mb`, `disk_limit_mb`, `tmpfs_root_mb` |
+/// | `engine_options`, `shm_size`, `host_names`, `init` | `engine_options`, or those of them that [`EngineOption`](crate::EngineOption) names |
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Capabilities {

@@ -24,13 +24,16 @@ pub struct Failure {
 pub enum FailureKind {
     /// There is no such container, image or path.
     NotFound,
-    /// The container's name is taken.
+    /// The container's name is taken. The container that has it is left alone.
     AlreadyExists,
     /// The call needs a running container.
     NotRunning,
-    /// Something else has bound one of the host ports. Others are tried.
+    /// Something else has bound one of the host ports. The container is removed and other ports are
+    /// tried, five attempts in all.
     PortInUse,
-    /// The same call may well succeed a moment later, or after [`heal`](crate::Backend::heal).
+    /// The same call may well succeed a moment later. The container is removed,
+    /// [`heal`](crate::Backend::heal) is called, the image is fetched if that has removed it, and
+    /// the start is tried again. A build is simply tried again.
     Transient,
     /// A command outlasted its timeout and was killed.
     TimedOut,

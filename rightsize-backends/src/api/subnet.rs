@@ -20,6 +20,7 @@ impl Subnet {
     }
 
     /// Reads `address/prefix`.
+    #[doc(hidden)]
     pub fn parse(text: &str) -> Option<Self> {
         let (address, prefix) = text.split_once('/')?;
         Some(Self::new(address.parse().ok()?, prefix.parse().ok().filter(|prefix| *prefix <= 32)?))
@@ -47,6 +48,7 @@ impl Subnet {
     }
 
     /// Whether the two have an address in common.
+    #[doc(hidden)]
     pub fn overlaps(self, other: Self) -> bool {
         (self.base.to_bits() ^ other.base.to_bits()).leading_zeros()
             >= self.prefix.min(other.prefix).into()

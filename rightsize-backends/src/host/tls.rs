@@ -1,4 +1,7 @@
 //! TLS with a provider of our own. The process's default is the application's to choose.
+//!
+//! That provider is `graviola`. Enabling `ring` or `aws-lc-rs` in `rustls` would choose the
+//! application's, or make its default ambiguous.
 
 use std::io;
 use std::sync::Arc;

@@ -238,6 +238,13 @@ impl Backend for Docker {
         Ok(self.output(name, range))
     }
 
+    /// Output reaches the engine's log some time after it is written. The engine gives it some seconds
+    /// for that before it announces an exit, and the answer to a kill waits for the announcement.
+    async fn complete_logs(&self, name: &str) {
+        // It may have exited already.
+        let _ = self.send_signal(name, Signal::Kill).await;
+    }
+
     async fn exec(&self, name: &str, spec: &ExecSpec, output: &mut Captured) -> Result<i32> {
         self.run(name, spec, output).await
     }

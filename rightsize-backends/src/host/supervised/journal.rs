@@ -4,12 +4,11 @@
 //! frame is a little-endian `u32`: the length, doubled, plus one for stderr.
 
 use std::fs::File;
-use std::io::{self, PipeReader, Read};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::{Chunk, Stream};
 
@@ -24,14 +23,14 @@ pub(crate) fn path(container: &Path) -> PathBuf {
 }
 
 /// Adds to a journal.
-pub(crate) struct Writer<'a> {
-    file: &'a File,
+pub(crate) struct Writer {
+    file: File,
     length: u64,
     has_gap: bool,
 }
 
-impl<'a> Writer<'a> {
-    pub(crate) fn new(file: &'a File, length: u64) -> Self {
+impl Writer {
+    pub(crate) fn new(file: File, length: u64) -> Self {
         Self { file, length, has_gap: false }
     }
 
@@ -48,27 +47,6 @@ impl<'a> Writer<'a> {
             }
         }
         self.length
-    }
-
-    /// Appends what comes through stdout and stderr until both are closed, and reports each length.
-    #[cfg_attr(not(feature = "native"), expect(dead_code))]
-    pub(crate) fn record(mut self, pipes: [PipeReader; 2], grown: impl Fn(u64)) {
-        let mut open: Vec<_> = pipes.iter().zip([Stream::Stdout, Stream::Stderr]).collect();
-        let mut buffer = vec![0; LARGEST_CHUNK];
-        while !open.is_empty() {
-            let mut events: Vec<_> =
-                open.iter().map(|(pipe, _)| PollFd::new(*pipe, PollFlags::IN)).collect();
-            let _ = poll(&mut events, None);
-            let mut ready = events.iter().map(|event| !event.revents().is_empty());
-            open.retain_mut(|(pipe, stream)| {
-                if ready.next() != Some(true) {
-                    return true;
-                }
-                let Ok(size @ 1..) = pipe.read(&mut buffer) else { return false };
-                grown(self.append(*stream, &buffer[..size]));
-                true
-            });
-        }
     }
 }
 
@@ -132,9 +110,9 @@ mod tests {
     #[test]
     fn what_a_full_disk_has_lost_is_marked_once() {
         let (file, full) = (tempfile::tempfile().unwrap(), File::create("/dev/full").unwrap());
-        let mut writer = Writer::new(&file, 0);
+        let mut writer = Writer::new(file.try_clone().unwrap(), 0);
         for (disk, text) in [(&file, "a"), (&full, "b"), (&full, "c"), (&file, "d"), (&file, "e")] {
-            writer.file = disk;
+            writer.file = disk.try_clone().unwrap();
             writer.append(Stream::Stdout, text.as_bytes());
         }
         let chunks = read_all(&file, 0, writer.length).into_iter().map(|(_, bytes)| bytes);
@@ -146,7 +124,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..20 {
             let file = tempfile::tempfile().unwrap();
-            let mut writer = Writer::new(&file, 0);
+            let mut writer = Writer::new(file.try_clone().unwrap(), 0);
             let mut written: Vec<Chunk> = Vec::new();
             for _ in 0..random.usize(1..60) {
                 let size = if random.bool() { random.usize(1..9) } else { LARGEST_CHUNK };

@@ -1,4 +1,7 @@
 //! A client of the OCI distribution protocol, with the user's Docker logins. All of it blocks.
+//!
+//! A pull is three kinds of request, so `ureq` will do. `oci-client` would bring `reqwest` and a
+//! JWT library to every user's build.
 
 mod auth;
 #[cfg(feature = "kubernetes-any-version")]

@@ -87,6 +87,9 @@ impl Docker {
             return Ok(Socket::Unknown);
         }
         let Container { id, state, host_config, .. } = self.transport.container(name).await?;
+        if !state.running {
+            return Ok(Socket::Closed);
+        }
         if !host_config.uses_the_kernels_network() {
             return Ok(Socket::Unknown);
         }

@@ -1,5 +1,8 @@
 //! Partitions. The engine has no call for them, so each member gets a [filter](crate::host::partition) from
 //! a sidecar: a short-lived container of the member's own image, in its network namespace.
+//!
+//! Disconnecting a member instead would take its name and its published ports away. A filter in the
+//! bridge would be in the machine's own firewall.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;

@@ -1,4 +1,7 @@
 //! The workload, from a start to the exit that follows.
+//!
+//! Two things are polled, since nothing reports them: whether a workload has exited while a child
+//! holds its output open, and whether the processes that it left are gone.
 
 use std::sync::{MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -103,8 +106,8 @@ impl Supervisor {
     }
 
     fn record_output(&self, process: Process) -> Result<Ending> {
-        let mut writer =
-            journal::Writer::new(&self.journal, lock(&self.life).status.journal_length);
+        let length = lock(&self.life).status.journal_length;
+        let mut writer = journal::Writer::new(self.journal.try_clone()?, length);
         process.finish(&[], None, |stream, bytes| {
             let length = writer.append(stream, bytes);
             lock(&self.life).change(|status| status.journal_length = length);

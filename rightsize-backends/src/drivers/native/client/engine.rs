@@ -1,4 +1,7 @@
 //! Takes images from the local Docker engine, where there is one.
+//!
+//! Root copies the layers straight from the engine's `overlay2` or `fuse-overlayfs` directories,
+//! which is quicker than `docker save`.
 
 use std::env::consts::ARCH;
 use std::os::unix::fs::MetadataExt;

@@ -1,4 +1,6 @@
 //! Recognises compression by content, since archives carry no media types.
+//!
+//! zstd is read with `ruzstd`, which needs no C compiler.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};

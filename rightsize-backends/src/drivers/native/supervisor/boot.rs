@@ -1,8 +1,9 @@
 //! One run of the workload, from its namespaces to its exit, all on the thread that was asked.
 
 use std::fs::File;
-use std::io::{self, PipeWriter};
+use std::io::PipeWriter;
 use std::process::Child;
+use std::sync::Arc;
 use std::thread;
 
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
@@ -11,6 +12,7 @@ use rustix::thread::UnshareFlags;
 use super::init::Init;
 use super::life::{Now, Run};
 use super::process::{self, Confinement};
+use super::recorder::Recorder;
 use super::single_id::{self, StepDown, Wish};
 use super::{Supervisor, system_mounts};
 use crate::drivers::native::cgroup::Cgroup;
@@ -18,7 +20,7 @@ use crate::drivers::native::context::Context;
 use crate::drivers::native::ids::Ids;
 use crate::drivers::native::net::{GuestNetwork, names};
 use crate::drivers::native::wire::Caller;
-use crate::drivers::native::{apparmor, journal, sys};
+use crate::drivers::native::{apparmor, sys};
 use crate::oci::user::User;
 use crate::{Exit, Failure, Result, State};
 
@@ -41,13 +43,14 @@ impl Supervisor {
             if now.is_alive() {
                 return Ok(None);
             }
-            let ((stdout, out), (stderr, err)) = (io::pipe()?, io::pipe()?);
-            let length = now.status.journal_length;
+            let (recorder, output) =
+                Recorder::new(self.journal.try_clone()?, now.status.journal_length)?;
+            let recorder = Arc::new(recorder);
+            now.recorder = Arc::downgrade(&recorder);
             thread::Builder::new().spawn_scoped(scope, move || {
-                let grown = |length| self.life.record_output(length);
-                journal::Writer::new(&self.journal, length).record([stdout, stderr], grown);
+                recorder.record(|length| self.life.record_output(length));
             })?;
-            let booted = self.boot(&mut now, [out, err])?;
+            let booted = self.boot(&mut now, output)?;
             drop(now);
             caller.reply(Ok(()));
             Ok(Some(self.outlive(booted)))

@@ -50,6 +50,8 @@ impl Init {
         let Some(pid) = unsafe { sys::fork() }.cannot("start PID 1")? else {
             let error = settle(proc, rootfs, confinement, output).err();
             let number = error.map_or(0, |error| error.raw_os_error().unwrap_or(libc::EIO));
+            // Before the report, since the kernel drops a signal that PID 1 neither blocks nor handles.
+            let signals = sys::BlockedSignals::new();
             let kept = dup2_stdin(&report);
             // SAFETY: this branch never returns, and uses only the standard streams from here on.
             unsafe { sys::close_from(3) };
@@ -58,7 +60,7 @@ impl Init {
             if reported.is_err() || number != 0 {
                 sys::exit(1);
             }
-            forward_signals()
+            forward(&signals)
         };
         drop(report);
         let handle = process::pidfd_open(pid, PidfdFlags::empty()).cannot("watch PID 1")?;
@@ -136,8 +138,7 @@ fn settle(
     Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?)
 }
 
-fn forward_signals() -> ! {
-    let signals = sys::BlockedSignals::new();
+fn forward(signals: &sys::BlockedSignals) -> ! {
     let mut workload = FIRST_CHILD.to_ne_bytes();
     loop {
         let Ok(signal) = signals.next() else { continue };

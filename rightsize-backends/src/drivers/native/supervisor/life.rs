@@ -1,10 +1,11 @@
 //! A container's state, the calls that change it, and those who wait for it to change.
 
 use std::net::Ipv4Addr;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use super::init::Init;
+use super::recorder::Recorder;
 use crate::drivers::native::context::Context;
 use crate::drivers::native::net::{DeadEnd, Listeners};
 use crate::drivers::native::sys;
@@ -31,6 +32,7 @@ pub(super) struct Now {
     pub(super) run: Option<Run>,
     /// The addresses of the last start, which the next asks for again.
     pub(super) addresses: Vec<Ipv4Addr>,
+    pub(super) recorder: Weak<Recorder>,
     watchers: Watchers,
 }
 
@@ -40,6 +42,7 @@ impl Life {
             status: Status::CREATED,
             run: None,
             addresses: Vec::new(),
+            recorder: Weak::new(),
             watchers: Watchers::default(),
         };
         Self { now: Mutex::new(now), exited: Condvar::new() }
@@ -49,7 +52,12 @@ impl Life {
         self.now.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Records all that the workload has written, and then answers.
     pub(super) fn answer(&self, query: Query, caller: Caller) {
+        let recorder = self.lock().recorder.upgrade();
+        if let Some(recorder) = recorder {
+            recorder.catch_up(|length| self.record_output(length));
+        }
         let now = &mut *self.lock();
         now.watchers.answer(query, caller, now.status);
     }

@@ -12,6 +12,7 @@ mod mounts;
 mod movable;
 mod probe;
 mod process;
+mod recorder;
 mod rootfs;
 mod single_id;
 mod system_mounts;

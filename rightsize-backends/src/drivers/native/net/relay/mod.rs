@@ -64,7 +64,11 @@ impl Route {
 
 /// Relays into the calling thread's namespace, if there is anything to relay.
 pub(super) fn spawn(routes: Vec<Route>) -> io::Result<Option<Worker>> {
-    (!routes.is_empty()).then(|| Worker::spawn(move |stop| serve(&routes, &stop))).transpose()
+    if routes.is_empty() {
+        return Ok(None);
+    }
+    let poller = Poller(epoll::create(CreateFlags::CLOEXEC)?);
+    Worker::spawn(move |stop| serve(&routes, &poller, &stop)).map(Some)
 }
 
 /// What an event is about.
@@ -106,8 +110,7 @@ impl Poller {
     }
 }
 
-fn serve(routes: &[Route], stop: &Stop) -> io::Result<()> {
-    let poller = Poller(epoll::create(CreateFlags::CLOEXEC)?);
+fn serve(routes: &[Route], poller: &Poller, stop: &Stop) -> io::Result<()> {
     poller.watch(stop, Token::Stop, EventFlags::IN | EventFlags::ONESHOT)?;
     for (index, route) in routes.iter().enumerate() {
         match &route.entrance {
@@ -134,14 +137,14 @@ fn serve(routes: &[Route], stop: &Stop) -> io::Result<()> {
         for event in events {
             match Token::unpack(event.data) {
                 Token::Stop => deadline = Some(Instant::now() + LINGER),
-                Token::TcpEnd(end) => connections.advance(end, event.flags, &poller, &mut buffer),
+                Token::TcpEnd(end) => connections.advance(end, event.flags, poller, &mut buffer),
                 Token::UdpFlow(flow) => flows.carry_back(flow, &mut buffer),
                 Token::Route(index) => match &routes[index] {
                     Route { entrance: Entrance::Tcp(listener), to, ending } => {
-                        connections.accept(listener, *to, *ending, &poller);
+                        connections.accept(listener, *to, *ending, poller);
                     }
                     Route { entrance: Entrance::Udp(socket), to, .. } => {
-                        flows.carry(socket, *to, &poller, &mut buffer);
+                        flows.carry(socket, *to, poller, &mut buffer);
                     }
                 },
             }
