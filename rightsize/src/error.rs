@@ -1,8 +1,8 @@
 use std::any::Any;
 use std::fmt::{self, Debug, Display};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{env, io};
 
 use rightsize_backends::Failure;
 
@@ -16,6 +16,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// The message holds the cause and any known remedy. `Debug` prints it too, since that is what
 /// `unwrap` and a test that returns `Err` show.
+///
+/// A container's output is quoted without colour codes, up to 50 lines of 2,000 characters.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message says what its fields are")]
@@ -58,7 +60,7 @@ pub enum Error {
     IsolationRequired { backend: &'static str },
 
     /// A file of this machine cannot be used.
-    #[error("cannot {operation} `{}`: {cause}", .path.display())]
+    #[error("cannot {operation} `{}`: {cause}{}", .path.display(), where_it_starts(.path, .cause))]
     #[non_exhaustive]
     Io { operation: &'static str, path: PathBuf, cause: io::Error },
 
@@ -128,7 +130,7 @@ pub enum Error {
     CommandFailed { program: String, exit_code: i32, output: Box<[String]> },
 
     /// A seed, or a module's own set-up, failed.
-    #[error("cannot seed container `{container}`: {}", Chain(&**.cause))]
+    #[error("cannot set up container `{container}`: {}", Chain(&**.cause))]
     #[non_exhaustive]
     Seed { container: String, cause: BoxError },
 
@@ -188,6 +190,7 @@ impl Error {
     }
 
     /// A [`Service`](Self::Service) with this as its cause, for a resource that starts several containers.
+    #[doc(hidden)]
     pub fn in_service(self, service: impl Display, place: impl Display) -> Self {
         Self::Service { service: service.to_string(), place: place.to_string(), cause: self.into() }
     }
@@ -226,6 +229,16 @@ pub(crate) fn panic_error(payload: &(dyn Any + Send)) -> BoxError {
     format!("panicked: {}", message.unwrap_or("with no message")).into()
 }
 
+/// In a workspace it is easy to take a relative path for one that starts at the root.
+fn where_it_starts(path: &Path, cause: &io::Error) -> String {
+    match env::current_dir() {
+        Ok(directory) if path.is_relative() && cause.kind() == io::ErrorKind::NotFound => {
+            format!("\nhint: a relative path starts at `{}`", directory.display())
+        }
+        _ => String::new(),
+    }
+}
+
 /// Each line on a line of its own, after a line break.
 pub(crate) fn indented(lines: &[String]) -> String {
     lines.iter().map(|line| format!("\n  {}", line.replace('\n', "\n  "))).collect()
@@ -235,5 +248,21 @@ pub(crate) fn last_lines(logs: &[String]) -> String {
     match logs {
         [] => "\nit has written no output".to_owned(),
         lines => format!("\nits last output:{}", indented(lines)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_relative_path_says_where_it_starts() {
+        let message =
+            |path: &Path, kind: io::ErrorKind| Error::io("read", path)(kind.into()).to_string();
+        let directory = env::current_dir().unwrap();
+        let hint = format!("\nhint: a relative path starts at `{}`", directory.display());
+        assert!(message("migration".as_ref(), io::ErrorKind::NotFound).ends_with(&hint));
+        assert!(!message("migration".as_ref(), io::ErrorKind::PermissionDenied).contains("hint"));
+        assert!(!message(&directory.join("migration"), io::ErrorKind::NotFound).contains("hint"));
     }
 }

@@ -19,8 +19,36 @@
 //! }
 //! ```
 //!
-//! Everything works without the macros too: start at [`Container::builder`], or at the ready-made
-//! servers in [`modules`]. `RIGHTSIZE_BACKEND` chooses what runs the containers.
+//! These pages give the details of each type and method. The manual, in the repository's `docs`
+//! folder, has a tutorial and guides. `RIGHTSIZE_BACKEND` chooses what runs the containers.
+//!
+//! # Where to start
+//!
+//! | to | see |
+//! |---|---|
+//! | declare what tests need | [`containers!`], [`#[rightsize::test]`](macro@test), [`start()`] |
+//! | run a database, a cache or a broker | [`modules`] |
+//! | run any image | [`Container`], [`ContainerBuilder`], [`Image`], [`Wait`], [`Files`] |
+//! | connect containers | [`Network`], [`Volume`] |
+//! | start a Compose file | `Compose`, with the feature `compose` |
+//! | cause an outage | [`Link`], [`Network::partition`], [`Container::halt`] |
+//! | add a server or a fixture of your own | [`Module`], [`Resource`] |
+//!
+//! # Cargo features
+//!
+//! An item that needs a feature says so, and is in these pages only if that feature is on.
+//!
+//! | feature | default | gives |
+//! |---|---|---|
+//! | `docker`, `native`, `microsandbox` | on | those backends |
+//! | `kubernetes` or `kubernetes-any-version` | off | the Kubernetes backend |
+//! | `postgres`, `redis` | on | those [`modules`] |
+//! | `mariadb`, `memcached`, `minio`, `mongodb`, `mysql`, `nats`, `rabbitmq`, `valkey` | off | those [`modules`] |
+//! | `compose` | off | `Compose`, `ComposeBuilder` and `ContainerBuilder::with_compose_service` |
+//! | `contract` | off | the module `contract`, which tests a backend of your own |
+//! | `cli` | off | the `rightsize` command |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 // The layers, from the bottom up. Each imports only from those before it, and a test holds that
 // order.
@@ -113,7 +141,37 @@ pub use volume::Volume;
 /// }
 /// ```
 ///
-/// If this crate has been renamed, begin with `crate = path;`.
+/// Imports and privacy work as usual. A dependency is written like a parameter of a
+/// [test](macro@test), but names only one fixture. If this crate has been renamed, begin with
+/// `crate = path;`.
+///
+/// # Values
+///
+/// A fixture whose expression is an `async` block is a *value*.
+///
+/// - The block gives the handle with no `Ok` around it. `?`, `bail!`, `ensure!` and
+///   `return Err(error.into())` fail the fixture. A `return` within any other macro's arguments
+///   needs its `Ok`.
+/// - The handle must be `Send` and `Sync`, so put a single connection in a `Mutex`.
+/// - What the block and its tasks print, and any panic in them, is in the test's output.
+/// - When the test ends, the tasks end first. Then each value is dropped, before the fixtures that it
+///   depends on. A panic in its `Drop` fails the test, which is how a mock server reports a call that
+///   never came.
+///
+/// # Arrays
+///
+/// The members of an array or a `Vec` of resources start at once. If one fails, the others are
+/// removed. Reports call them `Nodes[0]`, `Nodes[1]` and so on.
+///
+/// # Sharing
+///
+/// The processes of a run share an instance if the fixture's name, place in the source, settings and
+/// dependencies are all equal. Each process evaluates the expression, so one that gives another result
+/// each time, such as a random password, gives each process an instance of its own.
+///
+/// One process starts the fixture, and the others adopt it once it is ready. If that process dies
+/// first, the next one takes over. If a shared container dies, later tests fail at once with its exit
+/// code and last lines.
 pub use rightsize_macros::containers;
 /// Marks a test whose parameters are [fixtures](containers!).
 ///
@@ -136,6 +194,28 @@ pub use rightsize_macros::containers;
 ///     Ok(())
 /// }
 /// ```
+///
+/// # Several fixtures for one parameter
+///
+/// Several such parameters give a test for each combination, such as `function::db_15_valkey`, up to
+/// 1,024. Where the handles' types differ, the parameter may be `impl Trait`.
+///
+/// # Runtimes
+///
+/// `flavor` is `"current_thread"` (the default), `"multi_thread"` or `"local"`. A test that is not
+/// `async` gets a runtime for its values too, whose tasks go on while the test blocks. `start_paused`
+/// takes effect once the values are made.
+///
+/// # Failures
+///
+/// A fixture that cannot start fails the test, even under `#[should_panic]`, and its other per-test
+/// fixtures that are still starting are cancelled. A resource that cannot stop is reported, and
+/// never changes the test's result.
+///
+/// # Other attributes
+///
+/// They pass through. Put `serial_test` and `test-log` below this one. Put `rstest` above it, and write
+/// the fixtures as `#[ignore] db: &Db`, since it does not pass `#[fixture]` on.
 pub use rightsize_macros::test;
 
 /// For the macros' expansions. It may change in any release.

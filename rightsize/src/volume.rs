@@ -27,6 +27,14 @@ use crate::{Error, Files, Result};
 /// # Ok(())
 /// # }
 /// ```
+///
+/// A file that one container has copied into it at its start is that container's alone. A container
+/// that mounts a `Volume` never starts warm and cannot be reused, and a checkpoint leaves the
+/// volume out. [`with_anonymous_volume`](crate::ContainerBuilder::with_anonymous_volume) has none
+/// of these limits.
+///
+/// On microsandbox it is a folder of this machine, which each guest mounts. Guests do not share its
+/// sockets or locks, `from_directory` keeps no owners, and an empty `new` costs a second boot.
 #[derive(Clone)]
 pub struct Volume {
     pub(crate) common: Arc<Common>,
@@ -40,8 +48,8 @@ impl Volume {
         Self { common: Common::new(Kind::Volume, name), content: VolumeContent::OfImage }
     }
 
-    /// A volume that starts as a copy of this directory, [as a mount would show it](Files::like_a_mount).
-    /// It hides what an image has at the same path.
+    /// A volume that starts as a copy of this directory, with its modes, owners and links. It hides
+    /// what an image has at the same path.
     pub fn from_directory(path: impl AsRef<Path>) -> Self {
         Self { content: VolumeContent::Copy(path.as_ref().to_owned()), ..Self::new() }
     }

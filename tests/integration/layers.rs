@@ -1,4 +1,4 @@
-//! The shape of the libraries' source, as `docs/architecture.md` describes it.
+//! The shape of the libraries' source, as `docs/contributing/architecture.md` describes it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -181,6 +181,6 @@ fn files_of(parent: &Path, module: &str) -> Vec<PathBuf> {
         return vec![parent.join(module).with_extension("rs")];
     };
     let names = entries.flatten().map(|entry| entry.file_name().display().to_string());
-    let names = names.filter(|name| !name.ends_with(".sh"));
+    let names = names.filter(|name| !name.ends_with(".sh") && !name.ends_with(".md"));
     names.flat_map(|name| files_of(&parent.join(module), &name)).collect()
 }

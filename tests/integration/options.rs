@@ -1,12 +1,13 @@
 //! Values that cannot work, and calls that would act on the wrong thing.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::time::Duration;
 
 use anyhow::Result;
 use rightsize::{Container, ContainerBuilder, Error, Signal, Wait, containers};
+use socket2::SockRef;
 
-use crate::support::{assert_mentions, assert_omits, idle, not_applicable, sh, shell};
+use crate::support::{assert_mentions, assert_omits, free_port, idle, not_applicable, sh, shell};
 
 type Setting = fn(ContainerBuilder) -> ContainerBuilder;
 
@@ -28,13 +29,14 @@ async fn a_value_that_makes_no_sense_is_refused_on_every_backend() {
 
 #[rightsize::test]
 async fn a_fixed_port_is_used_or_named_as_taken() -> Result<()> {
-    // Below the ports that rightsize and the kernel hand out, so that nobody else takes it.
-    let holder = (10_000..20_000).find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok());
-    let port = holder.as_ref().unwrap().local_addr()?.port();
+    let port = free_port(10_000..11_000);
+    let holder = TcpListener::bind(("127.0.0.1", port))?;
     let server = idle().with_command(["httpd", "-f"]).with_fixed_port(port, 80);
     let error = server.clone().start().await.unwrap_err().to_string();
     assert!(error.contains(&format!("host port {port} is taken")), "{error}");
 
+    // A process that another test is just starting holds a copy of the socket.
+    let _ = SockRef::from(&holder).shutdown(Shutdown::Read);
     drop(holder);
     let server = server.start().await?;
     assert_eq!(server.mapped_port(80)?, port);

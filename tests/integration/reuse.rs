@@ -9,7 +9,7 @@ use rightsize::{BoxError, Container, ContainerBuilder};
 use tempfile::TempDir;
 
 use crate::modules::sql;
-use crate::support::{assert_mentions, backend, not_applicable, shell, unique};
+use crate::support::{assert_mentions, backend, free_port, not_applicable, shell, unique};
 
 pub(crate) fn web(id: &str) -> ContainerBuilder {
     shell("httpd -f -h /www").with_env("ID", id).with_exposed_port(80).with_reuse()
@@ -160,9 +160,7 @@ fn a_container_is_replaced_when_what_it_got_with_its_ports_has_changed() {
 
 #[test]
 fn a_fixed_port_that_an_earlier_definition_holds_is_traced_to_its_container() {
-    // Below the ports that rightsize, the kernel and the other tests take.
-    let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
-    let (cache, port) = (Cache::new(), (8_500..9_000).find(is_free).unwrap().to_string());
+    let (cache, port) = (Cache::new(), free_port(8_500..9_000).to_string());
     let (old, changed) = (cache.run(&[("PORT", &port)]), [("PORT", &*port), ("ID", "changed")]);
     let complaint = String::from_utf8(cache.output(&changed).stderr).unwrap();
     assert_mentions(complaint, [&*old.name, "`rightsize prune --reused`"]);

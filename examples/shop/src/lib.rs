@@ -4,6 +4,8 @@ mod error;
 mod orders;
 mod products;
 
+use std::time::Duration;
+
 use axum::Router;
 use axum::routing::get;
 use redis::aio::MultiplexedConnection;
@@ -40,7 +42,13 @@ pub async fn migrate(db: &PgPool) -> anyhow::Result<()> {
 /// Migrates the database, and gives the shop's routes.
 pub async fn open(db: PgPool, redis_url: &str) -> anyhow::Result<Router> {
     migrate(&db).await?;
-    let cache = redis::Client::open(redis_url)?.get_multiplexed_async_connection().await?;
+    // The client's own limits, of a second at most, are too short for a busy machine.
+    let patience = Some(Duration::from_secs(30));
+    let config = redis::AsyncConnectionConfig::new()
+        .set_connection_timeout(patience)
+        .set_response_timeout(patience);
+    let client = redis::Client::open(redis_url)?;
+    let cache = client.get_multiplexed_async_connection_with_config(&config).await?;
     Ok(Router::new()
         .route("/products/{sku}", get(products::show))
         .route("/best-sellers", get(products::best_sellers))

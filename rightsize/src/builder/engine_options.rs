@@ -6,6 +6,8 @@ use rightsize_backends::EngineOption;
 
 use super::ContainerBuilder;
 
+/// # Options of a container engine
+///
 /// These need [`engine_options`](crate::Capabilities::engine_options), which only the Docker
 /// backend has. Elsewhere the start fails with [`Error::Unsupported`](crate::Error::Unsupported).
 impl<M> ContainerBuilder<M> {
@@ -26,8 +28,9 @@ impl<M> ContainerBuilder<M> {
         self.with_option(EngineOption::Host(name.as_ref().into(), address.into()))
     }
 
-    /// Makes a name, such as `host.docker.internal`, lead to the engine's machine. On Linux that reaches
-    /// no server which listens on the loopback alone, as [`with_access_to_host`](Self::with_access_to_host) does.
+    /// Makes a name, such as `host.docker.internal`, lead to the engine's machine. On Linux that
+    /// does not reach a server which listens on the loopback alone. For that, use
+    /// [`with_access_to_host`](Self::with_access_to_host).
     pub fn with_host_gateway(self, name: impl AsRef<str>) -> Self {
         self.with_option(EngineOption::HostGateway(name.as_ref().into()))
     }

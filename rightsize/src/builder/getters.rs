@@ -3,6 +3,8 @@
 use super::ContainerBuilder;
 use crate::{Image, Result, Wait};
 
+/// # For modules: reading the settings
+///
 /// These tell what has been set on this builder. Only in an [adjustment](Self::with_adjustment)
 /// does that include the module's defaults.
 impl<M> ContainerBuilder<M> {
@@ -25,6 +27,7 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// The TCP ports of the image's `EXPOSE`. They are known where [its variables](Self::image_env) are.
+    #[doc(hidden)]
     pub fn image_ports(&self) -> Vec<u16> {
         let number = |port: &String| port.trim_end_matches("/tcp").parse().ok();
         self.request.image_info.ports.iter().filter_map(number).collect()
@@ -32,11 +35,13 @@ impl<M> ContainerBuilder<M> {
 
     /// The test of the image's `HEALTHCHECK`, which begins with `CMD`, `CMD-SHELL` or `NONE`. It is known
     /// where [its variables](Self::image_env) are, and else empty.
+    #[doc(hidden)]
     pub fn image_healthcheck(&self) -> &[String] {
         &self.request.image_info.healthcheck
     }
 
     /// The conditions for being ready.
+    #[doc(hidden)]
     pub fn waits(&self) -> &[Wait] {
         &self.request.waits
     }
@@ -62,6 +67,7 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Whether [`with_reuse`](Self::with_reuse) has been called.
+    #[doc(hidden)]
     pub fn asks_for_reuse(&self) -> bool {
         self.request.spec.caching.reuse
     }

@@ -11,11 +11,38 @@ use super::{ContainerBuilder, Module};
 use crate::start::{Adjustment, Hook, Located, Rehearsal};
 use crate::{BoxError, Container, Result, Signal, Twins};
 
+/// # For modules: hooks
+///
+/// Set these on the builder that [`Module::defaults`] returns. A *warm state* is the files that are
+/// cached for a [warm start](Self::with_warm_start).
+///
+/// A closure cannot be hashed. So the closure of a `with_warm_start_…` method is known by the place
+/// in the source where it is set. When you edit one, or it depends on a variable, run
+/// `rightsize prune` once, or put the variable in the container's environment.
 impl<M: Module> ContainerBuilder<M> {
     /// Has the last word on the settings, once a user's have been laid over a module's defaults.
     ///
     /// It is for a default that depends on what the user has set, and for refusing what the image
     /// would misread, with [`Error::invalid`](crate::Error::invalid). It may run more than once.
+    ///
+    /// It may not add a seed.
+    ///
+    /// ```
+    /// use rightsize::{Container, Error};
+    ///
+    /// let defaults = Container::builder("clickhouse:25.8")
+    ///     .with_default_password("CLICKHOUSE_PASSWORD", "test")
+    ///     .with_adjustment(|builder| {
+    ///         if builder.env("CLICKHOUSE_PASSWORD") == Some("") {
+    ///             return Err(Error::invalid("the password is empty", "set one, or keep the default"));
+    ///         }
+    ///         // Without a seed there is nothing worth caching.
+    ///         if builder.has_keyed_seed() {
+    ///             return Ok(builder.with_warm_start("/var/lib/clickhouse"));
+    ///         }
+    ///         Ok(builder)
+    ///     });
+    /// ```
     pub fn with_adjustment(
         mut self,
         adjust: impl Fn(ContainerBuilder) -> Result<ContainerBuilder> + Send + Sync + 'static,
@@ -32,6 +59,15 @@ impl<M: Module> ContainerBuilder<M> {
         adjust: impl Fn(ContainerBuilder) -> Result<ContainerBuilder> + Send + Sync + 'static,
     ) -> Self {
         self.request.image_adjustments.push(adjustment(adjust));
+        self
+    }
+
+    /// Has a failed test show the container's output only from the last line that contains this text.
+    ///
+    /// It is for a server whose set-up logs shutdowns and errors, which would look like the cause of
+    /// the failure.
+    pub fn with_report_start(mut self, text: impl AsRef<str>) -> Self {
+        self.request.report_start = Some(text.as_ref().to_owned());
         self
     }
 
@@ -79,6 +115,9 @@ impl<M: Module> ContainerBuilder<M> {
     ///
     /// Each file is copied when the server first opens it for writing, so this is no gain for one that
     /// opens them all. The server cannot rename a directory of the state that holds a megabyte or more.
+    ///
+    /// A layer takes as much disk again as its state, and is unpacked anew after a reboot. Once the
+    /// state is gone, the layer goes when the next is unpacked, or with `rightsize prune`.
     pub fn with_warm_start_layer(mut self) -> Self {
         self.request.spec.caching.allows_layer = true;
         self

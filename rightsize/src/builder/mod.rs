@@ -1,12 +1,18 @@
 //! Describing a container. Nothing is checked or done until it is started.
 
+mod module;
+
+// The API docs list their methods in this order.
+mod setters;
+
+mod storage;
+
+mod seeds;
+
 mod engine_options;
+
 mod getters;
 mod hooks;
-mod module;
-mod seeds;
-mod setters;
-mod storage;
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Debug};
@@ -23,6 +29,24 @@ use crate::{BoxError, Checkpoint, Container, Image, Result, Wait, cleanup, host}
 /// A container that has yet to start. [`Container::builder`] gives one.
 ///
 /// `M` is its [`Module`], which decides the defaults and the handle that `start` gives.
+///
+/// ```no_run
+/// use rightsize::{Container, Wait};
+///
+/// # async fn example() -> rightsize::Result<()> {
+/// let web = Container::builder("nginx:1.27")
+///     .with_env("TZ", "UTC")
+///     .with_exposed_port(80)
+///     .waiting_for(Wait::for_http("/"))
+///     .start()
+///     .await?;
+/// # Ok(()) }
+/// ```
+///
+/// No setter fails: [`start`](Self::start) checks the settings before any work. One that the
+/// backend cannot honour is [`Error::Unsupported`](crate::Error::Unsupported), unless its method
+/// says otherwise. The *workload* is the container's main process, and a *guest path* is an
+/// absolute path within the container.
 #[derive(Clone, Default)]
 #[doc(alias = "ContainerRequest", alias = "ImageExt")]
 #[must_use = "nothing runs until `start` is awaited, or a fixture starts it"]
@@ -51,6 +75,10 @@ impl Container {
     }
 
     /// Describes a container with a checkpoint's files and settings, on new host ports.
+    ///
+    /// It inherits the variables, entrypoint, command, user, directory, exposed ports and memory
+    /// limit. What you set on the builder wins over those. Give it its waits, mounts and network
+    /// again.
     pub fn builder_from(checkpoint: &Checkpoint) -> ContainerBuilder {
         ContainerBuilder::default().with_checkpoint(checkpoint)
     }
@@ -64,6 +92,7 @@ impl ContainerBuilder {
 
 impl<M> ContainerBuilder<M> {
     /// Lays another builder's settings under this one's, which replace single values and add to lists.
+    #[doc(hidden)]
     pub fn with_defaults(mut self, defaults: ContainerBuilder) -> Self {
         let defaults = self.taken_back.iter().fold(defaults, ContainerBuilder::without_env);
         let defaults = defaults.own_request();
@@ -73,6 +102,7 @@ impl<M> ContainerBuilder<M> {
     }
 }
 
+/// # Starting it
 impl<M: Module> ContainerBuilder<M> {
     /// Describes a container of a module. Its settings go on top of the module's defaults.
     pub fn for_module(module: M) -> Self {
@@ -93,6 +123,18 @@ impl<M: Module> ContainerBuilder<M> {
 
     /// The hash that decides which container [`with_reuse`](Self::with_reuse) adopts. It has a
     /// module's default password, which a remote engine's hash does not.
+    ///
+    /// It is the SHA-256 of a JSON object with no whitespace. The other rightsize libraries compute
+    /// the same for the keys that they have.
+    ///
+    /// | keys, in order | present |
+    /// |---|---|
+    /// | `image` (as written), `env` (sorted), `command`, `exposedPorts` (ascending), `memoryLimitMb`, `copies` | always |
+    /// | `diskLimitMb`, `tmpfsRootMb`, `networkDisabled`, `exposedUdpPorts` | when set |
+    /// | `entrypoint`, `user`, `workdir`, `mounts`, `seedKey`, `tmpfs`, `hostAccess`, `module`, `platform`, `fixedPorts`, `engineOptions`, `fixedUdpPorts`, `anonymousVolumes` | when set; ours alone |
+    ///
+    /// Copies, directories and images made from files are hashed by content. Waits, aliases, the
+    /// backend and what `with_mapped_ports` and `with_image_adjustment` set are not hashed.
     pub fn reuse_hash(&self) -> Result<String> {
         self.complete_request(None)?.reuse_hash()
     }
@@ -100,6 +142,9 @@ impl<M: Module> ContainerBuilder<M> {
     /// Starts the container, and returns once its waits have passed and its seeds have run.
     ///
     /// If it fails or is cancelled, nothing is left behind.
+    ///
+    /// It is tried up to five times if a host port turns out to be taken, or if the backend's
+    /// failure is [transient](crate::FailureKind::Transient). Nothing else is retried.
     pub async fn start(mut self) -> Result<M::Handle> {
         self.module = self.module.load()?;
         let (connection, request) = self.connect().await?;

@@ -40,6 +40,77 @@ use crate::{BoxError, Container, ContainerBuilder, Result};
 /// # Ok(())
 /// # }
 /// ```
+///
+/// A start calls the methods in this order: [`load`](Self::load), [`defaults`](Self::defaults),
+/// [`identity`](Self::identity), [`initialize`](Self::initialize), the seeds,
+/// [`finish`](Self::finish) and [`started`](Self::started). A warm start skips `initialize`, and
+/// `finish` too unless a seed has no key. `defaults` and `identity` are called again whenever a key
+/// is needed.
+///
+/// A seed in `defaults` runs before the user's. The module's seed key covers only its own seeds,
+/// and the user's only theirs.
+///
+/// # Building on another module
+///
+/// The defaults of a built-in module bring its builder's hooks along. Pass the other methods on
+/// yourself, or the server is not set up. The new builder lacks the methods of `PostgresBuilder`,
+/// so a trait gives it options.
+///
+/// ```
+/// use rightsize::modules::{Postgres, PostgresModule};
+/// use rightsize::{BoxError, Container, ContainerBuilder, Module, Result};
+///
+/// #[derive(Clone, Default)]
+/// pub struct PgVectorModule(PostgresModule);
+///
+/// impl Module for PgVectorModule {
+///     type Handle = Postgres;
+///
+///     fn defaults(&self) -> ContainerBuilder {
+///         self.0.defaults().with_image("pgvector/pgvector:pg17")
+///     }
+///
+///     fn handle(&self, container: Container) -> Postgres {
+///         self.0.handle(container)
+///     }
+///
+///     fn load(&self) -> Result<Self> {
+///         self.0.load().map(Self)
+///     }
+///
+///     fn identity(&self) -> Result<Option<String>> {
+///         Ok(self.0.identity()?.map(|inner| format!("{inner}, with vector")))
+///     }
+///
+///     async fn initialize(&self, postgres: &Postgres) -> Result<(), BoxError> {
+///         self.0.initialize(postgres).await?;
+///         let psql = ["psql", "--username=test", "-c", "create extension vector"];
+///         postgres.exec(psql).await?.check()?;
+///         Ok(())
+///     }
+///
+///     async fn finish(&self, postgres: &Postgres) -> Result<(), BoxError> {
+///         self.0.finish(postgres).await
+///     }
+///
+///     async fn started(&self, postgres: &Postgres) -> Result<(), BoxError> {
+///         self.0.started(postgres).await
+///     }
+/// }
+///
+/// pub trait PgVectorOptions {
+///     fn with_init_path(self, path: &str) -> Self;
+/// }
+///
+/// impl PgVectorOptions for ContainerBuilder<PgVectorModule> {
+///     fn with_init_path(mut self, path: &str) -> Self {
+///         let inner = &mut self.module_mut().0;
+///         let mut builder = ContainerBuilder::for_module(inner.clone()).with_init_path(path);
+///         *inner = builder.module_mut().clone();
+///         self
+///     }
+/// }
+/// ```
 pub trait Module: Clone + Send + Sync + 'static {
     /// What `start` gives. It derefs to [`Container`].
     type Handle: AsContainer + Send + Sync + 'static;

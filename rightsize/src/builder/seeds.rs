@@ -10,11 +10,21 @@ use crate::BoxError;
 use crate::spec::SeedKey;
 use crate::start::Located;
 
+/// # Seeds
 impl<M: Module> ContainerBuilder<M> {
     /// Fills the container once it is ready and before `start` returns, as migrations do.
     ///
     /// Seeds run in order, and never on adoption or restart. A failure removes the container.
     /// Seeded state outlives the run only under a [key](Self::with_seed_key).
+    ///
+    /// ```
+    /// use rightsize::modules::Redis;
+    ///
+    /// let builder = Redis::builder().seed(|redis: Redis| async move {
+    ///     redis.exec(["redis-cli", "set", "greeting", "hello"]).await?.check()?;
+    ///     Ok(())
+    /// });
+    /// ```
     #[doc(alias = "exec_after_start", alias = "with_post_start")]
     #[track_caller]
     pub fn seed<F, Fut>(mut self, seed: F) -> Self
@@ -35,6 +45,10 @@ impl<M> ContainerBuilder<M> {
     /// runs. Change the key whenever they change.
     ///
     /// A key covers the seeds before it or, if there are none, those after it.
+    ///
+    /// A seed with no key runs in every container, and so does each seed after it. A seed that
+    /// writes the current time should have none. Two projects or two fixtures may use the same key,
+    /// and each gets a state of its own.
     pub fn with_seed_key(self, key: impl AsRef<str>) -> Self {
         self.with_key(SeedKey::Text(key.as_ref().to_owned()))
     }

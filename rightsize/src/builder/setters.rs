@@ -10,6 +10,7 @@ use super::ContainerBuilder;
 use crate::spec::{FixedAddress, strings};
 use crate::{Checkpoint, Image, MappedPorts, Network, PullPolicy, Wait};
 
+/// # Settings
 impl<M> ContainerBuilder<M> {
     /// Replaces the image.
     #[doc(alias = "with_tag", alias = "with_name")]
@@ -30,12 +31,20 @@ impl<M> ContainerBuilder<M> {
     /// Runs the image that is for this platform, such as `linux/amd64`.
     ///
     /// For any but its own, the backend must be an engine that emulates it.
+    ///
+    /// The image is pulled if the backend's image of that name is for another platform. Docker's
+    /// classic store keeps one image for a name, so there a later container that names no platform
+    /// pulls its own again.
     pub fn with_platform(mut self, platform: impl AsRef<str>) -> Self {
         self.request.spec.image.platform = Some(platform.as_ref().to_owned());
         self
     }
 
     /// Says when the image is pulled, in place of `RIGHTSIZE_PULL`.
+    ///
+    /// All tests that need an image share one pull, and its failure. Progress goes to stderr, past
+    /// the harness's capture. A throttled or interrupted pull is tried again after 1, 2, 4 and 8
+    /// seconds. A denial or an unknown image fails at once.
     #[doc(alias = "with_image_pull_policy", alias = "pull_image")]
     pub fn with_pull_policy(mut self, policy: PullPolicy) -> Self {
         self.request.spec.image.pull_policy = Some(policy);
@@ -85,6 +94,8 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Runs the workload as `user`, `uid`, `user:group` or `uid:gid`.
+    ///
+    /// On Kubernetes, a user given by name costs a short extra pod that looks into the image first.
     pub fn with_user(mut self, user: impl AsRef<str>) -> Self {
         self.request.spec.workload.user = Some(user.as_ref().to_owned());
         self
@@ -98,12 +109,17 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Publishes a TCP port on a free port of the host's loopback.
+    ///
+    /// The host port is chosen between 20000 and 32000, below the range from which systems take
+    /// the ports of outgoing connections. It stays the same across restarts.
     pub fn with_exposed_port(mut self, port: u16) -> Self {
         self.request.spec.ports.tcp.push(port);
         self
     }
 
     /// Publishes a TCP port on a host port of your choice, which parallel tests then cannot share.
+    ///
+    /// The start fails if something holds that port.
     #[doc(alias = "with_mapped_port")]
     pub fn with_fixed_port(mut self, host_port: u16, port: u16) -> Self {
         self.request.spec.ports.fixed.insert(port, host_port);
@@ -154,6 +170,8 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Joins a network besides any others, with names by which the members of this one reach it.
+    ///
+    /// It reaches the members of each, and they still do not reach each other.
     pub fn with_extra_network(
         mut self,
         network: &Network,
@@ -177,6 +195,9 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Adds a name by which the network's other members reach it.
+    ///
+    /// One that another member holds is [`Error::AliasInUse`](crate::Error::AliasInUse) until that
+    /// member is stopped.
     #[doc(alias = "with_network_aliases")]
     pub fn with_network_alias(mut self, alias: impl AsRef<str>) -> Self {
         self.request.spec.networking.aliases.push(alias.as_ref().to_owned());
@@ -184,6 +205,8 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Makes this TCP port of the host's loopback answer at `host.rightsize.internal`.
+    ///
+    /// A server there lives in one test process, so do not give this to a `#[shared]` container.
     #[doc(alias = "with_exposed_host_port")]
     pub fn with_access_to_host(mut self, port: u16) -> Self {
         self.request.spec.networking.host_access.push(port);
@@ -192,6 +215,9 @@ impl<M> ContainerBuilder<M> {
 
     /// Cuts off outgoing traffic, while published ports still answer. A backend that
     /// [cannot](crate::Capabilities::network_disabled) refuses to start it.
+    ///
+    /// On Docker, servers that listen on all addresses of the engine's own machine can still be
+    /// reached.
     pub fn with_network_disabled(mut self) -> Self {
         self.request.spec.networking.is_disabled = true;
         self
@@ -205,6 +231,10 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Limits its writable root, on a backend that [can](crate::Capabilities::disk_limit).
+    ///
+    /// Elsewhere it prints a note and has no effect, since the rightsize contract has such a
+    /// container boot everywhere. On microsandbox the default is 4 GiB, and a restored checkpoint
+    /// keeps its size.
     #[doc(alias = "with_disk_limit")]
     pub fn with_disk_limit_mb(mut self, megabytes: u64) -> Self {
         self.request.spec.limits.disk_mb = Some(megabytes);
@@ -212,6 +242,10 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Keeps its writable root in memory, on a backend that [can](crate::Capabilities::tmpfs_root).
+    ///
+    /// Elsewhere it prints a note and has no effect. On microsandbox the root counts against the
+    /// memory limit; without one, the machine has the root's size plus 512 MiB. Such a root can be
+    /// neither captured in a checkpoint nor restored into.
     #[doc(alias = "with_tmpfs_root")]
     pub fn with_tmpfs_root_mb(mut self, megabytes: u64) -> Self {
         self.request.spec.limits.tmpfs_root_mb = Some(megabytes);
@@ -219,6 +253,8 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Adds a condition for being ready. With none, every exposed TCP port must listen.
+    ///
+    /// All the conditions must pass. On a module it adds to the module's own.
     #[doc(alias = "with_wait_for", alias = "with_ready_conditions")]
     pub fn waiting_for(mut self, wait: Wait) -> Self {
         self.request.waits.push(wait);
@@ -247,12 +283,25 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Says what messages and the `rightsize` command call it. In a fixture it is `Fixture.name`.
+    #[doc(hidden)]
     pub fn with_display_name(mut self, name: impl AsRef<str>) -> Self {
         self.request.spec.display_name = Some(name.as_ref().to_owned());
         self
     }
 
     /// With `RIGHTSIZE_REUSE=true`, leaves the container running for later runs to adopt.
+    ///
+    /// - An equal [definition](Self::reuse_hash) adopts the running container if its waits pass
+    ///   again, its image is the same, and `with_mapped_ports` gives it the same variables and
+    ///   command. Otherwise the container is replaced.
+    /// - A changed definition gives a new container beside the old one. If the old one holds a
+    ///   fixed port, the error names it.
+    /// - `stop` and drop leave it running. `rightsize prune --reused` removes it.
+    /// - Seeds do not run on adoption, so it is reused only if a [key](Self::with_seed_key) covers
+    ///   all of them. Forks that a run leaves on it go when a later run makes its first.
+    /// - It cannot join a network, mount a [`Volume`](crate::Volume), have a link or be restored
+    ///   from a checkpoint.
+    /// - Without the variable it starts as any other container, after one note.
     #[doc(alias = "reuse")]
     pub fn with_reuse(mut self) -> Self {
         self.request.spec.caching.reuse = true;
@@ -271,6 +320,11 @@ impl<M> ContainerBuilder<M> {
     /// It is your promise that the server keeps its state in this directory, that it can be started
     /// again on top of it, and that the state does not depend on when it was made. A seed is part of the state only if
     /// it has a [key](Self::with_seed_key).
+    ///
+    /// Call it once for each such directory. Wait only for what every start does anew: not for a
+    /// log line of the first start alone, or for a file among the data.
+    ///
+    #[doc = include_str!("warm_start.md")]
     pub fn with_warm_start(mut self, guest_directory: impl AsRef<str>) -> Self {
         self.request.spec.caching.warm_directories.push(guest_directory.as_ref().to_owned());
         self

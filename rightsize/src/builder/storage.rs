@@ -6,6 +6,12 @@ use super::ContainerBuilder;
 use crate::spec::{FileCopy, Mount, Tmpfs, VolumeMount};
 use crate::{Files, Volume};
 
+/// # Files
+///
+/// Missing parents are created. [`Files`] says how a copy is made.
+///
+/// On microsandbox, a read-only copy, a mount or a tmpfs cannot have `:`, `,` or `;` in a path, on
+/// either side, and a file cannot be mounted within a read-only folder.
 impl<M> ContainerBuilder<M> {
     /// Copies a file or directory in before the first instruction, read-only.
     pub fn with_copy_file(self, path: impl AsRef<Path>, guest_path: impl AsRef<str>) -> Self {
@@ -22,6 +28,16 @@ impl<M> ContainerBuilder<M> {
     }
 
     /// Copies [`Files`] in before the first instruction, for a mode or a writable copy.
+    ///
+    /// - A read-only copy may hold other copies, mounts and tmpfs. No copy may lie within a mount.
+    /// - A writable copy may not lie in `/dev`, `/proc` or `/sys`, or be one of the hosts and
+    ///   resolver files, which each start makes anew.
+    /// - On microsandbox, a read-only copy of a directory costs a second boot. Only a writable copy
+    ///   can replace `/etc/hosts`, `/etc/hostname`, `/etc/resolv.conf` or `/etc/profile`, which msb
+    ///   writes at boot.
+    /// - On Kubernetes, copies are mounted from a volume. So a writable one can be changed but not
+    ///   renamed or removed, and a link cannot be copied straight into a directory that the image
+    ///   has. A copied directory costs a short extra pod that looks into the image first.
     #[doc(alias = "with_copy_to", alias = "with_copy_file_to_container")]
     pub fn with_copy(mut self, files: Files, guest_path: impl AsRef<str>) -> Self {
         let guest_path = guest_path.as_ref().to_owned();
@@ -59,6 +75,8 @@ impl<M> ContainerBuilder<M> {
     /// Promises that the workload does not sync the files in its image's volumes, like a database
     /// with `fsync=off`. The native backend then makes each empty volume a mount, where creating
     /// files is faster and a sync slower. Other backends ignore it.
+    ///
+    /// The Postgres module makes this promise unless your settings may turn syncing on.
     pub fn with_unsynced_volumes(mut self) -> Self {
         self.request.spec.storage.unsynced_volumes = true;
         self

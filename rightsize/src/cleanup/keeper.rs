@@ -1,4 +1,8 @@
 //! The keeper: this program run again, to outlive one process and remove what that owned.
+//!
+//! It polls that process and reads the ledger from disk, since the runner is not its parent and
+//! holds no socket to it. One mechanism then serves processes, runs and sweeps. It has its own
+//! session and none of the runner's pipes.
 
 use std::collections::HashSet;
 use std::fs::File;

@@ -63,6 +63,14 @@ pub(crate) fn use_without_sweep(connection: Connection) {
 }
 
 /// What the backend in use can do.
+///
+/// ```no_run
+/// # async fn example() -> rightsize::Result<()> {
+/// if !rightsize::capabilities().await?.partition {
+///     return Ok(()); // This test has nothing to check on such a backend.
+/// }
+/// # Ok(()) }
+/// ```
 pub async fn capabilities() -> Result<Capabilities> {
     Ok(connect().await?.backend.capabilities())
 }

@@ -50,7 +50,7 @@ async fn has_input() -> bool {
     }
     let (sender, has_come) = oneshot::channel();
     thread::spawn(move || sender.send(io::stdin().lock().fill_buf().is_ok()));
-    let has_come = timeout(INPUT_PATIENCE, has_come).await;
+    let has_come = timeout(host::scale_timeout(INPUT_PATIENCE), has_come).await;
     if has_come.is_err() {
         host::say("no input has come, so the command gets none; `--stdin` waits for it");
     }

@@ -10,6 +10,8 @@ use super::{Compose, startup};
 use crate::{ContainerBuilder, Result};
 
 /// A stack that has yet to start. [`Compose::builder`] gives one.
+///
+/// It needs the feature `compose`.
 #[derive(Clone)]
 #[must_use = "nothing runs until `start` is awaited, or a fixture starts it"]
 pub struct ComposeBuilder {
@@ -25,6 +27,15 @@ impl Compose {
     ///
     /// A file is read alone, as with `docker compose -f`. In a folder, `compose.yaml` or another default
     /// name is read together with its override file.
+    ///
+    /// Under cargo, a relative path starts at the package.
+    ///
+    /// Files are read as Docker Compose 5.5 reads them: override files, anchors, `extends`,
+    /// `include`, `!reset` and `!override`, profiles, variables and `.env`, and `COMPOSE_FILE`,
+    /// `COMPOSE_PROFILES` and `COMPOSE_PROJECT_NAME`. A variable that is not set counts as empty,
+    /// with a note on stderr. A mistake is reported with its file, line and key, and without the
+    /// values of variables. Only a failure of the start itself names the image, user or program
+    /// that it is about.
     #[doc(alias = "DockerCompose")]
     pub fn builder(path: impl AsRef<Path>) -> ComposeBuilder {
         let sources = Sources { paths: vec![path.as_ref().to_owned()], ..Sources::default() };
@@ -62,6 +73,17 @@ impl ComposeBuilder {
     /// Changes a service. What `change` sets goes on top of what the file says, as on a module's defaults.
     ///
     /// A wait replaces the one for the service's ports, and adds to its health check.
+    ///
+    /// A server that tells its clients where to connect can be given its real host port here:
+    ///
+    /// ```
+    /// let stack = rightsize::Compose::builder("compose.yaml").with_service("kafka", |kafka| {
+    ///     kafka.without_env("KAFKA_ADVERTISED_LISTENERS").with_mapped_ports(|kafka, ports| {
+    ///         let port = ports.tcp(9092).expect("the file publishes it");
+    ///         kafka.with_env("KAFKA_ADVERTISED_LISTENERS", format!("PLAINTEXT://{}:{port}", ports.host()))
+    ///     })
+    /// });
+    /// ```
     pub fn with_service(
         mut self,
         service: impl AsRef<str>,
@@ -81,6 +103,8 @@ impl ComposeBuilder {
     /// Starts the services as their dependencies allow, and returns once all are ready.
     ///
     /// If it fails or is cancelled, nothing is left behind.
+    ///
+    #[doc = include_str!("start.md")]
     #[doc(alias = "up")]
     pub async fn start(self) -> Result<Compose> {
         let project = self.read()?;

@@ -10,8 +10,8 @@ impl<M: Module> ContainerBuilder<M> {
     /// Takes the image, variables, command, user, files and limits of a service of a Compose file. `path`
     /// is as for [`Compose::builder`](crate::Compose::builder). It needs the feature `compose`.
     ///
-    /// The service's place in its stack is left out: its ports, names, networks, volumes, dependencies and
-    /// health check. What is set on this builder wins, before this call or after it.
+    /// The service's place in its stack is left out: its ports, names, labels, networks, volumes,
+    /// dependencies, health check and restart policy. What it binds is copied in. What is set on this builder wins, before this call or after it.
     ///
     /// ```
     /// let postgres = rightsize::modules::Postgres::builder().with_compose_service("compose.yaml", "db");

@@ -26,6 +26,9 @@ use crate::{Container, Error, Network, Resource, Result, Volume};
 ///     Ok(())
 /// }
 /// ```
+///
+/// It needs the feature `compose`. The manual's reference lists what each key of the file becomes.
+/// In a fixture `Stack`, reports and `rightsize logs` call the service `db` `Stack.db`.
 #[derive(Clone, Debug)]
 pub struct Compose(pub(super) Arc<Stack>);
 

@@ -35,6 +35,8 @@ impl Container {
     }
 
     /// Copies [`Files`] to `guest_path`, creating its parents.
+    ///
+    /// `/dev`, `/proc` and `/sys` are for [`exec`](Self::exec).
     pub async fn copy_to(&self, files: Files, guest_path: impl AsRef<str>) -> Result<()> {
         self.instance().ensure_running().await?;
         files.check(guest_path.as_ref())?;
@@ -46,6 +48,9 @@ impl Container {
     ///
     /// If `guest_path` is a link, what it leads to is copied. Nothing is written outside `path`,
     /// whatever the container holds.
+    ///
+    /// Devices and pipes are left out. A link with `..` in it below another link needs the image's
+    /// `readlink`.
     pub async fn copy_file_from(
         &self,
         guest_path: impl AsRef<str>,

@@ -56,6 +56,7 @@ async fn section(instance: &Arc<Instance>) -> String {
         Ok(lines) => format!("last {TAIL_LINES} log lines:{}", indented(&lines)),
         Err(failure) => format!("logs: unavailable ({})", failure.message),
     };
-    let (name, image, host) = (&instance.spec.name, &instance.image, instance.backend().host());
+    let (name, image, host) =
+        (&instance.spec.name, &instance.presentation.image, instance.backend().host());
     format!("\n-- {name} ({image}) --\nstate: running   host: {host}   ports: {ports}\n{logs}")
 }

@@ -1,11 +1,17 @@
 //! What a failed test shows, and what `RIGHTSIZE_KEEP` keeps: its containers, forks and timelines.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 
 use super::{ForkRecord, Instance, Scope};
 use crate::host::{Events, runtime, settings};
+
+const REREADING_PAUSE: Duration = Duration::from_millis(50);
+
+/// A server that other tests keep busy never falls silent.
+const MOST_REREADINGS: usize = 3;
 
 #[derive(Clone, Default)]
 pub(crate) struct Evidence {
@@ -47,7 +53,7 @@ impl Evidence {
     pub(crate) fn print(&self) {
         let Self { containers, forks, timelines } = self.clone();
         let reports = runtime::block_until_done(async move {
-            join_all(containers.iter().map(|container| container.report_on(&forks))).await
+            join_all(containers.iter().map(|it| settled(|| it.report_on(&forks)))).await
         });
         reports.into_iter().flatten().flatten().for_each(|report| eprintln!("\n{report}"));
         timelines.iter().filter(|it| !it.is_empty()).for_each(|timeline| eprintln!("\n{timeline}"));
@@ -103,5 +109,35 @@ impl Evidence {
 fn add_once<T>(list: &mut Vec<Arc<T>>, item: &Arc<T>) {
     if !list.iter().any(|known| Arc::ptr_eq(known, item)) {
         list.push(Arc::clone(item));
+    }
+}
+
+/// The line that explains a failure may still be on its way from the server to the backend, and nothing
+/// tells when it has arrived. So a report is read until it stays the same.
+async fn settled<F: Future<Output: PartialEq>>(mut read: impl FnMut() -> F) -> F::Output {
+    let mut report = read().await;
+    for _ in 0..MOST_REREADINGS {
+        tokio::time::sleep(REREADING_PAUSE).await;
+        let newer = read().await;
+        if newer == report {
+            break;
+        }
+        report = newer;
+    }
+    report
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::ready;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_report_has_the_lines_that_come_late_and_ends_though_more_keep_coming() {
+        let mut late = ["early", "early, late", "early, late"].into_iter();
+        assert_eq!(settled(|| ready(late.next().unwrap())).await, "early, late");
+        let mut endless = 0..;
+        assert_eq!(settled(|| ready(endless.next().unwrap())).await, MOST_REREADINGS);
     }
 }

@@ -66,6 +66,13 @@ impl Container {
 }
 
 /// A command for [`Container::exec_with`]. It inherits the container's settings.
+///
+/// ```no_run
+/// # async fn example(container: rightsize::Container) -> rightsize::Result<()> {
+/// let sort = rightsize::Exec::new(["sort"]).with_stdin("b\na\n");
+/// assert_eq!(container.exec_with(sort).await?.check()?, "a\nb\n");
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 #[doc(alias = "ExecCommand")]
 #[must_use]
@@ -80,6 +87,9 @@ impl Exec {
     }
 
     /// What the command reads before the end of its input.
+    ///
+    /// A Windows named pipe cannot end a command's input. So with Docker on Windows this needs the
+    /// image's `sh` and `head`, as every init script does.
     pub fn with_stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
         self.0.stdin = input.into();
         self
@@ -93,6 +103,8 @@ impl Exec {
     }
 
     /// Runs it as `user`, `uid`, `user:group` or `uid:gid`.
+    ///
+    /// On Kubernetes it then runs outside the memory limit, and without supplementary groups.
     pub fn with_user(mut self, user: impl AsRef<str>) -> Self {
         self.0.user = Some(user.as_ref().to_owned());
         self
@@ -105,6 +117,9 @@ impl Exec {
     }
 
     /// Kills it after this long, with [`Error::ExecTimeout`].
+    ///
+    /// Docker cannot kill a command, so there the image's `sh` does that. In an image without one,
+    /// or after `env -i`, the command runs on until its container is removed.
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.0.timeout = Some(timeout);
         self

@@ -9,7 +9,7 @@ use super::lifecycle::Lifecycle;
 use super::live::LiveOutput;
 use super::ownership::Ownership;
 use super::report::FinalReport;
-use super::{Owner, Readiness, Scope, diagnostics};
+use super::{Owner, Presentation, Readiness, Scope, diagnostics};
 use crate::Error;
 use crate::context::Connection;
 
@@ -17,11 +17,7 @@ use crate::context::Connection;
 pub(crate) struct Instance {
     pub(crate) connection: &'static Connection,
     pub(crate) spec: ContainerSpec,
-    /// The image as the user wrote it.
-    pub(crate) image: String,
-    fixture: Option<&'static str>,
-    /// Its fixture's name, with its place in an array and its display name.
-    pub(super) fixture_label: Option<String>,
+    pub(crate) presentation: Presentation,
     pub(crate) readiness: Readiness,
     pub(crate) lifecycle: Lifecycle,
     pub(crate) ownership: Ownership,
@@ -33,21 +29,14 @@ impl Instance {
     pub(crate) fn new(
         connection: &'static Connection,
         spec: ContainerSpec,
-        image: String,
-        display_name: Option<&str>,
+        presentation: Presentation,
         readiness: Readiness,
         owner: Owner,
     ) -> Arc<Self> {
-        let fixture_label = match (Scope::current().and_then(|scope| scope.label()), display_name) {
-            (Some(fixture), Some(name)) => Some(format!("{fixture}.{name}")),
-            (fixture, name) => fixture.or(name.map(str::to_owned)),
-        };
         Arc::new(Self {
             connection,
             spec,
-            image,
-            fixture: Scope::current_fixture(),
-            fixture_label,
+            presentation,
             readiness,
             lifecycle: Lifecycle::default(),
             ownership: Ownership::new(owner),
@@ -62,11 +51,12 @@ impl Instance {
 
     /// What messages call it: its fixture's name, if it has one.
     pub(crate) fn label(&self) -> String {
-        self.fixture_label.as_ref().unwrap_or(&self.spec.name).clone()
+        self.presentation.fixture_label.as_ref().unwrap_or(&self.spec.name).clone()
     }
 
-    pub(super) fn timings_row(&self) -> &str {
-        self.fixture.unwrap_or(&self.image)
+    /// Its label and its image, for a sentence.
+    pub(super) fn description(&self) -> String {
+        format!("container `{}` ({})", self.label(), self.presentation.image)
     }
 
     /// Makes a ready container known to the diagnostics and to the current test.
@@ -92,7 +82,7 @@ impl Instance {
 
     /// Like [`failed`](Self::failed), but it keeps the backend's own words for every kind.
     pub(crate) fn backend_error(&self, verb: impl Display, failure: Failure) -> Error {
-        let operation = format!("{verb} container `{}` ({})", self.label(), self.image);
+        let operation = format!("{verb} {}", self.description());
         self.connection.failed(operation, failure)
     }
 }

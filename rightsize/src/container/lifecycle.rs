@@ -46,6 +46,9 @@ impl Container {
     /// Removes the container, for every clone. A second call does nothing.
     ///
     /// A [reused](crate::ContainerBuilder::with_reuse) container goes on running.
+    ///
+    /// On Kubernetes it returns when the pod has left the API and its ports are closed. Its
+    /// processes die moments later.
     #[doc(alias = "rm")]
     pub async fn stop(&self) -> Result<()> {
         self.instance().ensure_not_shared("stop")?;
@@ -58,6 +61,9 @@ impl Container {
     }
 
     /// Waits, without a time limit, for its workload to exit, and gives the exit code.
+    ///
+    /// microsandbox does not say which signal has killed a workload. There the code is right for a
+    /// crash and for a signal that rightsize sent within the last 10 seconds, and is otherwise 137.
     #[doc(alias = "exit_code")]
     pub async fn wait_for_exit(&self) -> Result<i32> {
         let instance = Arc::clone(self.instance());
@@ -138,16 +144,19 @@ impl Instance {
 
     /// Gives the lock on operations if the container is for its handles to remove.
     async fn end_use(self: &Arc<Self>) -> Option<MutexGuard<'_, ()>> {
-        self.take_final_report().await;
-        self.print_rest_of_output().await;
-        self.lifecycle.is_stopped.store(true, Relaxed);
+        // Locked first, so that whoever finds it stopped waits for its report.
+        let mut final_report = self.final_report.text.lock().await;
+        let was_stopped = self.lifecycle.is_stopped.swap(true, Relaxed);
         diagnostics::RUNNING.remove(self);
         let operation = self.lifecycle.begin_operation().await;
+        if !was_stopped {
+            *final_report = self.read_last_output().await;
+        }
         matches!(self.ownership.owner(), Owner::Handles).then_some(operation)
     }
 
     async fn timed_removal(&self) -> Result<()> {
-        timings().measure(self.timings_row(), Phase::Teardown, self.remove()).await
+        timings().measure(&self.presentation.timings_row, Phase::Teardown, self.remove()).await
     }
 
     async fn remove(&self) -> Result<()> {

@@ -27,6 +27,11 @@ const CUT: &str =
 
 impl Container {
     /// Its output so far, from both streams: at most the last 16 MiB, after a line that says so.
+    ///
+    /// On the native backend it has all that was written before the call. Elsewhere a line arrives a
+    /// moment after it is written, so [wait](Self::wait_for) for one that you expect.
+    ///
+    /// On Kubernetes it has only what the node has not rotated away, by default 10 MiB at most.
     #[doc(alias = "stdout_to_vec", alias = "stderr_to_vec")]
     pub async fn logs(&self) -> Result<String> {
         let instance = Arc::clone(self.instance());
@@ -55,6 +60,18 @@ impl Container {
     }
 
     /// Its output line by line, from the first one until its workload exits.
+    ///
+    /// Each line comes once, and order holds within each stream. Memory stays bounded: a container
+    /// that logs a gigabyte adds less than 64 MB to the test process.
+    ///
+    /// ```no_run
+    /// # async fn example(container: rightsize::Container) -> rightsize::Result<()> {
+    /// let mut lines = container.follow_output().await?;
+    /// while let Some(line) = lines.next_line().await? {
+    ///     println!("{line}");
+    /// }
+    /// # Ok(()) }
+    /// ```
     #[doc(alias = "stdout", alias = "stderr", alias = "with_log_consumer")]
     pub async fn follow_output(&self) -> Result<LogStream> {
         let instance = Arc::clone(self.instance());
@@ -124,17 +141,14 @@ impl Instance {
         push: fn(&mut T, &str),
     ) -> Result<T, Failure> {
         let instance = Arc::clone(self);
-        let read = async move {
+        ask_for_report(async move {
             let mut lines = LineReader::new(instance.output(LogRange::Tail(count)).await?);
             while let Some(line) = lines.next().await? {
                 push(&mut folded, &text(&line));
             }
             Ok(folded)
-        };
-        let read = runtime::run_cancellable(async {
-            tokio::time::timeout(scale_timeout(TAIL_TIMEOUT), read).await
-        });
-        read.await.unwrap_or_else(|_| Err(Failure::other("the backend does not answer")))
+        })
+        .await
     }
 
     pub(super) async fn output_lengths(self: &Arc<Self>) -> Result<[u64; 2]> {
@@ -148,6 +162,16 @@ impl Instance {
         });
         lengths.await.map_err(|failure| self.failed("read the logs of", failure))
     }
+}
+
+/// Runs a call to the backend on the I/O runtime, for [`TAIL_TIMEOUT`] at most.
+pub(super) async fn ask_for_report<T: Send + 'static>(
+    call: impl Future<Output = Result<T, Failure>> + Send + 'static,
+) -> Result<T, Failure> {
+    let answer = runtime::run_cancellable(async {
+        tokio::time::timeout(scale_timeout(TAIL_TIMEOUT), call).await
+    });
+    answer.await.unwrap_or_else(|_| Err(Failure::other("the backend does not answer")))
 }
 
 /// A line as errors quote it.

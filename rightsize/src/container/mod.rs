@@ -16,7 +16,9 @@ mod nameplate;
 mod outages;
 mod ownership;
 mod partition;
+mod presentation;
 mod report;
+mod report_lines;
 mod scope;
 mod timeline;
 pub(crate) mod wait;
@@ -37,6 +39,7 @@ pub use self::logs::LogStream;
 #[cfg(feature = "cli")]
 pub(crate) use self::nameplate::Nameplate;
 pub(crate) use self::ownership::Owner;
+pub(crate) use self::presentation::Presentation;
 pub(crate) use self::scope::{Scope, run_user_code};
 pub use self::timeline::Timeline;
 pub(crate) use self::wait::Readiness;
@@ -47,6 +50,22 @@ use crate::{Error, Result};
 /// A started container. Dropping its last clone removes it, and blocks until that is done.
 ///
 /// It works from any runtime or none, and from any test that shares it.
+///
+/// ```no_run
+/// use rightsize::Container;
+///
+/// # async fn example() -> rightsize::Result<()> {
+/// let web = Container::builder("nginx:1.27").with_exposed_port(80).start().await?;
+/// let url = format!("http://{}/", web.mapped_addr(80)?);
+/// let version = web.exec(["nginx", "-v"]).await?.check()?;
+/// # Ok(()) }
+/// ```
+///
+/// A `#[shared]` one refuses `stop`, `halt`, `resume`, `restart`, `pause`, `signal` and
+/// `checkpoint` with [`Error::Shared`](crate::Error::Shared).
+///
+/// Outside [`#[rightsize::test]`](macro@crate::test), it prints its last lines when a panic drops
+/// it.
 #[derive(Clone)]
 #[doc(alias = "ContainerAsync")]
 pub struct Container(Arc<RemoveOnDrop>);
@@ -145,7 +164,7 @@ impl Drop for RemoveOnDrop {
 impl Debug for Container {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut container = formatter.debug_struct("Container");
-        container.field("name", &self.name()).field("image", &self.instance().image);
+        container.field("name", &self.name()).field("image", &self.instance().presentation.image);
         container.finish_non_exhaustive()
     }
 }

@@ -27,7 +27,7 @@ impl Nameplate {
 impl Instance {
     /// The container is sound without it.
     pub(crate) fn write_nameplate(&self) {
-        let (fixture, ports) = (self.fixture_label.clone(), self.spec.ports.clone());
+        let (fixture, ports) = (self.presentation.fixture_label.clone(), self.spec.ports.clone());
         if fixture.is_none() && ports.is_empty() {
             return;
         }

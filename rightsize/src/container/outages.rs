@@ -17,6 +17,9 @@ impl Container {
     /// Ends its workload but keeps its files and host ports, for [`resume`](Self::resume).
     ///
     /// The workload gets the image's stop signal, and is killed 3 seconds later.
+    ///
+    /// On microsandbox the machine stays up until the removal, so its published ports accept
+    /// connections and close them, and `resume` runs the workload on the same kernel.
     pub async fn halt(&self) -> Result<()> {
         self.ensure_restartable("halt")?;
         self.instance().halt(HALT_GRACE).await
@@ -46,6 +49,8 @@ impl Container {
     }
 
     /// Freezes its processes. Connections stay open and get no answer.
+    ///
+    /// The native backend does so with `SIGSTOP`, since a freezer would need a cgroup.
     pub async fn pause(&self) -> Result<()> {
         self.set_paused("pause", true).await
     }
@@ -56,6 +61,8 @@ impl Container {
     }
 
     /// Sends a signal to its workload.
+    ///
+    /// On microsandbox it goes to the workload's whole process group.
     pub async fn signal(&self, signal: Signal) -> Result<()> {
         self.instance().ensure_not_shared("signal")?;
         self.instance()

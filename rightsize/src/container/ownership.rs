@@ -108,7 +108,7 @@ impl Instance {
         }
         if let Owner::Handles = self.ownership.owner() {
             self.hand_over(Ledger::of_run(run))?;
-            timings().left_to_keeper(self.timings_row(), &self.spec.name);
+            timings().left_to_keeper(&self.presentation.timings_row, &self.spec.name);
         }
         Ok(())
     }

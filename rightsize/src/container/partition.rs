@@ -29,6 +29,19 @@ impl Network {
     /// network.heal().await?;
     /// # Ok(()) }
     /// ```
+    ///
+    /// Names still resolve. A member's other networks stay whole. If two members have a second
+    /// network in common, their names may lead over that one, so partition both. The kernel must
+    /// have nftables, as those of the usual distributions do.
+    ///
+    /// # On Docker and Podman
+    ///
+    /// - A call runs a short-lived container beside each member, so it takes about as long as to
+    ///   start those. It needs an x86-64 or ARM64 engine with `runc` or `crun`, and has been run
+    ///   only on x86-64.
+    /// - A member that starts or restarts during a partition gets its filter a moment later, before
+    ///   `start` returns. Until then it can receive datagrams from the other sides, and its own
+    ///   side does not hear it. So a connection that it opens at once takes a second or so.
     pub async fn partition(&self, members: &[&Container]) -> Result<()> {
         let connection = self.ensure_partitionable("partition").await?;
         if members.is_empty() {

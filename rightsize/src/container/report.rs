@@ -1,24 +1,24 @@
 //! What a failed test shows of a container.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use rightsize_backends::State;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
 
-use super::forks::ForkTail;
-use super::{ForkRecord, Instance};
+use super::logs::{TAIL_TIMEOUT, ask_for_report};
+use super::report_lines::ReportLines;
+use super::{ForkRecord, Instance, Owner};
 use crate::error::last_lines;
-use crate::host::lock;
-
-/// How far back a fork's lines are looked for, among those of all tests that share its server.
-const LINES_SEARCHED: usize = 100_000;
+use crate::host::{scale_timeout, settings};
 
 /// A container that a test's body has started is gone before the test's result is known. So its
 /// report is taken just before it is removed.
 #[derive(Default)]
 pub(super) struct FinalReport {
     is_requested: AtomicBool,
-    text: Mutex<Option<String>>,
+    pub(super) text: Mutex<Option<String>>,
 }
 
 impl FinalReport {
@@ -28,11 +28,21 @@ impl FinalReport {
 }
 
 impl Instance {
-    pub(super) async fn take_final_report(self: &Arc<Self>) {
-        if self.final_report.is_requested.load(Relaxed) && !self.is_stopped() {
-            let report = self.report().await;
-            *lock(&self.final_report.text) = report;
+    /// At the end of its use: prints the rest of its live output, and gives the final report if one is
+    /// requested. Runs on the I/O runtime.
+    pub(super) async fn read_last_output(self: &Arc<Self>) -> Option<String> {
+        let is_requested = self.final_report.is_requested.load(Relaxed);
+        if !is_requested && !settings().live_logs {
+            return None;
         }
+        // Before the backend kills the workload.
+        let state = if is_requested { Some(self.state_in_words().await) } else { None };
+        if let Owner::Handles = self.ownership.owner() {
+            let completion = self.backend().complete_logs(&self.spec.name);
+            let _ = timeout(scale_timeout(TAIL_TIMEOUT), completion).await;
+        }
+        self.print_rest_of_output().await;
+        Some(self.report_with(&state?, &[]).await)
     }
 
     pub(crate) async fn report(self: &Arc<Self>) -> Option<String> {
@@ -42,21 +52,29 @@ impl Instance {
     /// If it has any of `forks`, the lines about its other forks are left out.
     pub(super) async fn report_on(self: &Arc<Self>, forks: &[Arc<ForkRecord>]) -> Option<String> {
         if self.is_stopped() {
-            return lock(&self.final_report.text).clone();
+            return self.final_report.text.lock().await.clone();
         }
-        let tail = async {
-            let Some(tail) = ForkTail::of(self, forks) else { return self.tail().await };
-            Ok(self.fold_last_lines(LINES_SEARCHED, tail, ForkTail::push).await?.into_lines())
-        };
-        let (state, tail) = tokio::join!(self.state(), tail);
-        let state = match state {
+        // The state comes first, since the output of a workload that has exited is complete.
+        let state = self.state_in_words().await;
+        Some(self.report_with(&state, forks).await)
+    }
+
+    async fn report_with(self: &Arc<Self>, state: &str, forks: &[Arc<ForkRecord>]) -> String {
+        let lines = ReportLines::of(self, forks);
+        let lines = self.fold_last_lines(lines.lines_needed(), lines, ReportLines::push).await;
+        let output = lines.map(|lines| last_lines(&lines.into_lines())).unwrap_or_default();
+        format!("{} {state}{output}", self.description())
+    }
+
+    async fn state_in_words(self: &Arc<Self>) -> String {
+        let instance = Arc::clone(self);
+        let state = async move { instance.backend().state(&instance.spec.name).await };
+        match ask_for_report(state).await {
             Ok(Some(State::Exited(exit))) => format!("has exited with code {}", exit.code),
             Ok(Some(State::Paused)) => "is paused".to_owned(),
             Ok(Some(_)) => "is running".to_owned(),
             Ok(None) => "has been removed".to_owned(),
             Err(_) => "cannot be inspected".to_owned(),
-        };
-        let output = tail.map(|lines| last_lines(&lines)).unwrap_or_default();
-        Some(format!("container `{}` ({}) {state}{output}", self.label(), self.image))
+        }
     }
 }

@@ -8,6 +8,36 @@
 //!
 //! They need the images `busybox:1.36`, `redis:7-alpine` and `postgres:15-alpine`. No case asks
 //! which backend it has, only for its [capabilities](crate::Capabilities).
+//!
+//! A case that needs a capability which the backend lacks ends early, and prints `skipped`, its name
+//! and the reason. If `RIGHTSIZE_SKIP_LOG` names a file, `name: reason` is added to that instead.
+//!
+//! This module needs the feature `contract`.
+//!
+//! | area | what holds |
+//! |---|---|
+//! | lifecycle | a second stop does nothing; a half-started container is gone before its error returns |
+//! | ports | an exposed port answers on 127.0.0.1; a lost race for a host port is retried |
+//! | env, command | the workload sees them, byte for byte |
+//! | start-time files | they are there before the first instruction, and read-only by default |
+//! | runtime copy | files, bytes and directories go both ways; parents are created |
+//! | exec | the real exit code, stdout and stderr |
+//! | logs, follow | in order, once each, with the last unterminated line |
+//! | waits | each kind gates the start, and respects its timeout |
+//! | networks | members reach each other by alias; separate networks are isolated |
+//! | links | a link leads to a published port; a container reaches one, and a cut ends its connection |
+//! | partitions | each side reaches only itself, and the test reaches all; open connections outlast it |
+//! | boot retries | a transient failure is healed and retried, and no other is |
+//! | ledger, sweep | a dead run is reaped, and a live one spared |
+//! | reuse | an equal definition adopts the running container |
+//! | capabilities | they are fixed, and a call works exactly when it is claimed |
+//! | required isolation | it is given, or refused before any work |
+//! | diagnostics | the report has the contract's format, byte for byte |
+//! | checkpoint gating | what cannot be captured or restored is a typed error, before any call |
+//! | named checkpoints | a later process finds, lists, replaces and removes them |
+//!
+//! The suite also covers outages, warm starts, volumes, limits, cleanup after each way of dying, the
+//! Postgres and Redis modules, and safety: forged archives, a gigabyte of logs and a gigabyte file.
 
 mod cases;
 mod fixture;

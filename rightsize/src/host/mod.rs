@@ -4,6 +4,7 @@ mod cache;
 mod events;
 pub(crate) mod json;
 mod locks;
+mod misspelling;
 pub(crate) mod process;
 pub(crate) mod runtime;
 mod settings;

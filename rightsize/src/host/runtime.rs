@@ -131,6 +131,11 @@ pub(crate) fn run_cancellable<T: Send + 'static>(
     join(task).inspect(move |_| drop(guard))
 }
 
+/// Waits by the I/O runtime's clock, since the caller may have none, or a paused one.
+pub(crate) async fn sleep(time: Duration) {
+    run_cancellable(async move { tokio::time::sleep(time).await }).await;
+}
+
 /// Runs blocking work where it stalls no runtime.
 pub(crate) fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,

@@ -5,6 +5,7 @@ use std::env;
 use rightsize_backends::host::{TIMEOUT_SCALE, parse_timeout_scale};
 use rightsize_backends::{PullPolicy, Reference};
 
+use super::misspelling::intended_name;
 use crate::{Error, Result};
 
 const DEFAULT_WARM_LIMIT_MB: u64 = 2048;
@@ -30,13 +31,23 @@ pub(crate) struct Settings {
     pub(crate) timings: bool,
     pub(crate) warm: bool,
     pub(crate) warm_limit_bytes: u64,
-    /// The first value that made no sense, and what would.
-    mistake: Option<(String, &'static str)>,
+    /// The first name or value that made no sense.
+    mistake: Option<Mistake>,
+}
+
+#[derive(Debug)]
+struct Mistake {
+    problem: String,
+    remedy: String,
 }
 
 impl Settings {
     pub(super) fn from_environment() -> Self {
-        Self::read(|name| Some(env::var_os(name)?.to_string_lossy().into_owned()))
+        let lookup = |name: &str| Some(env::var_os(name)?.to_string_lossy().into_owned());
+        let settings = Self::read(lookup);
+        let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let misspelling = Variables { lookup, mistake: None }.misspelling_among(names);
+        Self { mistake: settings.mistake.or(misspelling), ..settings }
     }
 
     pub(crate) fn read(lookup: impl Fn(&str) -> Option<String>) -> Self {
@@ -80,15 +91,13 @@ impl Settings {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        self.mistake.as_ref().map_or(Ok(()), |(problem, expected)| {
-            Err(Error::invalid(problem, format!("set it to {expected}, or unset it")))
-        })
+        self.mistake.as_ref().map_or(Ok(()), |it| Err(Error::invalid(&it.problem, &it.remedy)))
     }
 }
 
 struct Variables<F> {
     lookup: F,
-    mistake: Option<(String, &'static str)>,
+    mistake: Option<Mistake>,
 }
 
 impl<F: Fn(&str) -> Option<String>> Variables<F> {
@@ -96,17 +105,31 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
         Some((self.lookup)(name)?.trim().to_lowercase()).filter(|text| !text.is_empty())
     }
 
+    /// Beside the variable that it resembles, a name is taken to be meant for something else.
+    fn misspelling_among(&self, mut names: impl Iterator<Item = String>) -> Option<Mistake> {
+        names.find_map(|typed| {
+            let intended = intended_name(&typed)?;
+            (self.text(&typed).is_some() && self.text(intended).is_none()).then(|| Mistake {
+                problem: format!("`{typed}` is set, but is no setting of rightsize"),
+                remedy: format!("rename it to `{intended}`, or unset it"),
+            })
+        })
+    }
+
     fn parse<T>(
         &mut self,
         name: &str,
-        expected: &'static str,
+        expected: &str,
         parse: impl FnOnce(&str) -> Option<T>,
     ) -> Option<T> {
         let text = self.text(name)?;
         parse(&text).or_else(|| {
             // A URL may hold a login.
             let shown = text.rsplit_once('@').map_or(text.clone(), |(_, rest)| format!("…@{rest}"));
-            self.mistake.get_or_insert((format!("`{name}={shown}` is not understood"), expected));
+            self.mistake.get_or_insert(Mistake {
+                problem: format!("`{name}={shown}` is not understood"),
+                remedy: format!("set it to {expected}, or unset it"),
+            });
             None
         })
     }

@@ -22,8 +22,6 @@ use crate::{Image, Result};
 pub(crate) struct ResolvedImage {
     /// What the backend calls it.
     pub(crate) reference: String,
-    /// What the user calls it.
-    pub(crate) shown: String,
     pub(crate) is_checkpoint: bool,
     pub(crate) pull_policy: PullPolicy,
     pub(crate) platform: Option<Platform>,
@@ -43,7 +41,6 @@ pub(crate) async fn resolve(
         runtime::run_cancellable(ensure(connection, image.0.clone(), options)).await?;
     Ok(ResolvedImage {
         reference,
-        shown: image.to_string(),
         is_checkpoint: image.checkpoint().is_some(),
         pull_policy,
         platform,

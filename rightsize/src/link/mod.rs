@@ -49,6 +49,25 @@ const HOST_FROM_CONTAINERS: &str = "host.rightsize.internal";
 /// [`heal`](Self::heal). Faults of different kinds combine. A link runs on real time, even if the test's clock is paused.
 ///
 /// Dropping its last clone resets its connections. A failed test prints what was done to it.
+///
+/// # What passes
+///
+/// A link keeps the order of bytes, and passes on half-closes and resets. While the server is down,
+/// it resets each new client. A second fault of one kind replaces the first.
+///
+/// A slow reader or a hold makes the sender block, so memory stays bounded: at most 128 KiB for
+/// each connection and direction. With a latency or a bandwidth, up to 64 MiB more can be on their
+/// way in each direction.
+///
+/// # Limits
+///
+/// - A container's published port turns a reset into a close. So a server behind one sees a cut as
+///   a close, and its own reset reaches the client as one.
+/// - A paused Tokio clock jumps ahead whenever the test waits, so the client's own time-outs then
+///   fire at once.
+/// - The first link raises the process's soft limit on open files to the hard limit, or at most to
+///   65,536. Each connection takes two, or four if it comes from a container on Docker.
+/// - On macOS and Windows a cut link accepts new clients and resets them.
 #[derive(Clone)]
 #[doc(alias = "toxiproxy")]
 pub struct Link(Arc<Shared>);
@@ -69,6 +88,8 @@ impl Link {
     /// Describes a link to the server that a URL or a `host:port` names.
     ///
     /// A URL needs no port if its scheme has a well-known one. The server need not be up yet.
+    ///
+    /// A URL with several hosts is refused.
     pub fn to(target: impl AsRef<str>) -> LinkBuilder {
         LinkBuilder { target: target.as_ref().to_owned() }
     }
@@ -120,8 +141,16 @@ impl Link {
 
     /// [Cuts](Self::cut) it once this many more bytes have reached its clients, counted over all connections.
     ///
-    /// With 1, the next message reaches the server, and all but the first byte of its reply is lost. That
-    /// message may be a pool's ping. With 0, it is cut at once.
+    /// With 1, the next message reaches the server, and all but the first byte of its reply is
+    /// lost. With 0, it is cut at once.
+    ///
+    /// To test a write that is carried out while its reply is lost, call it with 1 just before a
+    /// request that takes one round trip. With sqlx, that is `raw_sql` on a connection that you
+    /// already hold: a pool would first ping, and `query` would first prepare.
+    ///
+    /// The reset waits until the client has taken the bytes before it. A client that goes on
+    /// writing without reading gets it after a second, and loses those bytes. On macOS and Windows
+    /// it may overtake bytes that a slow client has not read.
     pub fn cut_after(&self, bytes: u64) {
         self.0.relay.apply(Fault::CutAfter(bytes));
     }
@@ -162,6 +191,14 @@ impl<M: Module> ContainerBuilder<M> {
     /// Lets the container connect to the link's [`internal_url`](Link::internal_url).
     ///
     /// It needs a backend with [`host_access`](crate::Capabilities::host_access).
+    ///
+    /// Give the link the server's `url()`, since it is the test's process that connects to the
+    /// server. Such a container starts cold, and cannot be reused.
+    ///
+    /// The container sees a cut as a reset on the native backend, and on Docker on Linux. That
+    /// reset waits, for up to a second, until it has taken the bytes before it. On microsandbox it
+    /// sees a close, once it has read all that came before. During a cut, a new connection may be
+    /// accepted before it fails.
     pub fn with_link(self, link: &Link) -> Self {
         self.with_access_to_host(link.port()).with_adjustment(|builder| {
             if builder.asks_for_reuse() {

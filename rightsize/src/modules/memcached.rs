@@ -7,13 +7,27 @@ const IMAGE: &str = "memcached:1.6-alpine";
 const PORT: u16 = 11211;
 
 /// A Memcached server. It is ready once it answers `version`.
+///
+/// It needs the feature `memcached`.
+///
+/// ```
+/// use rightsize::modules::Memcached;
+///
+/// rightsize::containers! {
+///     Cache: Memcached = Memcached::builder();
+/// }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Memcached(Container);
 
 /// Describes a [`Memcached`] server.
+///
+/// It needs the feature `memcached`.
 pub type MemcachedBuilder = ContainerBuilder<MemcachedModule>;
 
 /// The [`Module`] behind [`MemcachedBuilder`].
+///
+/// It needs the feature `memcached`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct MemcachedModule;

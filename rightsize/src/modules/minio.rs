@@ -17,14 +17,31 @@ const SECRET_KEY: &str = "MINIO_ROOT_PASSWORD";
 /// A MinIO server, which speaks S3. It is ready once it reports that it can take writes.
 ///
 /// Both its keys are `minioadmin` unless they are set. Clients must use path-style requests.
+///
+/// It needs the feature `minio`.
+///
+/// ```
+/// use rightsize::modules::Minio;
+///
+/// rightsize::containers! {
+///     Store: Minio = Minio::builder().with_bucket("photos");
+/// }
+/// ```
+///
+/// With a [keyed seed](crate::ContainerBuilder::with_seed_key) and its default command it [starts
+/// warm](crate::ContainerBuilder::with_warm_start).
 #[derive(Clone, Debug)]
 #[doc(alias = "S3")]
 pub struct Minio(Container);
 
 /// Describes a [`Minio`] server.
+///
+/// It needs the feature `minio`.
 pub type MinioBuilder = ContainerBuilder<MinioModule>;
 
 /// The [`Module`] behind [`MinioBuilder`].
+///
+/// It needs the feature `minio`.
 #[derive(Clone, Debug, Default)]
 pub struct MinioModule {
     buckets: Vec<String>,

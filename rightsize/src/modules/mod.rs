@@ -1,4 +1,24 @@
-//! Ready-made servers. Each is a cargo feature, and uses only what a module of yours can.
+//! Ready-made servers. Each uses only what a [module of yours](crate::Module) can.
+//!
+//! ```
+//! use rightsize::modules::{Database, Postgres};
+//!
+//! rightsize::containers! {
+//!     #[shared]
+//!     Pg: Postgres = Postgres::builder().with_sqlx_migrations("migrations");
+//!     Db(pg: &Pg): Database = pg.fork();
+//! }
+//! ```
+//!
+//! A module's builder has every method of [`ContainerBuilder`](crate::ContainerBuilder), and its handle
+//! derefs to [`Container`](crate::Container). It is ready when its protocol answers, whatever its log says.
+//!
+//! Each needs the cargo feature of its name in lower case, as do its `…Builder` and `…Module`.
+//! `postgres` and `redis` are on by default. The others are `mariadb`, `memcached`, `minio`, `mongodb`,
+//! `mysql`, `nats`, `rabbitmq` and `valkey`, none of which adds a crate to those of the default features.
+//!
+//! The login of the SQL servers and of MinIO may come from files, as with `POSTGRES_PASSWORD_FILE`. The
+//! module must know it too, so the file has to come from a copy or a mount.
 
 #[cfg(feature = "memcached")]
 mod memcached;

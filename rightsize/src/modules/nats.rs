@@ -12,13 +12,31 @@ const DATA: &str = "/data";
 const COMMAND: [&str; 3] = ["--jetstream", "--store_dir", DATA];
 
 /// A NATS server with JetStream. It is ready once it greets a client with `INFO`.
+///
+/// It needs the feature `nats`.
+///
+/// ```
+/// use rightsize::modules::Nats;
+///
+/// rightsize::containers! {
+///     Bus: Nats = Nats::builder();
+/// }
+/// ```
+///
+/// With a [keyed seed](crate::ContainerBuilder::with_seed_key) and its default command it [starts
+/// warm](crate::ContainerBuilder::with_warm_start), if every stream is in files and has no maximum
+/// age, and every consumer is durable.
 #[derive(Clone, Debug)]
 pub struct Nats(Container);
 
 /// Describes a [`Nats`] server.
+///
+/// It needs the feature `nats`.
 pub type NatsBuilder = ContainerBuilder<NatsModule>;
 
 /// The [`Module`] behind [`NatsBuilder`].
+///
+/// It needs the feature `nats`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct NatsModule;

@@ -8,13 +8,31 @@ use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
 const IMAGE: &str = "valkey/valkey:9.0-alpine";
 
 /// A Valkey server. It is ready once it answers `PING`.
+///
+/// It needs the feature `valkey`.
+///
+/// ```
+/// use rightsize::modules::{RedisDatabase, Valkey};
+///
+/// rightsize::containers! {
+///     #[shared]
+///     Keys: Valkey = Valkey::builder();
+///     Cache(keys: &Keys): RedisDatabase = keys.fork();
+/// }
+/// ```
+///
+/// Its forks and warm starts are like those of [`Redis`](super::Redis).
 #[derive(Clone, Debug)]
 pub struct Valkey(Server);
 
 /// Describes a [`Valkey`] server.
+///
+/// It needs the feature `valkey`.
 pub type ValkeyBuilder = ContainerBuilder<ValkeyModule>;
 
 /// The [`Module`] behind [`ValkeyBuilder`].
+///
+/// It needs the feature `valkey`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ValkeyModule;

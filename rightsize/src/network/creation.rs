@@ -20,6 +20,7 @@ impl Network {
     ///
     /// Tests that each need several [chosen subnets](Self::in_subnet) should create those in one order, or
     /// they may wait for each other.
+    #[doc(hidden)]
     pub async fn create(&self) -> Result<()> {
         let _usage = self.begin_use()?;
         self.ensure_created(cleanup::connect().await?).await
@@ -53,7 +54,7 @@ impl Network {
                 return outcome;
             }
             note.call_once(|| host::say(&format!("waiting, since {}", failure.message)));
-            runtime::run_cancellable(async { tokio::time::sleep(PAUSE).await }).await;
+            runtime::sleep(PAUSE).await;
         }
     }
 

@@ -17,6 +17,18 @@ use crate::host::{self, Events};
 /// A private network, on which containers reach each other by name.
 ///
 /// It is created when its first member starts, and removed with its last clone and member.
+///
+/// ```
+/// use rightsize::{Container, Network, containers};
+///
+/// containers! {
+///     Net: Network = Network::new();
+///     Web(net: &Net): Container =
+///         Container::builder("nginx:1.27").with_network(net).with_network_alias("web");
+///     Proxy(net: &Net, _: &Web): Container =
+///         Container::builder("my-proxy").with_network(net).with_env("UPSTREAM", "web:80");
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Network {
     pub(crate) common: Arc<Common>,
@@ -46,6 +58,18 @@ impl Network {
     ///
     /// A Docker engine can have the range only once. So there, its first member waits up to five minutes
     /// for another test's such network to go.
+    ///
+    /// So make its members `#[shared]` if you can. Tests that each need several such networks must
+    /// start their first members in one order, or they may wait for each other. If a network of
+    /// your own has the range, the start fails and names it. On the native backend any number of
+    /// networks can have one range.
+    ///
+    /// ```
+    /// use rightsize::{Container, Network, Subnet};
+    ///
+    /// let network = Network::in_subnet(Subnet::new([172, 28, 0, 0].into(), 24));
+    /// let seed = Container::builder("scylladb/scylla:6.2").with_fixed_address(&network, [172, 28, 0, 5]);
+    /// ```
     pub fn in_subnet(subnet: Subnet) -> Self {
         Self { subnet: Some(subnet), ..Self::new() }
     }

@@ -30,8 +30,8 @@ pub(crate) enum Dockerfile {
 impl Image {
     /// The image that the `Dockerfile` in this directory builds, with the directory as its context.
     ///
-    /// `.dockerignore` applies. It is built again only when something that goes into it has changed.
-    /// A backend that cannot build gets it from Docker or Podman.
+    /// It is built again only when something that goes into it has changed. A backend that cannot
+    /// build gets it from Docker or Podman.
     ///
     /// ```
     /// let image = rightsize::Image::from_dockerfile(env!("CARGO_MANIFEST_DIR"))
@@ -39,6 +39,30 @@ impl Image {
     ///     .with_build_arg("PROFILE", "dev")
     ///     .with_target("runtime");
     /// ```
+    ///
+    /// What goes into it is the Dockerfile, the arguments, the target, the platform, the images
+    /// that it starts from, and each name, mode and byte of the context. Parallel tests share one
+    /// build, and a failed one shows the last 100 lines of its failing step. The images that it
+    /// starts from are pulled under the container's pull policy. As under `docker build`, the
+    /// `proxies` of `config.json` become build arguments. The engine keeps its cache of steps,
+    /// until `docker image prune` and `docker builder prune`.
+    ///
+    /// # The context
+    ///
+    /// `.dockerignore` follows Docker's rules, and `api.Dockerfile.dockerignore` beside
+    /// `api.Dockerfile` replaces it. A context of more than 4 GiB is refused; list `target` in
+    /// `.dockerignore`. A `Containerfile` will do in place of a `Dockerfile`.
+    ///
+    /// # BuildKit
+    ///
+    /// Docker's classic builder is used unless the Dockerfile needs BuildKit: for a here-document
+    /// (before Docker 23, only with a `# syntax=` line), a flag such as `--mount` or `--chmod`, a
+    /// variable such as `TARGETARCH`, a frontend of its own, stages to skip, or another platform on
+    /// the containerd store. BuildKit gets its context as one archive, which has two effects:
+    ///
+    /// - There are no secret or SSH mounts.
+    /// - A Dockerfile that is outside the context, ignored, or rewritten for a mirror is sent as
+    ///   `.rightsize.Dockerfile`. `COPY . .` then copies that and a `.dockerignore` too.
     #[doc(alias = "GenericBuildableImage", alias = "BuildableImage", alias = "ImageFromDockerfile")]
     #[doc(alias = "build_image", alias = "build_image_with", alias = "with_skip_if_exists")]
     pub fn from_dockerfile(context: impl AsRef<Path>) -> Self {
@@ -70,6 +94,8 @@ impl Image {
     }
 
     /// Sets the value of an `ARG`. The last value for a name wins.
+    ///
+    /// As with Docker, it can show in the image's history and in the build's steps.
     #[doc(alias = "with_build_args")]
     pub fn with_build_arg(self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
         let (name, value) = (name.as_ref().to_owned(), value.as_ref().to_owned());

@@ -17,6 +17,23 @@ use crate::{Error, Result};
 ///
 /// Copies belong to root. So that any user of the container can use them, a file keeps its mode but
 /// becomes readable by all, and executable by all if its owner may execute it. Bytes get `0o644`.
+///
+/// ```
+/// use rightsize::{Container, Files};
+///
+/// let builder = Container::builder("redis:7-alpine")
+///     .with_copy(Files::from_path("tests/dump.rdb").writable(), "/data/dump.rdb")
+///     .with_copy(Files::from_bytes("secret").with_mode(0o400), "/run/key");
+/// ```
+///
+/// - A file's target includes its name. A directory's content goes directly under the target, and
+///   is merged with what is there. Long paths, empty directories and symbolic links are kept.
+/// - A directory that exists keeps its owner and mode, unless the copy of it is empty or writable.
+/// - Content is never changed. So a script that could not run is refused: one in UTF-16, with a
+///   byte-order mark, or whose first line ends with CRLF. That covers shell scripts and, except on
+///   Windows, each executable file that begins with `#!`.
+/// - Copies stream through the cache directory, so a file of any size takes little memory.
+/// - On microsandbox a hard link arrives as a second file, and names must be UTF-8.
 #[derive(Clone, PartialEq)]
 #[doc(alias = "CopyDataSource")]
 #[must_use]
@@ -53,6 +70,11 @@ impl Files {
     ///
     /// A link in a directory is copied as a link, unless it leads to a file that the container would
     /// not find that way. Then that file is copied in its place.
+    ///
+    /// That holds for a relative link that leaves the directory, and for an absolute one that is
+    /// not into the system's own directories, such as `/etc` and `/usr`. A project that lies in one
+    /// of those, such as `/opt/app`, does not count as the system's. A link that leads nowhere here
+    /// either is copied as it is.
     pub fn from_path(path: impl AsRef<Path>) -> Self {
         Self::of(Source::Path(path.as_ref().to_owned()))
     }
@@ -70,6 +92,7 @@ impl Files {
     /// and devices are left out.
     ///
     /// A [writable](Self::writable) copy keeps its owners too, and any user may add files to its directories.
+    #[doc(hidden)]
     pub fn like_a_mount(mut self) -> Self {
         self.is_like_a_mount = true;
         self
@@ -82,6 +105,9 @@ impl Files {
     }
 
     /// Lets any user of the container change its copy. The original is never affected.
+    ///
+    /// An image that takes its data over when it starts, as Redis does with `/data/dump.rdb`, needs
+    /// this.
     pub fn writable(mut self) -> Self {
         self.writable = true;
         self

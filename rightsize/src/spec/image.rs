@@ -12,6 +12,18 @@ use crate::{Error, Result};
 /// An image: a name such as `redis:7-alpine`, or one made from files of this machine.
 ///
 /// A named image that the backend lacks is pulled.
+///
+/// ```
+/// use rightsize::{Container, Image};
+///
+/// let cache = Container::builder("redis:7-alpine");
+/// let api = Container::builder(Image::from_dockerfile("services/api"));
+/// let worker = Container::builder(Image::from_binary("target/debug/worker"));
+/// ```
+///
+/// A name is `[registry[:port]/]repository[:tag][@digest]`, and a digest decides over a tag. An
+/// image that is made from files is tagged by its content under `rightsize/`. A rebuild replaces
+/// its predecessor, and `rightsize prune` removes the rest.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Image(pub(crate) Source);
@@ -67,6 +79,9 @@ impl Image {
     ///
     /// With `env!("CARGO_BIN_EXE_name")` that is the service which cargo has just built. It must be
     /// a Linux ELF program for the backend's architecture. The image has no shell.
+    ///
+    /// It has `/tmp` and the users `root` and `nobody`, but no CA certificates. From another
+    /// system, cross-compile to a `*-linux-musl` target.
     pub fn from_binary(path: impl AsRef<Path>) -> Self {
         Self(Source::Binary(path.as_ref().to_owned()))
     }

@@ -241,9 +241,10 @@ impl Plan {
             to_stage.push((copy.files, staged));
         }
         let readiness = request.readiness(self.image.info.healthcheck.clone());
-        let (image, display_name) =
-            (self.image.shown.clone(), request.spec.display_name.as_deref());
-        let instance = Instance::new(self.connection, spec, image, display_name, readiness, owner);
+        let mut presentation = request.presentation()?;
+        // The row stays the pull's, even if a hook has changed the display name since.
+        presentation.timings_row = self.timings_row.clone();
+        let instance = Instance::new(self.connection, spec, presentation, readiness, owner);
         instance.lifecycle.is_self_contained.store(request.spec.is_self_contained(), Relaxed);
         let Request { networks, volumes, .. } = request;
         Ok(NewContainer { instance, networks, volumes, to_stage, writable })

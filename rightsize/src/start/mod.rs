@@ -3,6 +3,7 @@
 mod boot;
 mod gate;
 mod hooks;
+mod port_round;
 mod ports;
 mod ready;
 mod request;
@@ -78,10 +79,7 @@ impl Plan {
         gate::admit(connection, &request.spec, &notes)?;
         let is_reused = reuse::is_active(&request)?;
 
-        let timings_row = match Scope::current_fixture() {
-            Some(fixture) => fixture.to_owned(),
-            None => request.spec.image.get()?.to_string(),
-        };
+        let timings_row = request.presentation()?.timings_row;
         let image = image::resolve(connection, &request.spec.image);
         let image = timings().measure(&timings_row, Phase::Pull, image).await?;
         let request = request.adjusted_to_image(&image.info)?;

@@ -1,16 +1,15 @@
 //! Host ports are chosen before a container is created, so that it can be told them and keep them.
 
-use std::net::{Ipv4Addr, TcpListener, UdpSocket};
-use std::ops::Range;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 
 use rightsize_backends::{Port, Protocol};
+use socket2::{Domain, Socket, Type};
 
-use crate::host::rng;
+use super::port_round::{CANDIDATES, Round};
+use crate::host::cache_dir;
 use crate::spec::Ports;
 use crate::{Error, Result};
-
-/// Below every system's ephemeral range, so that no outgoing connection takes one from us.
-const CANDIDATES: Range<u16> = 20_000..32_000;
 
 /// The host ports that a container is about to get.
 #[derive(Clone, Debug)]
@@ -50,8 +49,8 @@ impl MappedPorts {
                 return Err(Error::invalid(format!("host port {port} is taken"), hint));
             }
         }
-        let start = rng().u16(CANDIDATES);
-        let mut candidates = (start..CANDIDATES.end).chain(CANDIDATES.start..start);
+        let round = Round::recorded_in(cache_dir().join("locks/ports"));
+        let mut candidates = round.take(CANDIDATES.len());
         Self::assign(host, exposed, |protocol, guest| {
             let is_unfixed = |port: &u16| !fixed(protocol).values().any(|fixed| fixed == port);
             let chosen = fixed(protocol).get(&guest).copied();
@@ -78,9 +77,18 @@ impl MappedPorts {
 }
 
 fn is_free(protocol: Protocol, port: u16) -> bool {
-    let address = (Ipv4Addr::LOCALHOST, port);
+    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     match protocol {
-        Protocol::Tcp => TcpListener::bind(address).is_ok(),
+        Protocol::Tcp => bind_tcp(address).is_ok(),
         Protocol::Udp => UdpSocket::bind(address).is_ok(),
     }
+}
+
+/// Binds without listening: a child that another thread is forking would inherit a listener, and hold
+/// the port.
+fn bind_tcp(address: SocketAddr) -> io::Result<()> {
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+    // As a server does. On Windows it would allow a port that is taken.
+    socket.set_reuse_address(cfg!(unix))?;
+    socket.bind(&address.into())
 }

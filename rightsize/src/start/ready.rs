@@ -24,7 +24,7 @@ impl Plan {
         while matches!(ready, Err(Error::Exited { .. }))
             && self.request.restart_rule.as_ref().is_some_and(|allows| allows(restarts))
         {
-            runtime::run_cancellable(async move { tokio::time::sleep(pause).await }).await;
+            runtime::sleep(pause).await;
             (restarts, pause) = (restarts + 1, LONGEST_PAUSE.min(pause * 2));
             if self.connection.backend.capabilities().restart {
                 ready = starting.container().resume().await;

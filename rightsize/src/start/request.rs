@@ -8,7 +8,7 @@ use rightsize_backends::ImageInfo;
 
 use super::MappedPorts;
 use super::hooks::{Exclusion, Hook, Located, Rehearsal, origins};
-use crate::container::Readiness;
+use crate::container::{Presentation, Readiness};
 use crate::host::json;
 use crate::spec::Spec;
 use crate::{Error, Network, Result, Volume, Wait, image};
@@ -36,6 +36,7 @@ pub(crate) struct Request {
     /// Whether a user waits for a line of a module's server, which only its set-up may write.
     pub(crate) may_await_set_up_output: bool,
     pub(crate) restart_rule: Option<RestartRule>,
+    pub(crate) report_start: Option<String>,
     pub(crate) seeds: Vec<Located<Hook>>,
     /// How many seeds, from the first on, a key covers.
     pub(crate) keyed_seeds: usize,
@@ -77,6 +78,7 @@ impl Request {
             networks: [defaults.networks, self.networks].concat(),
             volumes: [defaults.volumes, self.volumes].concat(),
             restart_rule: self.restart_rule.or(defaults.restart_rule),
+            report_start: self.report_start.or(defaults.report_start),
             default_passwords: &defaults.default_passwords | &self.default_passwords,
             waits: modules_waits.chain(self.waits).collect(),
             may_await_set_up_output: false,
@@ -163,6 +165,8 @@ impl Request {
             // They follow from the backend, which the run has in common, and from the waits.
             default_passwords: _,
             may_await_set_up_output: _,
+            // Each process makes its own reports.
+            report_start: _,
             // The image stands for it.
             image_info: _,
             // A closure cannot be hashed. The place where its fixture is written stands for it.
@@ -205,6 +209,7 @@ impl Request {
             restart_rule: _,
             // They change no file.
             networks: _,
+            report_start: _,
         } = self;
         let mut spec = spec.clone();
         (spec.caching.seed_keys, spec.caching.module_identity) = (Vec::new(), None);
@@ -223,6 +228,11 @@ impl Request {
     pub(crate) fn readiness(&self, healthcheck: Vec<String>) -> Readiness {
         let readiness = Readiness::new(&self.waits, self.spec.startup_timeout, healthcheck);
         if self.spec.may_complete { readiness.or_completion() } else { readiness }
+    }
+
+    pub(crate) fn presentation(&self) -> Result<Presentation> {
+        let (image, display_name) = (self.spec.image.get()?, self.spec.display_name.as_deref());
+        Ok(Presentation::new(image.to_string(), display_name, self.report_start.clone()))
     }
 
     pub(super) fn validated(mut self) -> Result<Self> {

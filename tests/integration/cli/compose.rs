@@ -1,10 +1,9 @@
 use std::fs;
-use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
 use super::support::{Cache, Expect};
-use crate::support::assert_mentions;
+use crate::support::{assert_mentions, free_port};
 
 #[test]
 fn config_prints_the_files_of_this_folder_or_one_above() {
@@ -33,8 +32,7 @@ fn config_prints_the_files_of_this_folder_or_one_above() {
 #[test]
 fn run_has_a_stack_on_its_own_ports_for_as_long_as_the_command() {
     let cache = Cache::new();
-    // Below the ports that rightsize and the kernel hand out, and apart from those that other tests fix.
-    let port = (6_500..7_000).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap();
+    let port = free_port(6_500..7_000);
     let web =
         format!("{{ image: 'busybox:1.36', command: httpd -f -h /www, ports: ['{port}:80'] }}");
     fs::write(cache.path("compose.yaml"), format!("services: {{ web: {web} }}")).unwrap();

@@ -1,5 +1,4 @@
 use std::io::Write;
-use std::process::Stdio;
 
 use super::support::{Cache, Expect};
 use crate::support::assert_mentions;
@@ -10,10 +9,10 @@ fn a_command_gets_its_input_and_gives_its_output_and_status() {
     let name = cache.keep_failed("");
     let mut exec = cache.rightsize(&format!("exec {name} -- sh -c"));
     exec.arg("cat; echo warning >&2; exit 7");
-    let mut exec =
-        exec.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    exec.stdin.take().unwrap().write_all(b"\xff\0").unwrap();
-    let output = exec.wait_with_output().unwrap();
+    let (input, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(b"\xff\0").unwrap();
+    drop(writer);
+    let output = exec.stdin(input).output().unwrap();
     assert_eq!((&*output.stdout, output.status.code()), (&b"\xff\0"[..], Some(7)));
     assert_mentions(String::from_utf8_lossy(&output.stderr), ["warning\n"]);
 

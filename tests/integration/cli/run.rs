@@ -1,6 +1,6 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Lines, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::thread;
 
@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::json;
 
 use super::support::{Cache, Expect};
-use crate::support::{CLEANUP, assert_mentions, eventually};
+use crate::support::{CLEANUP, assert_mentions, eventually, free_port};
 
 const CLI: &str = env!("CARGO_BIN_EXE_rightsize-cli");
 
@@ -84,9 +84,7 @@ fn what_cannot_start_is_named_and_leaves_nothing() {
 #[test]
 fn with_no_command_it_prints_the_variables_and_holds_the_servers() {
     let cache = Cache::new();
-    // Below those that rightsize and the system choose, so that nothing takes it meanwhile.
-    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
-    let port = (fastrand::u16(10_000..19_000)..20_000).find(is_free).unwrap();
+    let port = free_port(11_000..12_000);
     let mut run = Running::start(
         &mut cache.rightsize(&format!("run --redis=redis:7-alpine --port redis={port}")),
     );

@@ -103,7 +103,7 @@ fn argument() -> String {
 }
 
 fn shell(script: &str) -> ContainerBuilder {
-    let idle = "touch /ready; trap 'exit 0' TERM; until [ -e /end ]; do sleep 0.05; done";
+    let idle = "trap 'exit 0' TERM; touch /ready; until [ -e /end ]; do sleep 0.05; done";
     Container::builder(env::var(IMAGE).unwrap_or(BUSYBOX.to_owned()))
         .with_command(["sh", "-c", &format!("{script}\n{idle}; echo goodbye")])
         .waiting_for(Wait::for_command(["test", "-e", "/ready"]))

@@ -1,13 +1,13 @@
 //! What a stack has, and that stacks do not meet.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::Command;
 
 use anyhow::Result;
 use rightsize::capabilities;
 
 use super::{Project, started};
-use crate::support::{assert_mentions, backend, idle, not_applicable, sh};
+use crate::support::{assert_mentions, backend, free_port, idle, not_applicable, sh};
 
 #[tokio::test]
 async fn a_service_has_its_settings_and_all_its_names() -> Result<()> {
@@ -83,10 +83,13 @@ networks: { front: , back: }
 ",
     );
     let stack = project.builder().start().await?;
-    let reached =
-        "for name in proxy app db; do timeout 2 wget -qO- $name >&2 && echo $name; done | xargs";
     for (service, expected) in [("proxy", "proxy app"), ("app", "proxy app db"), ("db", "app db")] {
-        assert_eq!(sh(stack.service(service)?, reached).await?, expected);
+        let fetches = ["proxy", "app", "db"].map(|name| {
+            let limit = if expected.contains(name) { "" } else { "timeout 2" };
+            format!("{limit} wget -qO- {name} >&2 && echo {name};")
+        });
+        let reached = format!("({}) | xargs", fetches.concat());
+        assert_eq!(sh(stack.service(service)?, &reached).await?, expected);
     }
     Ok(())
 }
@@ -117,8 +120,7 @@ services:
 
 #[tokio::test]
 async fn host_ports_are_kept_on_request() -> Result<()> {
-    // Below the ports that rightsize and the kernel hand out, and apart from those that other tests fix.
-    let port = (7_000..8_000).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap();
+    let port = free_port(7_000..8_000);
     let project = Project::new(
         r#"
 services:
@@ -218,6 +220,7 @@ services:
   early: *idle
   late:
     <<: *web
+    ports: [80]
     depends_on: { early: { condition: service_healthy } }
     networks: { default: { ipv4_address: 198.18.79.2 } }
 networks:

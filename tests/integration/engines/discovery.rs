@@ -1,6 +1,7 @@
 //! Which engine is found, as `rightsize doctor` tells it.
 
 use std::io::{Read, Write};
+use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixListener;
 use std::process::Command;
 use std::time::Duration;
@@ -167,7 +168,8 @@ fn a_run_keeps_its_backend_when_an_engine_comes_up() {
     }
     let home = Home::new();
     Engine::at(&home.path("late.sock"));
-    fs::copy("/bin/sh", home.write("bin/cargo", "")).unwrap();
+    fs::create_dir_all(home.path("bin")).unwrap();
+    symlink("/bin/sh", home.path("bin/cargo")).unwrap();
     let two_runs = r#"cargo -c '"$@"; /bin/ln -s ~/late.sock /run/docker.sock; "$@"; :' - "$@"
                       cargo -c '"$@"; :' - "$@""#;
     let mut runs = with_own_sockets(&home, two_runs);

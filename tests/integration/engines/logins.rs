@@ -1,15 +1,12 @@
 //! Registries with a password.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
-
 use base64::prelude::{BASE64_URL_SAFE, Engine as _};
 use serde_json::{Value, json};
 
 use super::fake::Engine;
 use super::runs::mark;
 use super::support::{Expect, Home, Pulled, can_build, context, on_docker};
-use crate::support::{BUSYBOX, Registry, assert_mentions, assert_omits, unique};
+use crate::support::{BUSYBOX, Registry, assert_mentions, assert_omits, unique, write_script};
 
 const CONFIG: &str = ".docker/config.json";
 const HUB: &str = "https://index.docker.io/v1/";
@@ -26,9 +23,7 @@ fn private_image() -> Option<(Registry, Pulled)> {
 }
 
 fn install_helper(home: &Home, script: &str) {
-    let helper =
-        home.write("bin/docker-credential-test", format!("#!/bin/sh\nserver=$(cat)\n{script}"));
-    fs::set_permissions(helper, Permissions::from_mode(0o755)).unwrap();
+    write_script(&home.path("bin/docker-credential-test"), &format!("server=$(cat)\n{script}"));
 }
 
 #[test]

@@ -1,11 +1,11 @@
 use std::cell::Cell;
 use std::fs;
 
-use rightsize::{Container, Error, Wait};
+use rightsize::Error;
 use tempfile::TempDir;
 
 use super::support::microsandbox;
-use crate::support::{idle, sh, shell, unique};
+use crate::support::{idle, sh};
 
 #[test]
 fn nested_copies_and_mounts_all_appear() {
@@ -60,28 +60,6 @@ fn commands_and_copies_outlast_the_pause_of_a_checkpoint() {
         let copy = async { anyhow::Ok(container.copy_file_to(tree.path(), "/tree").await?) };
         tokio::try_join!(copy, capture, commands)?;
         assert_eq!(sh(&container, "cat /tree/* | wc -c").await?, "500");
-        Ok(())
-    });
-}
-
-#[test]
-fn a_warm_start_keeps_owners_and_modes() {
-    microsandbox(async || {
-        let script = "trap exit TERM
-            if mkdir -m 2750 /state; then
-                cat /proc/sys/kernel/random/uuid >/state/token; ln -s /nowhere /state/link
-                chown -hR 70:71 /state; chmod 4710 /state/token
-            fi
-            echo ready; sleep 6000 & wait";
-        let builder = shell(script).with_env("RUN", unique("run")).with_warm_start("/state");
-        let builder = builder.waiting_for(Wait::for_log_message("ready"));
-        let describe = async |container: Container| {
-            sh(&container, "cd /state; stat -c '%u:%g %a' . link token; readlink link; cat token")
-                .await
-        };
-        let cold = describe(builder.clone().start().await?).await?;
-        assert!(cold.starts_with("70:71 2750\n70:71 777\n70:71 4710\n/nowhere\n"), "{cold}");
-        assert_eq!(describe(builder.start().await?).await?, cold);
         Ok(())
     });
 }

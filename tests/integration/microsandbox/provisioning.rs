@@ -12,8 +12,8 @@ use std::{fs, thread};
 use rightsize_backends::{Driver, host};
 use tempfile::TempDir;
 
-use super::support::{microsandbox, outcome, real_msb, run_test, write_script};
-use crate::support::is_under_test;
+use super::support::{microsandbox, outcome, real_msb, run_test};
+use crate::support::{is_under_test, write_script};
 
 /// Has the backend call msb.
 #[test]

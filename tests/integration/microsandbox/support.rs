@@ -1,6 +1,5 @@
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 use std::{env, thread};
 
@@ -8,7 +7,7 @@ use anyhow::Result;
 use rightsize_backends::host;
 use tempfile::TempDir;
 
-use crate::support::is_under_test;
+use crate::support::{is_under_test, write_script};
 
 const SCRATCH: &str = "MICROSANDBOX_TEST_SCRATCH";
 
@@ -82,10 +81,4 @@ pub(super) fn real_msb() -> PathBuf {
 
 pub(super) fn msb_home() -> PathBuf {
     env::var_os("MSB_HOME").map_or(env::home_dir().unwrap().join(".microsandbox"), PathBuf::from)
-}
-
-pub(super) fn write_script(path: &Path, script: &str) -> PathBuf {
-    fs::write(path, format!("#!/bin/sh\n{script}\n")).unwrap();
-    fs::set_permissions(path, Permissions::from_mode(0o755)).unwrap();
-    path.to_owned()
 }

@@ -191,6 +191,10 @@ async fn what_is_set_with_the_mapped_ports_is_honoured_or_refused() -> Outcome {
     let isolated = idle().with_mapped_ports(|it, _| it.require_isolation()).start().await;
     let is_isolated = rightsize::capabilities().await?.hardware_isolated;
     assert_eq!(matches!(isolated, Err(Error::IsolationRequired { .. })), !is_isolated);
+    let failing = shell("exit 3").waiting_for(Wait::for_log_message("never"));
+    let labelled = failing.with_mapped_ports(|it, _| it.with_display_name("late")).start().await;
+    let error = labelled.unwrap_err().to_string();
+    assert!(error.starts_with("container `late`"), "{error}");
     let named = idle().with_mapped_ports(|it, _| it.with_hostname("late")).start().await;
     if rightsize::capabilities().await?.host_names {
         assert_eq!(sh(&named?, "hostname").await?, "late");

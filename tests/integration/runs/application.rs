@@ -18,9 +18,9 @@ fn a_failed_test_shows_the_lines_of_its_own_fork() {
         let output = run.output();
         assert_mentions(
             &output,
-            ["1 passed", "own line", "own second line", "ready to accept", "`Keys[1]`"],
+            ["1 passed", "own line", "own second line", "has set the server up", "`Keys[1]`"],
         );
-        assert_omits(&output, ["bystander", "postgres://", "redis://"]);
+        assert_omits(&output, ["bystander", "starting PostgreSQL", "postgres://", "redis://"]);
         let caches = run.notes("caches");
         let servers: Vec<_> = caches.iter().map(|url| url.rsplit_once('/').unwrap().0).collect();
         assert!(caches[0] != caches[1] && servers[0] == servers[1], "{caches:?}");

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
@@ -49,7 +50,7 @@ impl Project {
 }
 
 /// At a fixed path, so that what has not changed is not built again.
-fn scratch() -> PathBuf {
+pub(super) fn scratch() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("consumers")
 }
 
@@ -65,6 +66,11 @@ fn by_path() -> String {
 }
 
 /// A repository of the working tree as it is, committed or not.
+pub(super) fn git_url() -> &'static str {
+    static URL: LazyLock<String> = LazyLock::new(|| format!("file://{}", snapshot().display()));
+    &URL
+}
+
 fn snapshot() -> PathBuf {
     let repository = emptied("repository");
     let git = |arguments: &[&str]| {
@@ -86,7 +92,7 @@ fn snapshot() -> PathBuf {
 #[test]
 fn the_first_example_passes_by_git_url() {
     if has_program("git") {
-        let url = format!("file://{}", snapshot().display());
+        let url = git_url();
         Project::new(&format!("anyhow = '1'\nrightsize = {{ git = {url:?} }}")).assert_passes();
     }
 }

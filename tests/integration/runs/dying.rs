@@ -140,12 +140,14 @@ fn the_next_run_sweeps_up_after_a_killed_keeper_and_spares_a_live_run() {
     let [mut live, mut doomed] =
         [(); 2].map(|()| scenario("single", "waits").cache(&cache).start());
     live.await_process("ready");
-    for keeper in keepers_of(doomed.await_process("ready")) {
-        kill_process(keeper, Signal::KILL).unwrap();
-    }
-    let test = format!("/proc/{}/exe", doomed.notes("ready")[0]);
+    let test = doomed.await_process("ready");
+    let keepers = keepers_of(test);
+    keepers.iter().for_each(|keeper| kill_process(*keeper, Signal::KILL).unwrap());
     let doomed = signalled(Signal::KILL, doomed);
-    eventually(PATIENCE, || fs::read_link(&test).map_or(Ok(()), |_| Err("it lives".to_owned())));
+    for process in keepers.into_iter().chain([test]) {
+        let program = || fs::read_link(format!("/proc/{}/exe", process.as_raw_pid()));
+        eventually(PATIENCE, || program().map_or(Ok(()), |_| Err(format!("{process:?} lives"))));
+    }
     assert!(doomed.ledgers().contains(&doomed.notes("containers")[0]));
 
     scenario("single", "passes").cache(&cache).passes();

@@ -43,6 +43,14 @@ fn a_container_that_the_test_started_itself_is_shown_too() {
 }
 
 #[test]
+fn the_last_words_of_a_dropped_container_are_shown_in_the_report_and_live() {
+    let speak = || scenario("failures", "drops_its_own_in_mid_speech");
+    assert_mentions(speak().fails().output(), ["is running", "40000\n  last words"]);
+    let live = speak().env("RIGHTSIZE_LOGS", "live").fails().output();
+    assert!(live.contains("| last words"), "the live output ends early");
+}
+
+#[test]
 fn a_failed_test_lists_what_was_done_to_the_network_and_when() {
     let run = scenario("failures", "breaks_the_network").fails();
     let output = run.output();

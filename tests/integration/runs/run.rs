@@ -23,9 +23,13 @@ pub(super) const AS_BUILT: [&str; 2] = ["--workspace", "--all-features"];
 
 /// cargo in the checkout, with none of the settings of the run that this test is part of.
 pub(super) fn cargo() -> Command {
+    outside_this_run(env!("CARGO"))
+}
+
+pub(super) fn outside_this_run(program: &str) -> Command {
     // A shell's background job ignores SIGINT, and so would all that it starts.
     let mut command = Command::new("env");
-    command.args(["--default-signal=INT", env!("CARGO")]).current_dir(workspace_root());
+    command.args(["--default-signal=INT", program]).current_dir(workspace_root());
     let is_kept = |name: &str| ["RIGHTSIZE_CACHE_DIR", "RIGHTSIZE_TIMEOUT_SCALE"].contains(&name);
     let prefixes = ["RIGHTSIZE_", "NEXTEST", "RUST_TEST_", "CARGO_PKG_", "CARGO_MANIFEST_"];
     for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {

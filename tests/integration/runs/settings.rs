@@ -27,6 +27,14 @@ fn an_unknown_backend_is_refused_with_the_known_ones() {
     assert_mentions(&output, &["`RIGHTSIZE_BACKEND=dokcer`", "hint: ", "`docker`"]);
 }
 
+#[test]
+fn a_misspelt_variable_is_refused_with_the_right_name_unless_that_is_set_too() {
+    let misspelt = || scenario("single", "passes").env("RIGHTSIZE_WRAM", "off");
+    let output = misspelt().env("RIGHTSIZE_WARM", "").fails().output();
+    assert_mentions(&output, ["`RIGHTSIZE_WRAM` is set", "hint: rename it to `RIGHTSIZE_WARM`"]);
+    misspelt().env("RIGHTSIZE_WARM", "off").passes();
+}
+
 #[rightsize::test]
 async fn each_start_says_once_that_a_setting_has_no_effect() {
     let output = scenario("single", "limits_its_disk").arg("--nocapture").passes().output();

@@ -1,9 +1,7 @@
 //! The removals that a test's end does not wait for.
 
-use std::net::TcpListener;
-
 use super::run::{PATIENCE, Runner};
-use crate::support::eventually;
+use crate::support::{eventually, free_port};
 
 #[test]
 fn all_is_gone_by_the_time_the_runner_ends() {
@@ -18,7 +16,7 @@ fn all_is_gone_by_the_time_the_runner_ends() {
 #[test]
 fn only_a_container_that_no_later_test_could_notice_outlasts_its_teardown() {
     for runner in Runner::all() {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_port(12_000..13_000);
         let mut run =
             runner.plan(&["teardown"], &["one_of_each_kind"]).env("PORT", port.to_string()).start();
         run.await_notes("paused", 1);

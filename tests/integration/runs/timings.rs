@@ -32,6 +32,12 @@ fn one_table_covers_every_process_of_the_run() {
 }
 
 #[test]
+fn each_service_of_a_stack_has_a_row() {
+    let run = Runner::Cargo.plan(&["compose"], &["visits"]).env("RIGHTSIZE_TIMINGS", "1").passes();
+    assert_eq!([row(&run, "Stack.publish")[0], row(&run, "Stack.web")[0]], [1, 1]);
+}
+
+#[test]
 fn a_process_that_is_its_own_run_prints_the_table_as_it_exits() {
     let plan = Runner::Cargo.plan(&["sharing_first"], &["browses"]);
     let run = plan.env("RIGHTSIZE_TIMINGS", "1").env("RIGHTSIZE_RUN", "process").passes();

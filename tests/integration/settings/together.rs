@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use self::Effect::{Engine, Guest, Host};
 use super::refuses;
-use crate::support::{BUSYBOX, sh, shell};
+use crate::support::{BUSYBOX, free_port, sh, shell};
 
 /// What the rows need of this machine.
 pub(super) struct World {
@@ -263,15 +263,12 @@ impl World {
                 let _ = client.write_all(b"HTTP/1.0 200 OK\r\n\r\ngreetings");
             }
         });
-        // Below the ports that rightsize and the kernel hand out, and those that other tests fix.
-        let free_port =
-            (9_000..10_000).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok());
         Ok(Self {
             folder,
             network: Network::new(),
             volume: Volume::empty(),
             server,
-            free_port: free_port.unwrap(),
+            free_port: free_port(9_000..10_000),
         })
     }
 }

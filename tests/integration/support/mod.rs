@@ -2,20 +2,24 @@
 
 mod assertions;
 mod guests;
+mod ports;
 mod prerequisites;
 mod push;
 mod registry;
+mod scripts;
 mod waiting;
 
 use std::path::Path;
 
 pub(crate) use assertions::{assert_mentions, assert_omits};
 pub(crate) use guests::{idle, sh, shell};
+pub(crate) use ports::free_port;
 pub(crate) use prerequisites::{
     backend, has_program, in_ci, is_podman, is_under_test, not_applicable, skip,
 };
 pub(crate) use push::busybox_layer;
 pub(crate) use registry::Registry;
+pub(crate) use scripts::write_script;
 pub(crate) use waiting::{CLEANUP, eventually};
 
 /// A shell and its usual tools.

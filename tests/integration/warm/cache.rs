@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use rightsize::{BoxError, Container, Wait};
+use rightsize::{BoxError, Container, Files, Wait};
 use rustix::process::{Pid, Signal, geteuid, getpid, kill_process};
 use tempfile::TempDir;
 
@@ -42,6 +42,10 @@ async fn one_run() -> Result<(), BoxError> {
         });
     if env::var("LAYER").is_ok() {
         builder = builder.with_warm_start_layer();
+    }
+    if let Ok(script) = env::var("SHELL_WRAPPER") {
+        builder =
+            builder.with_copy(Files::from_bytes(script).with_mode(0o755), "/usr/local/bin/sh");
     }
     if let Ok(key) = env::var("SEED_KEY") {
         builder = builder.with_seed_key(key);
@@ -238,6 +242,15 @@ fn a_full_disk_keeps_nothing_and_fails_no_run() {
     let (_, report) =
         outcome(cache.command(&["unshare", "--mount", "sh", "-ec", script, "sh"], &[]));
     assert_eq!(report.matches("started cold: its state cannot be written").count(), 2, "{report}");
+}
+
+#[test]
+fn nothing_is_cached_of_a_container_whose_processes_cannot_be_listed() {
+    let cache = Cache::new();
+    let hangs = "#!/bin/sh\ncase $2 in *cmdline*) sleep 600;; esac; exec /bin/sh \"$@\"";
+    let report = cache.report(&[("SHELL_WRAPPER", hangs), ("RIGHTSIZE_TIMEOUT_SCALE", "0.25")]);
+    assert_mentions(report, ["started cold: its processes cannot be listed"]);
+    assert!(cache.states().is_empty());
 }
 
 #[test]

@@ -72,7 +72,13 @@ async fn what_a_seed_does_is_there_each_time_and_cached_where_a_state_holds_it()
         (server(), "echo shared >/dev/shm/file", "cat /dev/shm/file", "shared", false),
         (server(), "echo 192.0.2.1 far >>/etc/hosts", "grep -c far /etc/hosts", "1", false),
         (server(), "httpd", "pidof httpd | wc -w", "1", false),
-        (server(), "sleep 601 >/dev/null 2>&1 &", "pidof sleep | wc -w", "2", false),
+        (
+            server(),
+            "sleep 601 >/dev/null 2>&1 & echo $! >/state/pid",
+            "kill -0 $(cat /state/pid) && echo alive",
+            "alive",
+            false,
+        ),
         (server(), "mkfifo /dev/pipe", "ls /dev/pipe", "/dev/pipe", false),
         (server(), "echo other >/etc/hostname", "cat /etc/hostname", "other", false),
         (
@@ -107,6 +113,37 @@ async fn a_workload_does_not_meet_the_files_of_its_earlier_start() -> Result<()>
         let guest = builder.clone().start().await?;
         assert_eq!(sh(&guest, "cat /state/status /etc/app.conf").await?, "serving\nlisten");
     }
+    Ok(())
+}
+
+/// As a fork does that a busy machine keeps from its `exec`, it stays runnable under its parent's
+/// name. It goes on once some more processes have come and gone in the container.
+const SLOW_FORK: &str = "
+    count() { read -r _ _ _ _ last </proc/loadavg; }
+    count; until=$((last + 20)); while [ $last -lt $until ]; do count; done";
+
+#[rightsize::test]
+async fn a_process_that_is_still_starting_is_not_taken_for_lost() -> Result<()> {
+    let script = format!(
+        "trap exit TERM; (mkdir /state && {{ {SLOW_FORK}; }}; exec sleep 600) & echo up; wait"
+    );
+    let builder = server().with_command(["sh", "-c", &script]);
+    let builder = builder.waiting_for(Wait::for_command(["test", "-e", "/state"]));
+    let (builder, runs) = seeded(builder.with_seed_key("v1"), "true");
+    builder.clone().start().await?;
+    builder.start().await?;
+    assert_eq!(runs.load(Relaxed), 1);
+    Ok(())
+}
+
+#[rightsize::test]
+async fn a_server_that_never_rests_is_cached() -> Result<()> {
+    let script = "trap exit TERM; mkdir -p /state; echo up; while :; do :; done";
+    let builder = server().with_command(["sh", "-c", script]);
+    let (builder, runs) = seeded(builder.with_seed_key("v1"), "true");
+    builder.clone().start().await?;
+    builder.start().await?;
+    assert_eq!(runs.load(Relaxed), 1);
     Ok(())
 }
 

@@ -1,4 +1,6 @@
 //! `rightsize run`. The servers are this process's, so its keeper removes them if it is killed.
+//!
+//! It stays as the command's parent, so that the servers are gone when it returns.
 
 #[cfg_attr(unix, path = "child_unix.rs")]
 #[cfg_attr(not(unix), path = "child_windows.rs")]

@@ -74,7 +74,7 @@ pub(super) fn check_depth(depth: usize, place: &Place) -> Result<()> {
     Ok(())
 }
 
-/// A file's text, without a byte-order mark.
+/// A file's text, without a byte-order mark, and with LF for each kind of line end.
 pub(super) fn read_text(path: &Path) -> std::io::Result<Result<String>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(FILE_LIMIT as u64 + 1).read_to_end(&mut bytes)?;
@@ -84,5 +84,6 @@ pub(super) fn read_text(path: &Path) -> std::io::Result<Result<String>> {
         return Ok(Err(refusal(&format!("is larger than {} MiB", FILE_LIMIT >> 20), "split it")));
     }
     let text = String::from_utf8(bytes).map_err(|_| refusal("is not UTF-8", "save it as UTF-8"));
-    Ok(text.map(|text| text.trim_start_matches('\u{feff}').to_owned()))
+    Ok(text
+        .map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")))
 }

@@ -3,6 +3,9 @@
 //! Each document goes from [`yaml`] to a tree of [`Node`]s, has its [`variables`] filled in, and is checked
 //! and brought to its long form by its [`schema`]. Then [`load`] merges the documents, and [`project`]
 //! completes the services that are wanted.
+//!
+//! It works on the events of `granit-parser`, since errors need each value's line. Docker Compose's
+//! numbers, `.env` files and commands differ from what the crates for those give.
 
 mod budget;
 mod command;

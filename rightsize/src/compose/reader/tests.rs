@@ -115,6 +115,8 @@ fn an_env_file_has_quotes_comments_and_variables() {
         ("K= # c", "# c"),
         ("K=1\nK=2", "2"),
         ("\u{feff}# c\r\n\r\nK=v\r\n", "v"),
+        ("# c\rK=v\rL=w\r", "v"),
+        ("K='a\r\nb'\r\n", "a\nb"),
         (r#"K="a\n$SET\$""#, "a\nvalue$$"),
         (r"K='a\n$SET'", r"a\n$$SET"),
         (r"K=a\n$SET", r"a\nvalue"),

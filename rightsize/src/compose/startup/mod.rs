@@ -1,4 +1,7 @@
 //! Starts each service of a plan as soon as its dependencies allow.
+//!
+//! All start cold. A service is reachable from its first instruction, so a state that is captured
+//! once it is ready could hold what its neighbours wrote.
 
 mod probe;
 mod restarts;

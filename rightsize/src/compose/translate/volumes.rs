@@ -1,4 +1,7 @@
 //! The folders that services can have in common: named volumes, and copies of the folders that they bind.
+//!
+//! A bound folder becomes a volume. A copy would be merged with the image's files, and a temporary
+//! folder would be left with files that only root can remove.
 
 use std::collections::BTreeMap;
 

@@ -26,6 +26,10 @@ struct Manifest {
 
 impl Checkpoint {
     /// Writes it to one file, which [`import`](Self::import) reads on any machine with its backend.
+    ///
+    /// The file is an uncompressed tar of `artifact`, the backend's own export, and of
+    /// `checkpoint.json`, which has `"rightsizeArchive":1` and the fields of the checkpoint's
+    /// record. It holds the container's variables, passwords among them.
     pub async fn export(&self, path: impl AsRef<Path>) -> Result<()> {
         let (checkpoint, path) = (self.clone(), path.as_ref().to_owned());
         let connection = cleanup::connect().await?;

@@ -19,6 +19,32 @@ use crate::{Container, Image, Result};
 ///
 /// [`Container::builder_from`] restores it. A named one lasts until it is removed, and an unnamed
 /// one goes with the test process.
+///
+/// ```no_run
+/// use rightsize::Checkpoint;
+/// use rightsize::modules::Postgres;
+///
+/// # async fn example() -> rightsize::Result<()> {
+/// let checkpoint = match Checkpoint::find("orders").await? {
+///     Some(checkpoint) => checkpoint,
+///     None => {
+///         let postgres = Postgres::builder().with_init_path("orders.sql").start().await?;
+///         postgres.checkpoint_named("orders").await?
+///     }
+/// };
+/// let postgres = Postgres::builder_from(&checkpoint).start().await?;
+/// # Ok(()) }
+/// ```
+///
+/// Start-time copies are in it, and shared volumes are not. The container is frozen for the
+/// capture, and calls on it wait meanwhile. The files are as after a kill, so a server must have
+/// written what you want to keep. Only the backend that captured it can restore it: on another it
+/// is [`Error::CheckpointMismatch`](crate::Error::CheckpointMismatch).
+///
+/// On microsandbox, the first checkpoint of an image also copies that image to
+/// `rightsize/checkpoint-base`. It fails if the image's name has gone, or moved to another image,
+/// since the container started. `rightsize prune` removes the copies that none needs. The other
+/// rightsize libraries keep msb snapshots instead, which this one cannot restore.
 #[derive(Clone)]
 pub struct Checkpoint(Record);
 
@@ -30,8 +56,8 @@ impl Container {
 
     /// Captures the container's files under a name, which later runs can [find](Checkpoint::find).
     ///
-    /// A name has up to 41 lowercase letters, digits and hyphens. An earlier checkpoint of that
-    /// name is replaced, but only if this one succeeds.
+    /// A name has up to 41 lowercase letters, digits and hyphens, and starts with no hyphen. An
+    /// earlier checkpoint of that name is replaced, but only if this one succeeds.
     pub async fn checkpoint_named(&self, name: impl AsRef<str>) -> Result<Checkpoint> {
         capture(self.instance(), Some(registry::checked(name.as_ref())?)).await
     }

@@ -28,6 +28,21 @@ use crate::{BoxError, Container, Error, Exec, Result};
 ///
 /// Every wait fails at once if the container exits without having met it. A modifier on the wrong
 /// kind of wait fails `start`.
+///
+/// ```
+/// use rightsize::{Container, Wait};
+///
+/// let builder = Container::builder("my-service")
+///     .with_exposed_port(8080)
+///     .waiting_for(Wait::for_http("/ready").for_status(204))
+///     .waiting_for(Wait::for_log_message(r"worker \d+ started").times(4));
+/// ```
+///
+/// A wait that can never pass, such as a pattern with a line break in it, fails `start` at once.
+/// Errors leave out a command's arguments and a URL's query, which may be secrets.
+///
+/// Log and exit waits follow events. The others probe, pausing a twentieth of the time waited so
+/// far, between 1 and 100 ms.
 #[derive(Clone)]
 #[doc(alias = "WaitFor")]
 #[must_use]
@@ -67,6 +82,10 @@ impl Wait {
     }
 
     /// The server itself listens on every exposed TCP port, or on [one](Self::for_port).
+    ///
+    /// An engine's port forwarder accepts connections before the server listens, so this reads the
+    /// container's socket table where the backend can. That also reveals a server that listens on
+    /// its own loopback only. Elsewhere it connects, and counts data or 200 ms of silence as ready.
     pub fn for_listening_port() -> Self {
         Self::new(Kind::Port)
     }
@@ -74,6 +93,15 @@ impl Wait {
     /// A `GET` of `path` on the first exposed port answers 200. Redirects are not followed.
     ///
     /// On a module, a port that you expose comes before the module's own.
+    ///
+    /// Errors show nothing of the answer but its status.
+    ///
+    /// ```
+    /// let wait = rightsize::Wait::for_http("/_cluster/health")
+    ///     .with_tls()
+    ///     .with_basic_auth("elastic", "changeme")
+    ///     .for_body(r#""status":"green""#);
+    /// ```
     #[doc(alias = "HttpWaitStrategy")]
     pub fn for_http(path: impl AsRef<str>) -> Self {
         Self::new(Kind::Http(Http::get(path.as_ref())))
@@ -82,17 +110,22 @@ impl Wait {
     /// A line of either stream matches this regular expression, in the syntax of `regex-lite`.
     ///
     /// The line has no line break, and matches with its colour codes or without them.
+    ///
+    /// The last output of a container that has exited still counts.
     #[doc(alias = "message_on_stdout", alias = "message_on_stderr")]
     pub fn for_log_message(pattern: impl AsRef<str>) -> Self {
         Self::new(Kind::Log(pattern.as_ref().to_owned()))
     }
 
-    /// This command exits with 0 in the container.
+    /// This command exits with 0 in the container. Each attempt gets 30 seconds.
     pub fn for_command(command: impl IntoIterator<Item: AsRef<str>>) -> Self {
         Self::new(Kind::Command(strings(command)))
     }
 
     /// The image's `HEALTHCHECK` command succeeds. Its interval is not waited for.
+    ///
+    /// On Kubernetes, rightsize does not see an image that a node pulls, so use
+    /// [`for_command`](Self::for_command) there.
     pub fn for_healthcheck() -> Self {
         Self::new(Kind::Healthcheck)
     }
@@ -139,17 +172,19 @@ impl Wait {
     }
 
     /// For an HTTP wait: text that the answer's body must contain, within its first 8 MiB.
+    ///
+    /// Call it again for more. Errors quote this text.
     #[doc(alias = "with_response_matcher")]
     pub fn for_body(self, text: impl AsRef<str>) -> Self {
         self.modify_http("for_body", |http| http.body.push(text.as_ref().to_owned()))
     }
 
-    /// For an HTTP wait: the method, in place of `GET`.
+    /// For an HTTP wait: the method, in place of `GET`. The request has no body.
     pub fn with_method(self, method: impl AsRef<str>) -> Self {
         self.modify_http("with_method", |http| http.method = method.as_ref().trim().to_uppercase())
     }
 
-    /// For an HTTP wait: a header to send. No error shows its value.
+    /// For an HTTP wait: a header to send, which may replace `Host`. No error shows its value.
     pub fn with_header(self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
         let header = (name.as_ref().trim().to_owned(), value.as_ref().trim().to_owned());
         self.modify_http("with_header", |http| http.headers.push(header))
@@ -165,6 +200,9 @@ impl Wait {
     }
 
     /// For an HTTP wait: speaks TLS, and accepts any certificate, such as a self-signed one.
+    ///
+    /// The server's name is that of `Host`, or else `localhost`. A server whose key is Ed25519 or
+    /// P-521 must speak TLS 1.3.
     #[doc(alias = "https", alias = "with_insecure")]
     pub fn with_tls(self) -> Self {
         self.modify_http("with_tls", |http| http.is_secure = true)

@@ -20,6 +20,7 @@ impl Container {
     /// Whether its server listens on this TCP port for others than itself. The port need not be exposed.
     ///
     /// For one that is not, some backends ask the image's `cat`, and give `false` without that.
+    #[doc(hidden)]
     pub async fn listens_on(&self, port: u16) -> bool {
         let container = self.clone();
         runtime::run_cancellable(async move {

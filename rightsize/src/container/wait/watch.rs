@@ -166,7 +166,7 @@ impl Watch {
         let hint = hints.reduce(|hint, more| hint + "\n" + &more);
         Error::Exited {
             container: instance.label(),
-            image: instance.image.as_str().into(),
+            image: instance.presentation.image.as_str().into(),
             exit_code: exit.code,
             condition: self.wait.to_string().into(),
             logs: logs.into(),
@@ -191,7 +191,7 @@ impl Watch {
             });
         Error::WaitTimeout {
             container: instance.label(),
-            image: instance.image.as_str().into(),
+            image: instance.presentation.image.as_str().into(),
             condition: self.wait.to_string().into(),
             timeout,
             reason: reason.as_deref().unwrap_or(unanswered).into(),

@@ -23,14 +23,39 @@ const COMMAND: [&str; 4] = [
 /// A MongoDB server. It is ready once it says that it takes writes.
 ///
 /// It is a replica set of one, so transactions and change streams work.
+///
+/// It needs the feature `mongodb`.
+///
+/// ```
+/// use rightsize::modules::MongoDb;
+///
+/// rightsize::containers! {
+///     Documents: MongoDb = MongoDb::builder();
+/// }
+/// ```
+///
+/// It wants no login. `with_command(["mongod"])` gives a standalone server, which the image's
+/// `MONGO_INITDB_ROOT_*` variables need; `url()` does not include those. A command with a
+/// `--replSet` has its set initiated too.
+///
+/// Scripts in `/docker-entrypoint-initdb.d` run before the replica set exists, and can write.
+/// `GLIBC_TUNABLES=glibc.pthread.rseq=1` is set, so that MongoDB 8.0 runs on Linux 6.19 and later.
+///
+/// With a [keyed seed](crate::ContainerBuilder::with_seed_key) and its default command it [starts
+/// warm](crate::ContainerBuilder::with_warm_start), if the seeds have used only commands on
+/// collections, indexes and users.
 #[derive(Clone, Debug)]
 #[doc(alias = "Mongo")]
 pub struct MongoDb(Container);
 
 /// Describes a [`MongoDb`] server.
+///
+/// It needs the feature `mongodb`.
 pub type MongoDbBuilder = ContainerBuilder<MongoDbModule>;
 
 /// The [`Module`] behind [`MongoDbBuilder`].
+///
+/// It needs the feature `mongodb`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct MongoDbModule;

@@ -29,6 +29,8 @@ survey_and_open() {
     field $after_load "$2"
     field $survey "$2"
     sed "s/@ACCOUNT/$new_account/g" rightsize-account.sql
+    # The session outlasts its client for a moment, and would pass for a stranger's.
+    echo "use information_schema;"
   } | sql "$fork" >>"$1"
   sql --user="$new_account" --execute='do 0'
   mv "$1" "$fork.held"
@@ -89,9 +91,18 @@ end_sessions() {
     where db = '$fork' or user = '${account:-$fork}'") || return
   # A stranger knows the fork's name and another login, and could come again.
   case $sessions in *stranger*) is_fit=false ;; esac
-  kills=$(echo "$sessions" | awk 'NR > 1 { print "kill " $1 ";" }')
-  # Some may have left by now.
-  [ -z "$kills" ] || echo "$kills" | sql --force 2>/dev/null || true
+  end $(echo "$sessions" | awk 'NR > 1 { print $1 }')
+}
+
+# Kills sessions, of which some may have left by now. A killed one stays listed until it has rolled
+# back, for which this waits a few seconds at most.
+end() {
+  [ $# -gt 0 ] || return 0
+  first=$(printf 'kill %s;\n' "$@") rounds=0
+  left="select id from information_schema.processlist where command = 'Killed' and id in ($(printf '%s,' "$@") 0);"
+  while [ -n "$(printf '%s\n' "$first" "$left" | sql --force 2>/dev/null)" ] && [ $((rounds += 1)) -lt 150 ]; do
+    first='do sleep(0.02);'
+  done
 }
 
 shut_out() {

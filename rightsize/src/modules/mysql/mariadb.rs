@@ -8,10 +8,26 @@ use crate::{Checkpoint, Container, ContainerBuilder, Result};
 /// A MariaDB server. It is ready once it greets a client.
 ///
 /// Its user, password and database are all `test` unless they are set. The user may do anything.
+///
+/// It needs the feature `mariadb`.
+///
+/// ```
+/// use rightsize::modules::{Database, MariaDb};
+///
+/// rightsize::containers! {
+///     #[shared]
+///     Server: MariaDb = MariaDb::builder().with_diesel_migrations("migrations");
+///     Db(server: &Server): Database = server.fork();
+/// }
+/// ```
+///
+/// Its settings, warm starts and [forks](MySql::fork) are like those of [`MySql`].
 #[derive(Clone, Debug)]
 pub struct MariaDb(MySql);
 
 /// Describes a [`MariaDb`] server.
+///
+/// It needs the feature `mariadb`.
 pub type MariaDbBuilder = ContainerBuilder<MySqlModule<MariaDb>>;
 
 impl MariaDb {

@@ -39,10 +39,11 @@ pub(super) async fn describe(client: &Client) -> Result<String, BoxError> {
     if !client.run_as_root(client.run_as_root(queries).await?).await?.is_empty() {
         return Err("a sequence has values in memory".into());
     }
+    // MariaDB makes its `server_uid` of the MAC address, which any start may change.
     let description = format!(
         "/*!80003 set information_schema_stats_expiry = 0 */;
          select table_schema, table_name, auto_increment from {tables} order by 1, 2;
-         show global variables"
+         show global variables where variable_name not like '%server_uid'"
     );
     Ok(client.run_as_root(description).await?)
 }

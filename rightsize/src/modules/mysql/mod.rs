@@ -30,6 +30,22 @@ use crate::{BoxError, Checkpoint, Container, ContainerBuilder, Module, Result};
 /// A MySQL server. It is ready once it greets a client.
 ///
 /// Its user, password and database are all `test` unless they are set. The user may do anything.
+///
+/// It needs the feature `mysql`.
+///
+/// ```
+/// use rightsize::modules::{Database, MySql};
+///
+/// rightsize::containers! {
+///     #[shared]
+///     Server: MySql = MySql::builder().with_sqlx_migrations("migrations");
+///     Db(server: &Server): Database = server.fork();
+/// }
+/// ```
+///
+/// Its own settings are those of [`MySqlBuilder`].
+///
+#[doc = include_str!("server.md")]
 #[derive(Clone)]
 pub struct MySql {
     client: Client,
@@ -37,9 +53,13 @@ pub struct MySql {
 }
 
 /// Describes a [`MySql`] server.
+///
+/// It needs the feature `mysql`.
 pub type MySqlBuilder = ContainerBuilder<MySqlModule>;
 
 /// The [`Module`] behind [`MySqlBuilder`], and behind MariaDB's builder.
+///
+/// It needs the feature `mysql`.
 #[derive(Clone)]
 pub struct MySqlModule<Server = MySql> {
     scripts: Scripts,
@@ -69,6 +89,8 @@ impl MySql {
     }
 
     /// A private copy of the database, as it was after its init scripts and seeds.
+    ///
+    #[doc = include_str!("forks.md")]
     pub fn fork(&self) -> Fork {
         Fork::of(self.clone())
     }
@@ -80,6 +102,8 @@ where
 {
     /// Adds SQL that the image's client runs in the database before any seed. The first error fails
     /// the start.
+    ///
+    /// `DELIMITER` works in it.
     pub fn with_init_sql(mut self, sql: impl AsRef<str>) -> Self {
         self.module_mut().scripts.add_sql(sql.as_ref());
         self
@@ -87,9 +111,7 @@ where
 
     /// Like [`with_init_sql`](Self::with_init_sql), for a file or a folder of migrations.
     ///
-    /// Diesel's, sqlx's and Flyway's folders run in those tools' order. Any other's `.sql` and `.sql.gz`
-    /// files run in the order of their paths, with numbers compared by value. The way down is left out,
-    /// and the files that a script includes or takes rows from go with it.
+    #[doc = include_str!("../scripts/init_path.md")]
     pub fn with_init_path(mut self, path: impl AsRef<Path>) -> Self {
         self.module_mut().scripts.add_path(path.as_ref());
         self
@@ -99,6 +121,8 @@ where
     /// what `sqlx.toml` says. An application that migrates itself then finds nothing to do.
     ///
     /// They run in turn with the init scripts, and before any seed.
+    ///
+    #[doc = include_str!("../scripts/migrations.md")]
     pub fn with_sqlx_migrations(mut self, path: impl AsRef<Path>) -> Self {
         self.module_mut().scripts.add_migrations(Tool::Sqlx, path.as_ref());
         self
@@ -144,7 +168,7 @@ impl<Server: Flavor> Module for MySqlModule<Server> {
     type Handle = Server;
 
     fn defaults(&self) -> ContainerBuilder {
-        server::defaults::<Server>(&self.scripts)
+        server::defaults::<Server>(&self.scripts).with_report_start(": ready for connections.")
     }
 
     fn handle(&self, container: Container) -> Server {

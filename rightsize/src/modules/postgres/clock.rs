@@ -2,6 +2,9 @@
 //!
 //! Nearly every schema mentions the clock, which is harmless until it is read. So the scripts are
 //! run once more on a twin, with each mention replaced by something that fails when it is evaluated.
+//!
+//! Running them twice and comparing would take random values for the clock, and miss
+//! `current_date`.
 
 use std::sync::Arc;
 

@@ -1,4 +1,6 @@
 //! Running a tool's migrations as it does: in one session, and each file as one query.
+//!
+//! They go over the wire, since `psql` would split a file.
 
 use std::borrow::Cow;
 use std::sync::Arc;

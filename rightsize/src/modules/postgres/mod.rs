@@ -38,9 +38,28 @@ const USER: &str = "POSTGRES_USER";
 const PASSWORD: &str = "POSTGRES_PASSWORD";
 const DATABASE: &str = "POSTGRES_DB";
 
+/// The server's own "ready to accept connections" would not do, since it also follows a crash.
+const END_OF_SET_UP: &str = "rightsize has set the server up";
+
 /// A PostgreSQL server. It is ready once it asks a client to log in.
 ///
 /// Its user, password and database are all `test` unless they are set.
+///
+/// It needs the feature `postgres`, which is on by default.
+///
+/// ```
+/// use rightsize::modules::{Database, Postgres};
+///
+/// rightsize::containers! {
+///     #[shared]
+///     Pg: Postgres = Postgres::builder().with_sqlx_migrations("migrations");
+///     Db(pg: &Pg): Database = pg.fork();
+/// }
+/// ```
+///
+/// Its own settings are those of [`PostgresBuilder`].
+///
+#[doc = include_str!("server.md")]
 #[derive(Clone)]
 pub struct Postgres {
     container: Container,
@@ -50,9 +69,13 @@ pub struct Postgres {
 }
 
 /// Describes a [`Postgres`] server.
+///
+/// It needs the feature `postgres`.
 pub type PostgresBuilder = ContainerBuilder<PostgresModule>;
 
 /// The [`Module`] behind [`PostgresBuilder`].
+///
+/// It needs the feature `postgres`.
 #[derive(Clone)]
 pub struct PostgresModule {
     scripts: Scripts,
@@ -81,6 +104,8 @@ impl Postgres {
     }
 
     /// A private copy of the database, as it was after its init scripts and seeds.
+    ///
+    #[doc = include_str!("forks.md")]
     pub fn fork(&self) -> Fork {
         Fork::of(self.clone())
     }
@@ -141,9 +166,7 @@ impl PostgresBuilder {
 
     /// Like [`with_init_sql`](Self::with_init_sql), for a file or a folder of migrations.
     ///
-    /// Diesel's, sqlx's and Flyway's folders run in those tools' order. Any other's `.sql` and `.sql.gz`
-    /// files run in the order of their paths, with numbers compared by value. The way down is left out,
-    /// and the files that a script includes or takes rows from go with it.
+    #[doc = include_str!("../scripts/init_path.md")]
     pub fn with_init_path(mut self, path: impl AsRef<Path>) -> Self {
         self.module_mut().scripts.add_path(path.as_ref());
         self
@@ -153,6 +176,8 @@ impl PostgresBuilder {
     /// what `sqlx.toml` says. An application that migrates itself then finds nothing to do.
     ///
     /// They run in turn with the init scripts, and before any seed.
+    ///
+    #[doc = include_str!("../scripts/migrations.md")]
     pub fn with_sqlx_migrations(mut self, path: impl AsRef<Path>) -> Self {
         self.module_mut().scripts.add_migrations(Tool::Sqlx, path.as_ref());
         self
@@ -185,7 +210,7 @@ impl Module for PostgresModule {
     type Handle = Postgres;
 
     fn defaults(&self) -> ContainerBuilder {
-        server::defaults(&self.scripts)
+        server::defaults(&self.scripts).with_report_start(END_OF_SET_UP)
     }
 
     fn handle(&self, container: Container) -> Postgres {
@@ -218,7 +243,15 @@ impl Module for PostgresModule {
     }
 
     async fn started(&self, postgres: &Postgres) -> Result<(), BoxError> {
-        Ok(template::provide(&postgres.forks.control).await?)
+        let control = &postgres.forks.control;
+        template::provide(control).await?;
+        // The settings keep it to one line. Without that line, a report is only longer.
+        let log = format!(
+            "set local log_error_verbosity = terse; set local log_min_error_statement = panic;
+             do $$ begin raise log '{END_OF_SET_UP}'; end $$"
+        );
+        let _ = control.query(&log).await;
+        Ok(())
     }
 }
 

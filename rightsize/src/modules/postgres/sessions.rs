@@ -31,8 +31,8 @@ const CHECK: &str = "execute rightsize_check;";
 
 /// Follows each script, and undoes what its triggers and functions may have left in the session. It first
 /// has deferred constraints checked, under the script's own settings.
-const RESET: &str = "\n;set constraints all immediate;reset all;reset role;discard temp;\
-                     discard sequences;select pg_advisory_unlock_all()";
+const RESET: &str = "\n;/* added by rightsize */set constraints all immediate;reset all;reset role;\
+                     discard temp;discard sequences;select pg_advisory_unlock_all()";
 
 #[derive(Clone, Default)]
 pub(super) struct Sessions(Arc<Mutex<Idle>>);

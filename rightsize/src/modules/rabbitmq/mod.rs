@@ -20,13 +20,31 @@ const VHOST: &str = "RABBITMQ_DEFAULT_VHOST";
 /// A RabbitMQ server. It is ready once it begins the handshake of AMQP 0-9-1.
 ///
 /// Its user and password are `guest` unless they are set.
+///
+/// It needs the feature `rabbitmq`.
+///
+/// ```
+/// use rightsize::modules::RabbitMq;
+///
+/// rightsize::containers! {
+///     Broker: RabbitMq = RabbitMq::builder().with_vhost("shop");
+/// }
+/// ```
+///
+/// With a [keyed seed](crate::ContainerBuilder::with_seed_key) and its default command it [starts
+/// warm](crate::ContainerBuilder::with_warm_start), if its management API gives the same
+/// definitions and queue lengths after a halt, and no queue is set to expire.
 #[derive(Clone, Debug)]
 pub struct RabbitMq(Container);
 
 /// Describes a [`RabbitMq`] server.
+///
+/// It needs the feature `rabbitmq`.
 pub type RabbitMqBuilder = ContainerBuilder<RabbitMqModule>;
 
 /// The [`Module`] behind [`RabbitMqBuilder`].
+///
+/// It needs the feature `rabbitmq`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RabbitMqModule;

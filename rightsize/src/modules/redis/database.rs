@@ -4,6 +4,8 @@ use crate::modules::{Database, Fork};
 use crate::{BoxError, Resource, Result};
 
 /// A private database on a Redis or Valkey server that has yet to be made.
+///
+/// It needs the feature `redis`.
 #[derive(Clone, Debug)]
 #[must_use = "nothing is copied until `start` is awaited, or a fixture starts it"]
 pub struct RedisFork(pub(in crate::modules) Fork);
@@ -11,6 +13,19 @@ pub struct RedisFork(pub(in crate::modules) Fork);
 /// A numbered database of one test's own, on a Redis or Valkey server that it keeps alive.
 ///
 /// Dropping its last clone empties it, and ends the connections that have selected it.
+///
+/// Its keys are its own, and so are the channels of their keyspace notifications. All forks share
+/// the other channels, scripts and functions, users, `CONFIG SET`, memory, and any database that a
+/// client selects by its number.
+///
+/// It needs the feature `redis`, which is on by default.
+///
+/// ```no_run
+/// # async fn example(redis: rightsize::modules::Redis) -> rightsize::Result<()> {
+/// let cache = redis.fork().start().await?;
+/// let url = cache.url(); // for the code under test
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct RedisDatabase(Database);
 

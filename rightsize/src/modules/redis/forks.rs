@@ -1,4 +1,7 @@
 //! A server that hands out numbered databases.
+//!
+//! `FLUSHALL` is taken from every user. A user for each fork would not do, since a client that
+//! connects by host, port and number would get round it.
 
 use std::collections::HashSet;
 use std::fmt::{self, Debug};

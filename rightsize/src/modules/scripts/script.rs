@@ -1,4 +1,6 @@
 //! What one session of the server's client runs: a file, with all that it includes.
+//!
+//! The includes are put into its text, so that one text can be hashed, checked and rehearsed.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,9 @@
 //! The records of reused containers, and which of them is a definition's own.
+//!
+//! To the shared fields a record adds `endpoint` and `machine`, which say where its container is,
+//! `seeds`, which says whose seeds have filled it, and `unhashed`, a digest of its image and
+//! workload. The same definition on a second engine gets a record beside the first. With another
+//! project's or fixture's seeds, it gets a container of another name.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -127,7 +127,7 @@ fn record(plan: &Plan, slot: &Slot, spec: &ContainerSpec, created_iso: String) -
     };
     let entry = entry::Entry {
         name: spec.name.clone(),
-        image: plan.image.shown.clone(),
+        image: plan.request.spec.image.get()?.to_string(),
         ports: ports(Protocol::Tcp),
         created_iso,
         backend: plan.connection.name.to_owned(),

@@ -1,6 +1,9 @@
 //! The states on disk, and the notes on set-ups that cannot be cached.
 //!
 //! A state is a tar file, followed by a checksum of its key and its content.
+//!
+//! It is no image, since it must hold volumes and go with the cache directory. The price is that a
+//! set-up which deletes a file of the image is not cached.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};

@@ -11,7 +11,7 @@ use crate::error::Chain;
 use crate::host::{runtime, settings};
 use crate::start::Request;
 use crate::start::set_up::StageKind;
-use crate::{Container, Result, Signal, Wait};
+use crate::{Container, Error, Result, Signal, Wait};
 
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 
@@ -26,7 +26,7 @@ pub(super) async fn capture(
     baseline: &Baseline,
 ) -> Result<(), Refusal> {
     let before = describe(request, container).await.map_err(Refusal::Lasting)?;
-    let inventory = Inventory::of(container).await;
+    let inventory = Inventory::of(container).await.map_err(not_listed).map_err(Refusal::Passing)?;
     halt(container, request.spec.caching.warm_signal).await.map_err(Refusal::Spoilt)?;
 
     let instance = Arc::clone(container.instance());
@@ -49,7 +49,11 @@ pub(super) async fn capture(
     let after = describe(request, container).await.map_err(Refusal::Spoilt)?;
     let loss = match first_difference(&before, &after) {
         Some(line) => Some(line),
-        None => inventory.missing_from(container).await,
+        None => inventory
+            .missing_from(container)
+            .await
+            .map_err(not_listed)
+            .map_err(Refusal::Unexamined)?,
     };
     if let Some(loss) = loss {
         return Err(Refusal::Spoilt(format!("a halt loses or changes `{loss:.80}`")));
@@ -61,6 +65,10 @@ pub(super) async fn capture(
         Ok(())
     })
     .await
+}
+
+fn not_listed(error: Error) -> String {
+    format!("its processes cannot be listed: {error}")
 }
 
 /// What the module's checks say that the server holds.

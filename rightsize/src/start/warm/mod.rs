@@ -184,6 +184,7 @@ impl<'a> WarmStart<'a> {
         let why = match &self.obstacle {
             Some(obstacle) => obstacle.lines().next().unwrap_or_default(),
             None if self.has_found_damage => "its cached state was damaged",
+            None if self.restored_stages() > 0 => "its scripts or seeds were not cached yet",
             None => "this set-up was not cached yet",
         };
         match self.restored_stages() {

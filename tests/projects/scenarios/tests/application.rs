@@ -2,7 +2,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use rightsize::modules::{Database, Postgres, Redis, RedisDatabase};
-use rightsize::{BoxError, Container, containers};
+use rightsize::{BoxError, Container, Wait, containers};
 use scenarios::{await_notes, note, script};
 
 containers! {
@@ -14,7 +14,8 @@ containers! {
     Keys: [Redis; 2] = [Redis::builder(), Redis::builder()];
     Cache(keys: &Keys): RedisDatabase = keys[1].fork();
 
-    Talker: Container = script("echo on stdout; echo on stderr >&2");
+    Talker: Container =
+        script("echo on stdout; echo on stderr >&2").waiting_for(Wait::for_log_message("on stderr"));
 
     Held(pg: &Pg): (Database, NoteOnDrop) = async { (pg.fork().start().await?, NoteOnDrop) };
 
@@ -92,5 +93,5 @@ async fn talks_twice(talker: &Talker) -> rightsize::Result<()> {
     talker.wait_for_exit().await?;
     talker.resume().await?;
     talker.exec(["sh", "-c", "echo last words >/proc/1/fd/1"]).await?.check()?;
-    talker.wait_for(rightsize::Wait::for_log_message("last words")).await
+    talker.wait_for(Wait::for_log_message("last words")).await
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use rightsize::{BoxError, Container, Link, Network, Resource, Timeline, containers};
-use scenarios::{crashing, note, script};
+use rightsize::{BoxError, Container, Link, Network, Resource, Timeline, Wait, containers};
+use scenarios::{crashing, note, script, shell};
 
 /// Cannot be stopped.
 struct Stubborn;
@@ -36,7 +36,9 @@ async fn note_name(container: Container) -> Result<(), BoxError> {
 }
 
 containers! {
-    Talker: Container = script("echo talker on stdout; echo talker on stderr >&2").seed(note_name);
+    Talker: Container = script("echo talker on stdout; echo talker on stderr >&2")
+        .waiting_for(Wait::for_log_message("on stderr"))
+        .seed(note_name);
     #[shared]
     Common: Container = script("echo common speaks");
     Bystander: Container = script("echo bystander speaks");
@@ -70,6 +72,14 @@ async fn returns_an_error(_: &Talker, _: &Common) -> Result<(), BoxError> {
 async fn starts_its_own() {
     let _own = script("echo started in the body").start().await.unwrap();
     panic!("the test's own message");
+}
+
+#[rightsize::test]
+async fn drops_its_own_in_mid_speech() -> Result<(), BoxError> {
+    let own = script("").start().await?;
+    // So much that Docker is still logging it when the container is dropped.
+    shell(&own, "(seq 40000; echo last words) >/proc/1/fd/2").await?;
+    Err("the test's own message".into())
 }
 
 #[rightsize::test]

@@ -16,7 +16,7 @@ fn each_module_sets_its_variables_and_takes_a_port() -> Result<()> {
         ("minio", "AWS_ENDPOINT_URL=http://"),
     ];
     // Below those that rightsize and the system choose.
-    let ports = fastrand::u16(10_000..19_000)..;
+    let ports = fastrand::u16(13_000..19_000)..;
     let mut run = Command::new(env!("CARGO_BIN_EXE_rightsize-cli"));
     run.arg("run");
     for ((module, _), port) in modules.iter().zip(ports.clone()) {

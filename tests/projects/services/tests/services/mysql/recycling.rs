@@ -164,6 +164,26 @@ async fn a_fork_that_another_login_could_reach_is_not_recycled() -> Result<()> {
 }
 
 #[rightsize::test]
+async fn a_fork_is_recycled_though_its_last_session_takes_a_while_to_roll_back() -> Result<()> {
+    let init = "create table t (n int)";
+    let mysql = MySql::builder().with_init_sql(init).start().await?;
+    let mariadb = MariaDb::builder().with_init_sql(init).start().await?;
+    let work = "begin; insert into t values (0);".to_owned()
+        + &"insert into t select n from t;".repeat(16);
+    for forks in [mysql.fork(), mariadb.fork()] {
+        let used = forks.clone().start().await?;
+        let (name, mut session) =
+            (name_in_url(&used), MySqlConnection::connect(&used.url()).await?);
+        sqlx::raw_sql(AssertSqlSafe(&*work)).execute(&mut session).await?;
+        drop(used);
+        let next = forks.start().await?;
+        assert_eq!(name_in_url(&next), name);
+        assert_eq!(sql(&next.url(), "select count(*) from t").await?, "0");
+    }
+    Ok(())
+}
+
+#[rightsize::test]
 async fn a_prepared_transaction_that_a_test_leaves_holds_no_later_one_up() -> Result<()> {
     let server = MySql::builder().with_init_sql("create table t (n int)").start().await?;
     let prepare = "xa start 'left'; insert into t values (1); xa end 'left'; xa prepare 'left'";
