@@ -26,7 +26,7 @@ usage: cargo xtask test [--all] [--pass NAME]... [--official] [FILTER...]
   test      runs every pass that this machine can; a filter keeps the tests whose names hold it
   bench     measures rightsize beside its peers; the sections are cycle, exec, port, link, crowd,
             overlap, teardown, compose, suite, size, mysql, warm, small, statements, import, build and pods
-  parity    scores rightsize against the published rightsize and testcontainers
+  parity    compares rightsize with the published rightsize and testcontainers
   images    only gives the backends the images that they lack
 
   --all       adds the slow tests: the gigabyte cases, and all of each pass that runs only a sample
@@ -35,7 +35,7 @@ usage: cargo xtask test [--all] [--pass NAME]... [--official] [FILTER...]
   --backend   uses this backend alone
   --rounds    takes each median over this many measurements
   --no-peers  measures rightsize alone
-  --write     puts the figures and the chart in docs/";
+  --write     puts the figures and the chart in docs/reference/";
 
 #[derive(Default)]
 struct Options {

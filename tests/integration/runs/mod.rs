@@ -19,6 +19,7 @@ mod sharing;
 mod sweeps;
 mod teardown;
 mod timings;
+mod tutorial;
 
 use std::collections::BTreeSet;
 

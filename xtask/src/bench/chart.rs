@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::report::{Unit, rounded};
+use super::report::Unit;
 
 const WIDTH: usize = 820;
 const LABELS: usize = 300;
@@ -39,10 +39,7 @@ impl Display for Chart {
             let length = (milliseconds / slowest * LONGEST_BAR).max(1.0);
             let note_start = LABELS as f64 + length + 8.0;
             let colour = if *is_ours { "#ce422b" } else { "#8c959f" };
-            let mut note = Unit::Milliseconds.show(*milliseconds);
-            if *milliseconds < slowest / 2.0 {
-                note += &format!(", {}× faster", rounded(slowest / milliseconds));
-            }
+            let note = Unit::Milliseconds.show(*milliseconds);
             writeln!(
                 svg,
                 r#"<text x="{label_end}" y="{baseline}" text-anchor="end">{label}</text>

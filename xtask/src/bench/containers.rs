@@ -95,9 +95,9 @@ pub(super) fn crowd(bench: &Bench) -> Result<Table> {
         work: "our memory for one of 200, native".to_owned(),
         unit: Unit::Megabytes,
         ours: samples.median("memory 200"),
-        against: "the budget",
-        theirs: Some(5.0),
-        target: Target::Below,
+        against: "-",
+        theirs: None,
+        target: Target::Budget(5.0),
     };
     Ok(Table::new(rounds, [time, memory]))
 }

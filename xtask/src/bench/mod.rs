@@ -135,9 +135,9 @@ pub(crate) fn run(
 }
 
 fn publish(section: &str, table: &Table, options: &Options) -> Result<()> {
-    let text = format!("{table}\n{}\n", report::circumstances(table.rounds));
-    print!("{text}");
-    let docs = shell::workspace_root().join("docs");
+    let circumstances = report::circumstances(table.rounds);
+    println!("{}\n{circumstances}", table.with_targets());
+    let docs = shell::workspace_root().join("docs/reference");
     if let Some(chart) = &table.chart {
         let path = if options.write { docs.clone() } else { directory() }.join("benchmarks.svg");
         fs::write(&path, chart.to_string())?;
@@ -145,6 +145,7 @@ fn publish(section: &str, table: &Table, options: &Options) -> Result<()> {
     }
     if options.write {
         let page = docs.join("benchmarks.md");
+        let text = format!("{}\n{circumstances}\n", table.figures());
         fs::write(&page, report::splice(&fs::read_to_string(&page)?, section, &text)?)?;
     }
     Ok(())

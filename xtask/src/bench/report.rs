@@ -1,6 +1,5 @@
 //! Figures, their ratios and their targets, as Markdown.
 
-use std::fmt::{self, Display};
 use std::process::Command;
 use std::{env, fs, thread};
 
@@ -20,7 +19,7 @@ pub(super) enum Unit {
 impl Unit {
     pub(super) fn show(self, value: f64) -> String {
         match self {
-            Self::Milliseconds if value >= 1e3 => format!("{} s", rounded(value / 1e3)),
+            Self::Milliseconds if value.round() >= 1e3 => format!("{} s", rounded(value / 1e3)),
             Self::Milliseconds => format!("{} ms", rounded(value)),
             Self::Megabytes => format!("{} MB", rounded(value)),
             Self::Calls => rounded(value),
@@ -30,7 +29,7 @@ impl Unit {
 }
 
 /// To three significant digits, for values from 1 to 999.
-pub(super) fn rounded(value: f64) -> String {
+fn rounded(value: f64) -> String {
     let decimals = [100.0, 10.0].iter().filter(|&&bound| value < bound).count();
     format!("{value:.decimals$}")
 }
@@ -45,6 +44,8 @@ pub(super) enum Target {
     Below,
     /// Ours differs from the other figure by at most this many per cent.
     Within(f64),
+    /// Ours is below this figure, and has no other beside it.
+    Budget(f64),
     /// The ratio is only shown.
     Unset,
 }
@@ -59,31 +60,32 @@ pub(super) struct Row {
 }
 
 impl Row {
-    fn cells(&self) -> [String; 6] {
+    fn figures(&self) -> Vec<String> {
         let show = |value: Option<f64>| value.map_or("-".to_owned(), |it| self.unit.show(it));
-        let [ratio, target] =
-            self.ours.zip(self.theirs).map(|it| self.judge(it)).unwrap_or_default();
-        [self.work.clone(), show(self.ours), self.against.into(), show(self.theirs), ratio, target]
+        let ratio = match (self.ours.zip(self.theirs), self.target) {
+            (Some((ours, theirs)), Target::Faster(_)) => {
+                format!("{}× faster", rounded(theirs / ours))
+            }
+            (Some((ours, theirs)), _) => format!("{}×", rounded(ours / theirs)),
+            (None, _) => "-".to_owned(),
+        };
+        vec![self.work.clone(), show(self.ours), self.against.into(), show(self.theirs), ratio]
     }
 
-    fn judge(&self, (ours, theirs): (f64, f64)) -> [String; 2] {
-        let share = format!("{}×", rounded(ours / theirs));
-        let (ratio, target, is_met) = match self.target {
-            Target::Faster(times) => (
-                format!("{}× faster", rounded(theirs / ours)),
-                format!("{times}× faster"),
-                ours * times <= theirs,
-            ),
-            Target::AtMost(times) => (share, format!("at most {times}×"), ours <= theirs * times),
-            Target::Below => (share, "below 1×".to_owned(), ours < theirs),
-            Target::Within(percent) => (
-                share,
-                format!("within {percent}%"),
-                (ours / theirs - 1.0).abs() * 100.0 <= percent,
-            ),
-            Target::Unset => return [share, "none".to_owned()],
+    /// `None` if it has no target, or lacks a figure that its target is about.
+    fn verdict(&self) -> Option<String> {
+        let ours = self.ours?;
+        let (target, is_met) = match self.target {
+            Target::Faster(times) => (format!("{times}× faster"), ours * times <= self.theirs?),
+            Target::AtMost(times) => (format!("at most {times}×"), ours <= self.theirs? * times),
+            Target::Below => ("below 1×".to_owned(), ours < self.theirs?),
+            Target::Within(percent) => {
+                (format!("within {percent}%"), (ours / self.theirs? - 1.0).abs() * 100.0 <= percent)
+            }
+            Target::Budget(most) => (format!("below {}", self.unit.show(most)), ours < most),
+            Target::Unset => return None,
         };
-        [ratio, format!("{target}: {}", if is_met { "met" } else { "**missed**" })]
+        Some(format!("{target}: {}", if is_met { "met" } else { "**missed**" }))
     }
 }
 
@@ -97,24 +99,33 @@ impl Table {
     pub(super) fn new(rounds: usize, rows: impl IntoIterator<Item = Row>) -> Self {
         Self { rounds, rows: rows.into_iter().collect(), chart: None }
     }
-}
 
-impl Display for Table {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let heading = ["work", "rightsize", "against", "its figure", "ratio", "target"];
-        let mut lines = vec![heading.map(String::from)];
-        lines.extend(self.rows.iter().filter(|row| row.ours.is_some()).map(Row::cells));
-        let widths: [usize; 6] = std::array::from_fn(|column| {
-            lines.iter().map(|line| line[column].chars().count()).fold(0, usize::max)
-        });
-        lines.insert(1, widths.map(|width| "-".repeat(width)));
-        for line in lines {
-            for (cell, width) in line.iter().zip(widths) {
-                write!(formatter, "| {cell:width$} ")?;
-            }
-            writeln!(formatter, "|")?;
-        }
-        Ok(())
+    /// For the manual, whose readers want the figures alone.
+    pub(super) fn figures(&self) -> String {
+        self.markdown(&[], Row::figures)
+    }
+
+    /// For the terminal, where whoever tunes the code wants the targets too.
+    pub(super) fn with_targets(&self) -> String {
+        self.markdown(&["target"], |row| {
+            [row.figures(), vec![row.verdict().unwrap_or_default()]].concat()
+        })
+    }
+
+    fn markdown(&self, further_headings: &[&str], cells: impl Fn(&Row) -> Vec<String>) -> String {
+        let headings = ["work", "rightsize", "against", "its figure", "ratio"].iter();
+        let mut lines: Vec<Vec<_>> =
+            vec![headings.chain(further_headings).map(ToString::to_string).collect()];
+        lines.extend(self.rows.iter().filter(|row| row.ours.is_some()).map(cells));
+        let widths: Vec<_> = (0..lines[0].len())
+            .map(|column| lines.iter().map(|line| line[column].chars().count()).fold(0, usize::max))
+            .collect();
+        lines.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
+        let join = |line: &Vec<String>| {
+            let cells = line.iter().zip(&widths).map(|(cell, width)| format!("| {cell:width$} "));
+            format!("{}|\n", cells.collect::<String>())
+        };
+        lines.iter().map(join).collect()
     }
 }
 
@@ -126,8 +137,9 @@ pub(super) fn circumstances(rounds: usize) -> String {
     };
     let processors = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let model = processors.lines().find_map(|line| line.strip_prefix("model name\t: "));
+    let figures = if rounds == 1 { "One run".to_owned() } else { format!("Medians of {rounds}") };
     format!(
-        "Medians of {rounds}, on {} cores ({}) with {}, Docker {} and Rust {}.",
+        "{figures}, on {} cores ({}) with {}, Docker {} and Rust {}.",
         thread::available_parallelism().map_or(1, usize::from),
         model.unwrap_or(env::consts::ARCH),
         ask("uname", &["-sr"]),
@@ -150,7 +162,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_table_says_which_targets_are_missed() {
+    fn the_terminal_says_which_targets_are_missed_and_the_manual_does_not() {
         let row = |ours, theirs, target| Row {
             work: "w".to_owned(),
             unit: Unit::Milliseconds,
@@ -163,16 +175,28 @@ mod tests {
             row(Some(120.0), Some(1500.0), Target::Faster(12.0)),
             row(Some(11.2), Some(10.0), Target::AtMost(1.1)),
             row(Some(1.0), None, Target::Below),
+            row(Some(1.0), None, Target::Budget(5.0)),
             row(None, Some(1.0), Target::Below),
         ];
-        let expected = "\
+        let with_targets = "\
 | work | rightsize | against | its figure | ratio        | target                   |
 | ---- | --------- | ------- | ---------- | ------------ | ------------------------ |
 | w    | 120 ms    | peer    | 1.50 s     | 12.5× faster | 12× faster: met          |
 | w    | 11.2 ms   | peer    | 10.0 ms    | 1.12×        | at most 1.1×: **missed** |
-| w    | 1.00 ms   | peer    | -          |              |                          |
+| w    | 1.00 ms   | peer    | -          | -            |                          |
+| w    | 1.00 ms   | peer    | -          | -            | below 5.00 ms: met       |
 ";
-        assert_eq!(Table::new(1, rows).to_string(), expected);
+        let figures = "\
+| work | rightsize | against | its figure | ratio        |
+| ---- | --------- | ------- | ---------- | ------------ |
+| w    | 120 ms    | peer    | 1.50 s     | 12.5× faster |
+| w    | 11.2 ms   | peer    | 10.0 ms    | 1.12×        |
+| w    | 1.00 ms   | peer    | -          | -            |
+| w    | 1.00 ms   | peer    | -          | -            |
+";
+        let table = Table::new(1, rows);
+        assert_eq!(table.with_targets(), with_targets);
+        assert_eq!(table.figures(), figures);
     }
 
     #[test]

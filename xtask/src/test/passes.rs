@@ -40,14 +40,16 @@ pub(super) const PASSES: &[Pass] = &[
     Pass {
         tests: &[&["capabilities::"], MICROSANDBOX_SAMPLE],
         with_all: &[&["compose::", "contract::", "microsandbox::", "quickstart::", "settings::"]],
+        // The emulated machine has no Docker to build with.
+        except: &[&["compose::stacks::an_image_is_built"]],
         ..Pass::new("microsandbox", Environment::Backend(MICROSANDBOX))
     },
     Pass { tests: &[COMMON, &["faulty::"]], ..Pass::new("common", Environment::AnyBackend) },
     Pass {
         extra: Some(Extra::DocTests),
-        tests: &[&["misuse::", "runs::consumers::"]],
-        // The one by git URL builds and runs the same project.
-        slow: &[&["runs::consumers::the_first_example_passes_on_what_cargo_packages"]],
+        tests: &[&["misuse::", "runs::consumers::", "runs::tutorial::"]],
+        // Each builds rightsize once more, and the tutorial gets it by git URL too.
+        slow: &[&["runs::consumers::the_first_example_passes"]],
         ..Pass::new("builds", Environment::AnyBackend)
     },
     // CI has built these tests by now, and still has lints to run while their images download.
@@ -119,6 +121,7 @@ const EACH_LOCAL_BACKEND: Prefixes = &[
     "runs::crowd::forty_tests",
     "runs::crowd::ten_processes",
     "runs::dying::",
+    "runs::failures::the_last_words",
     "runs::pull::",
     "runs::settings::",
     "runs::sharing::it_goes_however_the_runner_ends",
@@ -289,6 +292,7 @@ const KUBERNETES_SAMPLE: Prefixes = &[
 
 const NOT_FOR_PODS: Prefixes = &[
     // These restart a container, or need the warm starts that rest on that.
+    "modules::forks::after_a_crash",
     "modules::recycling::a_used_fork_is_whole_after_a_restart",
     "modules::custom::a_warm_state",
     "modules::forks::forks_survive_a_restart",
@@ -303,6 +307,8 @@ const NOT_FOR_PODS: Prefixes = &[
     "compose::files::a_file_within",
     "compose::order::restart_retries",
     "compose::stacks::two_stacks",
+    // This one makes a checkpoint.
+    "modules::postgres::the_data_of_a_plain_containers_checkpoint",
     // A node pulls an image only as it starts a container.
     "compose::order::nothing_starts_until",
     // Each of its connections would be a port forward, for minutes in all.
