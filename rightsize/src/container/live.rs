@@ -4,14 +4,13 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
 use rightsize_backends::{Failure, LogRange};
-use tokio::time::timeout;
 
 use super::Instance;
 use super::lines::{LineReader, text};
-use super::logs::TAIL_TIMEOUT;
+use super::logs::ask_for_report;
 use crate::cleanup;
 use crate::host::runtime::{self, AbortOnDrop};
-use crate::host::{lock, scale_timeout, settings};
+use crate::host::{lock, settings};
 
 #[derive(Default)]
 pub(super) struct LiveOutput {
@@ -49,9 +48,10 @@ impl Instance {
     }
 
     /// Prints what the follower has yet to get to. Runs on the I/O runtime.
-    pub(super) async fn print_rest_of_output(&self) {
+    pub(super) async fn print_rest_of_output(self: &Arc<Self>) {
         if lock(&self.live_output.follower).take().is_some() {
-            let _ = timeout(scale_timeout(TAIL_TIMEOUT), self.print_output(LogRange::All)).await;
+            let instance = Arc::clone(self);
+            let _ = ask_for_report(async move { instance.print_output(LogRange::All).await }).await;
         }
     }
 

@@ -19,7 +19,7 @@ use crate::host::scale_timeout;
 pub(super) const TAIL_LINES: usize = 50;
 const TAIL_LINE_CHARS: usize = 2000;
 /// A report must not hang with the backend.
-pub(super) const TAIL_TIMEOUT: Duration = Duration::from_secs(10);
+const TAIL_TIMEOUT: Duration = Duration::from_secs(10);
 
 const LOGS_LIMIT: usize = 16 << 20;
 const CUT: &str =

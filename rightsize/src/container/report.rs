@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use futures_util::FutureExt;
 use rightsize_backends::State;
 use tokio::sync::Mutex;
-use tokio::time::timeout;
 
-use super::logs::{TAIL_TIMEOUT, ask_for_report};
+use super::logs::ask_for_report;
 use super::report_lines::ReportLines;
 use super::{ForkRecord, Instance, Owner};
 use crate::error::last_lines;
-use crate::host::{scale_timeout, settings};
+use crate::host::settings;
 
 /// A container that a test's body has started is gone before the test's result is known. So its
 /// report is taken just before it is removed.
@@ -38,8 +38,10 @@ impl Instance {
         // Before the backend kills the workload.
         let state = if is_requested { Some(self.state_in_words().await) } else { None };
         if let Owner::Handles = self.ownership.owner() {
-            let completion = self.backend().complete_logs(&self.spec.name);
-            let _ = timeout(scale_timeout(TAIL_TIMEOUT), completion).await;
+            let instance = Arc::clone(self);
+            let completion =
+                async move { instance.backend().complete_logs(&instance.spec.name).await };
+            let _ = ask_for_report(completion.map(Ok)).await;
         }
         self.print_rest_of_output().await;
         Some(self.report_with(&state?, &[]).await)

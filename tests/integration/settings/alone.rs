@@ -78,7 +78,7 @@ pub(super) const ROWS: &[Row] = &[
     }),
     ("allow_completion", || {
         let job = shell("true").waiting_for(Wait::for_log_message("never"));
-        Ok(block_on(job.allow_completion().start()).is_ok())
+        Ok(block_on(async { job.allow_completion().start().await?.wait_for_exit().await })? == 0)
     }),
     ("with_restart_if", || {
         let asked = Arc::new(AtomicU32::new(0));

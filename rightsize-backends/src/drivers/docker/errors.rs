@@ -10,6 +10,9 @@ const SIGNATURES: &[(&str, FailureKind)] = &[
     ("ports are not available", FailureKind::PortInUse),
     ("is already in use by container", FailureKind::AlreadyExists),
     ("that name is already in use", FailureKind::AlreadyExists),
+    // Podman gives these with 500 while it removes the container.
+    ("no such container", FailureKind::NotFound),
+    ("has already been removed", FailureKind::NotFound),
     ("is not running", FailureKind::NotRunning),
     ("container state improper", FailureKind::NotRunning),
     ("is paused", FailureKind::NotRunning),

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
+use hyper::Method;
 use serde_json::Value;
 use tar::Archive;
 
@@ -25,6 +26,12 @@ impl Docker {
         let mounts = container.mounts.into_iter().map(|mount| mount.destination);
         let mounts: Vec<String> = mounts.chain(container.host_config.tmpfs.into_keys()).collect();
         Ok(host::blocking(move || split(archive, &mounts)).await?)
+    }
+
+    /// Podman 4.3 answers Docker's call by looking without a pause, which takes a whole core.
+    pub(super) async fn podman_wait(&self, name: &str) -> Result<i32> {
+        let path = format!("/libpod/containers/{name}/wait?condition=exited&interval=25ms");
+        self.transport.ask(Method::POST, &path).await
     }
 
     /// The description that Podman gives in Docker's format has none.

@@ -50,6 +50,29 @@ pub(super) async fn the_last_unterminated_line_arrives_on_exit() -> Outcome {
     try_join_all((0..4).map(follow)).await.map(drop)
 }
 
+pub(super) async fn a_follower_that_is_far_behind_at_the_exit_misses_nothing() -> Outcome {
+    let container = shell("seq 50000").waiting_for(Wait::for_exit()).start().await?;
+    let lines = rest(&mut container.follow_output().await?).await?;
+    let first_wrong = lines.iter().zip(numbers(50000)).find(|(line, number)| *line != number);
+    assert_eq!((lines.len(), first_wrong), (50000, None));
+    Ok(())
+}
+
+pub(super) async fn following_goes_on_after_a_pause() -> Outcome {
+    require!(pause);
+    let script = "echo before; until [ -e /go ]; do sleep 0.05; done; echo after";
+    let container = shell(script).waiting_for(Wait::for_log_message("before")).start().await?;
+    container.pause().await?;
+    let mut stream = container.follow_output().await?;
+    assert_eq!(stream.next_line().await?.as_deref(), Some("before"));
+    let silence = tokio::time::timeout(Duration::from_millis(500), stream.next_line()).await;
+    assert!(silence.is_err(), "a paused container's output has given {silence:?}");
+    container.unpause().await?;
+    container.copy_content_to("", "/go").await?;
+    assert_eq!(rest(&mut stream).await?, ["after"]);
+    Ok(())
+}
+
 pub(super) async fn nothing_arrives_after_the_close() -> Outcome {
     let container = shell(&format!("echo only; {IDLE}")).start().await?;
     let (mut closed, mut open) = try_join!(container.follow_output(), container.follow_output())?;

@@ -125,6 +125,8 @@ macro_rules! __contract_cases {
                 logs_hold_both_streams_in_order
                 following_gives_old_and_new_lines_once_each
                 the_last_unterminated_line_arrives_on_exit
+                a_follower_that_is_far_behind_at_the_exit_misses_nothing
+                following_goes_on_after_a_pause
                 nothing_arrives_after_the_close
                 broken_and_split_characters_do_no_harm
                 long_lines_arrive_whole_and_apart

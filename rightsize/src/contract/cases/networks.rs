@@ -50,8 +50,11 @@ pub(super) async fn separate_networks_are_isolated() -> Outcome {
     // nor behind this machine's, nothing leads to it, and a packet would stray into the world.
     let route = client.exec(["ip", "route", "get", &address]).await?;
     if !route.stdout().contains(" via ") || UdpSocket::bind((&*gateway, 0)).is_ok() {
-        let url = format!("http://{address}/");
-        assert_eq!(client.exec(["timeout", "2", "wget", "-qO-", &url]).await?.stdout(), "");
+        // Docker lifts the isolation for a moment whenever it creates a network, so only a way that
+        // stays open counts.
+        let get = format!("timeout 2 wget -qO- http://{address}/");
+        let twice = format!("{get} >/dev/null && sleep 1 && {get}");
+        assert_eq!(client.exec(["sh", "-c", &twice]).await?.stdout(), "");
     }
     assert_eq!(fetch(&server, &address).await?, "secret");
     Ok(())

@@ -101,7 +101,14 @@ impl Docker {
             pending().await
         };
         tokio::select! { () = feed => {}, () = launch => {}, result = drain => result? }
-        let code = self.exit_code(&id).await?;
+        let Some(code) = self.exit_code(&id).await? else {
+            // A pause or an end has come between the engine's two checks.
+            let reason = std::mem::take(&mut out.stdout);
+            return Err(Failure::new(
+                FailureKind::NotRunning,
+                String::from_utf8_lossy(&reason).trim(),
+            ));
+        };
         // The engine reports a command that cannot start on stdout.
         if matches!(code, 126 | 127) && out.stdout.starts_with(b"OCI runtime exec failed") {
             let reason = std::mem::take(&mut out.stdout);
@@ -125,12 +132,13 @@ impl Docker {
     }
 
     /// The streams can close before the command ends, and the engine has no call to wait for it.
-    async fn exit_code(&self, id: &str) -> Result<i32> {
+    /// `None` if the engine has never run the command.
+    async fn exit_code(&self, id: &str) -> Result<Option<i32>> {
         let mut pause = Duration::from_millis(1);
         loop {
             let exec = self.api.inspect_exec(id).await?;
-            if let (Some(false), Some(code)) = (exec.running, exec.exit_code) {
-                return Ok(code as i32);
+            if exec.running == Some(false) {
+                return Ok(exec.exit_code.map(|code| code as i32));
             }
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_millis(100));

@@ -9,15 +9,17 @@ use bollard::query_parameters::{
     StopContainerOptionsBuilder, WaitContainerOptionsBuilder,
 };
 use futures_util::StreamExt;
+use tokio::time::sleep;
 
 use crate::drivers::docker::engine::descriptions::Container;
 use crate::drivers::docker::errors::found;
 use crate::drivers::docker::image::checkpoints;
 use crate::drivers::docker::network::bridge::{Egress, closed_network};
 use crate::drivers::docker::{Docker, orphans, volumes};
-use crate::{
-    ContainerSpec, Exit, Failure, FailureKind, Platform, Result, Signal, Socket, State, host,
-};
+use crate::{ContainerSpec, Exit, Failure, Platform, Result, Signal, Socket, State, host};
+
+/// How often we ask after a container that someone else is removing.
+const REMOVAL_CHECK: Duration = Duration::from_millis(25);
 
 impl Docker {
     pub(crate) async fn create_container(&self, spec: &ContainerSpec) -> Result<()> {
@@ -56,6 +58,8 @@ impl Docker {
         Ok(container.map(|Container { state, .. }| match &*state.status {
             "created" => State::Created,
             "paused" => State::Paused,
+            // Podman's word for a workload that has been asked to stop.
+            "stopping" => State::Running,
             _ if state.running => State::Running,
             _ => State::Exited(Exit {
                 code: state.exit_code as i32,
@@ -65,14 +69,23 @@ impl Docker {
     }
 
     pub(crate) async fn wait_for_exit(&self, name: &str) -> Result<Exit> {
-        let code = self.wait_until(name, "not-running").await?;
-        let state = if code == 0 { None } else { self.container_state(name).await? };
-        let out_of_memory = matches!(state, Some(State::Exited(exit)) if exit.out_of_memory);
-        Ok(Exit { code, out_of_memory })
+        let code = if self.is_podman {
+            self.podman_wait(name).await
+        } else {
+            self.docker_wait(name).await
+        };
+        // The state tells of a lack of memory, and has the code that Podman's wait forgets after
+        // five minutes.
+        if !matches!(code, Ok(0))
+            && let Some(State::Exited(exit)) = self.container_state(name).await?
+        {
+            return Ok(exit);
+        }
+        Ok(Exit { code: code?, out_of_memory: false })
     }
 
-    async fn wait_until(&self, name: &str, condition: &str) -> Result<i32> {
-        let options = WaitContainerOptionsBuilder::new().condition(condition).build();
+    async fn docker_wait(&self, name: &str) -> Result<i32> {
+        let options = WaitContainerOptionsBuilder::new().condition("not-running").build();
         match self.api.wait_container(name, Some(options)).next().await {
             Some(Ok(response)) => Ok(response.status_code as i32),
             Some(Err(Error::DockerContainerWaitError { code, .. })) => Ok(code as i32),
@@ -143,13 +156,24 @@ impl Docker {
 
     pub(crate) async fn remove_container(&self, name: &str) -> Result<bool> {
         let options = RemoveContainerOptionsBuilder::new().force(true).v(true).build();
-        match self.api.remove_container(name, Some(options)).await.map_err(Failure::from) {
-            Ok(()) => Ok(true),
-            Err(failure) if failure.kind == FailureKind::NotFound => Ok(false),
-            Err(failure) if failure.message.contains("already in progress") => {
-                found(self.wait_until(name, "removed").await).map(|_| true)
+        let (mut existed, mut has_failed) = (false, false);
+        loop {
+            let removal = self.api.remove_container(name, Some(options.clone())).await;
+            match found(removal) {
+                Ok(removed) => return Ok(existed || removed.is_some()),
+                // The engine's wait for a removal can miss its end, and that removal may fail.
+                Err(failure) if failure.message.contains("already in progress") => {
+                    sleep(REMOVAL_CHECK).await;
+                }
+                Err(failure) if is_failed_kill(&failure) && !has_failed => has_failed = true,
+                Err(failure) => return Err(failure),
             }
-            Err(failure) => Err(failure),
+            existed = true;
         }
     }
+}
+
+/// Docker 20.10 and Podman 4.3 fail to kill a workload that exits just then.
+fn is_failed_kill(failure: &Failure) -> bool {
+    ["Could not kill", "could not be stopped"].iter().any(|words| failure.message.contains(words))
 }

@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use bollard::container::LogOutput;
 use bollard::query_parameters::LogsOptionsBuilder;
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
 
+use super::podman_follow::Workload;
 use crate::drivers::docker::Docker;
-use crate::{Chunk, Chunks, Failure, LogRange, Result, Stream};
+use crate::{Chunk, Chunks, Failure, FailureKind, LogRange, Result, Stream};
 
 /// Docker logs a long line in pieces of this size, and a shorter last one.
 const PIECE: usize = 16 << 10;
@@ -17,10 +19,39 @@ impl Docker {
     pub(crate) fn output(&self, name: &str, range: LogRange) -> Chunks {
         let log = Log { api: self.api.clone(), name: name.to_owned(), is_podman: self.is_podman };
         match range {
-            LogRange::Follow => log.follow(),
+            LogRange::Follow if self.is_podman => {
+                let workload = Workload::new(self.transport.clone(), name.to_owned());
+                without_repeats(workload.reads(move |range| log.read(range)))
+            }
+            // Docker 20.10 often ends a follow before an exiting container's last line, which a
+            // plain read then has.
+            LogRange::Follow => {
+                let ranges = stream::iter([LogRange::Follow, LogRange::All]);
+                without_repeats(ranges.map(move |range| Ok(log.read(range))).boxed())
+            }
+            LogRange::Tail(lines) if self.is_podman => log.podman_tail(lines),
             range => log.read(range),
         }
     }
+}
+
+/// Joins reads that each start at the log's beginning. It ends if the container is removed.
+fn without_repeats(reads: BoxStream<'static, Result<Chunks>>) -> Chunks {
+    let delivered: Arc<[AtomicUsize; 2]> = Arc::default();
+    let news_of = move |read: Chunks| {
+        let (delivered, mut position) = (Arc::clone(&delivered), [0; 2]);
+        read.map_ok(move |(stream, bytes)| {
+            let position = &mut position[stream as usize];
+            *position += bytes.len();
+            let new =
+                position.saturating_sub(delivered[stream as usize].fetch_max(*position, Relaxed));
+            (stream, bytes.slice(bytes.len() - new..))
+        })
+    };
+    (reads.map_ok(news_of).try_flatten())
+        .try_filter(|(_, bytes)| ready(!bytes.is_empty()))
+        .take_while(|chunk| ready(!chunk.as_ref().is_err_and(is_removed)))
+        .boxed()
 }
 
 struct Log {
@@ -30,24 +61,14 @@ struct Log {
 }
 
 impl Log {
-    /// Docker 20.10 often ends a follow before an exiting container's last line, which a plain
-    /// read then has. So the log is read once more, and what lies past the bytes already seen is
-    /// passed on.
-    fn follow(self) -> Chunks {
-        let seen: Arc<[AtomicUsize; 2]> = Arc::default();
-        let live = self.read(LogRange::Follow).inspect_ok({
-            let seen = Arc::clone(&seen);
-            move |(stream, bytes)| _ = seen[*stream as usize].fetch_add(bytes.len(), Relaxed)
-        });
-        let rest = stream::once(async move { self.read(LogRange::All) })
-            .flatten()
-            .map_ok(move |(stream, bytes)| {
-                let known = seen[stream as usize].load(Relaxed).min(bytes.len());
-                seen[stream as usize].fetch_sub(known, Relaxed);
-                (stream, bytes.slice(known..))
-            })
-            .try_filter(|(_, bytes)| ready(!bytes.is_empty()));
-        live.chain(rest).take_while(|chunk| ready(!chunk.as_ref().is_err_and(is_removed))).boxed()
+    /// Podman 4.3's tail loses output without a line break at the log's beginning, so a log that
+    /// is shorter than the tail is read whole.
+    fn podman_tail(self, lines: usize) -> Chunks {
+        let tail = async move {
+            let is_short = self.read(LogRange::Tail(lines)).count().await < lines;
+            self.read(if is_short { LogRange::All } else { LogRange::Tail(lines) })
+        };
+        stream::once(tail).flatten().boxed()
     }
 
     fn read(&self, range: LogRange) -> Chunks {
@@ -85,9 +106,7 @@ fn with_line_break(piece: Bytes, is_in_line: &mut bool) -> Bytes {
 }
 
 fn is_removed(failure: &Failure) -> bool {
-    let signatures = ["marked for removal", "no such container", "has already been removed"];
-    failure.kind == crate::FailureKind::NotFound
-        || signatures.iter().any(|it| failure.message.contains(it))
+    failure.kind == FailureKind::NotFound || failure.message.contains("marked for removal")
 }
 
 /// Podman reports an error in the middle of a log as text between the frames.

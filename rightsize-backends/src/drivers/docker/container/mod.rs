@@ -8,3 +8,4 @@ pub(super) mod files;
 pub(super) mod lifecycle;
 pub(super) mod logs;
 pub(super) mod options;
+mod podman_follow;

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use bollard::errors::Error;
 use http_body_util::BodyExt;
+use hyper::Method;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -204,11 +205,15 @@ impl Transport {
     }
 
     pub(crate) async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        serde_json::from_value(self.json(path).await?).map_err(unreadable)
+        self.ask(Method::GET, path).await
     }
 
-    async fn json(&self, path: &str) -> Result<Value> {
-        let response = self.get(path).await?;
+    pub(crate) async fn ask<T: DeserializeOwned>(&self, method: Method, path: &str) -> Result<T> {
+        serde_json::from_value(self.json(method, path).await?).map_err(unreadable)
+    }
+
+    async fn json(&self, method: Method, path: &str) -> Result<Value> {
+        let response = self.call(method, path).await?;
         let status = response.status();
         let body = response.collect().await.map_err(Error::from)?.to_bytes();
         let json = serde_json::from_slice::<Value>(&body);

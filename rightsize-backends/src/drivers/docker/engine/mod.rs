@@ -58,7 +58,7 @@ struct Greeting {
 
 async fn ping(transport: &Transport) -> Result<Greeting, String> {
     let limit = scale_timeout(PING_TIMEOUT);
-    let response = tokio::time::timeout(limit, transport.get("/_ping"))
+    let response = tokio::time::timeout(limit, transport.call(hyper::Method::GET, "/_ping"))
         .await
         .map_err(|_| format!("no reply within {limit:?}"))?
         .map_err(|error| root_cause(&error))?;

@@ -10,7 +10,7 @@ use bollard::{API_DEFAULT_VERSION, BollardRequest};
 use hyper::body::Incoming;
 use hyper::client::conn::http1;
 use hyper::header::{HOST, HeaderValue};
-use hyper::{Request, Response};
+use hyper::{Method, Request, Response};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -56,8 +56,14 @@ impl Transport {
             .expect("it only stores its arguments")
     }
 
-    pub(crate) async fn get(&self, path: &str) -> Result<Response<Incoming>, Error> {
-        self.send(Request::get(path).body(bollard::body_full(Default::default()))?).await
+    /// Sends a request that has no body.
+    pub(crate) async fn call(
+        &self,
+        method: Method,
+        path: &str,
+    ) -> Result<Response<Incoming>, Error> {
+        let request = Request::builder().method(method).uri(path);
+        self.send(request.body(bollard::body_full(Default::default()))?).await
     }
 
     /// Each request has a connection of its own, so none meets one that the engine has closed.
