@@ -14,12 +14,15 @@ use crate::drivers::kubernetes::pod::manifest::{self, GATE, RunAs, WORKLOAD};
 use crate::drivers::kubernetes::pod::sidecar::{self, BUSYBOX};
 use crate::drivers::kubernetes::{Kubernetes, logs};
 use crate::oci::user::User;
-use crate::{ContainerSpec, Failure, LogRange, Reference, Result};
+use crate::{ContainerSpec, Failure, FailureKind, LogRange, Reference, Result};
 
 /// Prints the two tables of accounts, and ends each with a NUL.
 pub(crate) const PRINT_ACCOUNTS: &str = r#"for table in passwd group; do /.rightsize/busybox cat /etc/$table 2>/dev/null; printf '\0'; done"#;
 
 const PRINT_DIRECTORIES: &str = r#"for path; do [ ! -d "$path" ] || printf '%s\0' "$path"; done"#;
+
+/// Ends a report. Before 1.6.22, containerd can lose the last output of a container.
+const END: &str = "end-of-survey";
 
 #[derive(Default)]
 pub(crate) struct Survey {
@@ -64,7 +67,7 @@ impl Kubernetes {
         lease: &Lease,
         directories: &[&str],
     ) -> Result<String> {
-        let script = format!("{PRINT_ACCOUNTS}; {PRINT_DIRECTORIES}");
+        let script = format!("{PRINT_ACCOUNTS}; {PRINT_DIRECTORIES}; echo {END}");
         let helper_image = &self.settings.helper_image;
         let lender = manifest::helper(GATE, helper_image, sidecar::LEND_BUSYBOX, sidecar::VOLUME);
         let mut pod = manifest::bare_pod(lease, name);
@@ -83,11 +86,13 @@ impl Kubernetes {
         let exit = self.await_stage(name, |pod| pod.exit().is_some()).await?.exit();
         let output = logs::stream(&self.api, name, LogRange::All).await?;
         let output: Vec<u8> = output.map_ok(|(_, bytes)| Vec::from(bytes)).try_concat().await?;
-        let output = String::from_utf8_lossy(&output).into_owned();
-        match exit {
-            Some(exit) if exit.code == 0 => Ok(output),
-            _ => Err(Failure::other(format!("cannot look into the image: {}", output.trim()))),
+        let output = String::from_utf8_lossy(&output);
+        if exit.is_none_or(|exit| exit.code != 0) {
+            return Err(Failure::other(format!("cannot look into the image: {}", output.trim())));
         }
+        let cut_short = "cannot look into the image: the node has lost a pod's output";
+        let report = output.trim_end().strip_suffix(END).map(str::to_owned);
+        report.ok_or_else(|| Failure::new(FailureKind::Transient, cut_short))
     }
 }
 

@@ -18,12 +18,16 @@ use crate::{Failure, FailureKind, Result};
 /// What msb says when the files of a cached image are missing or broken.
 const DAMAGED_IMAGE: [&str; 3] = ["cache error at", "image not cached", "at /.msb/rootfs/lower"];
 
-const KINDS: [(&str, FailureKind); 9] = [
+const KINDS: [(&str, FailureKind); 12] = [
     // First, since a lost race to migrate the database can also say `already exists`.
     ("database error", FailureKind::Transient),
     ("install operation", FailureKind::Transient),
     // msb gives its own binary two seconds to list its features, and a busy machine needs more.
     ("; upgrade msb", FailureKind::Transient),
+    // Nor does it wait over 30 seconds for a machine's process to begin, or 5 for one to end.
+    ("startup timeout", FailureKind::Transient),
+    (": still running", FailureKind::Transient),
+    ("still owns its lifecycle lock", FailureKind::Transient),
     ("too many requests", FailureKind::Transient),
     ("toomanyrequests", FailureKind::Transient),
     ("sandbox not found", FailureKind::NotFound),
@@ -31,6 +35,8 @@ const KINDS: [(&str, FailureKind); 9] = [
     ("manifest unknown", FailureKind::NotFound),
     ("sandbox already exists", FailureKind::AlreadyExists),
 ];
+
+const REMOVAL_ATTEMPTS: u32 = 5;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Msb {
@@ -86,7 +92,14 @@ impl Msb {
         if !directory.exists() {
             return Ok(false);
         }
-        match self.run(&["rm", "--force", name]) {
+        let remove = || self.run(&["rm", "--force", name]);
+        let mut removal = remove();
+        for _ in 1..REMOVAL_ATTEMPTS {
+            if removal.as_ref().is_err_and(|failure| failure.kind == FailureKind::Transient) {
+                removal = remove();
+            }
+        }
+        match removal {
             // A failed boot can leave a directory that msb has no record of, and that holds the
             // name.
             Err(failure) if failure.kind == FailureKind::NotFound => {
@@ -134,6 +147,8 @@ mod tests {
             ("error: database error: table \"sandbox already exists\"", Transient),
             ("error: cache error at /c/layers/a.erofs: No such file or directory", Transient),
             ("error: runtime does not support network.http.deny_response; upgrade msb", Transient),
+            ("error: cannot remove sandbox 'rz-1': still running", Transient),
+            ("error: sandbox startup timeout: no JSON received within 30 seconds", Transient),
             ("error: sandbox already exists: rz-1", AlreadyExists),
             ("error: sandbox not found: rz-1", NotFound),
             ("error: failed to start \"rz-1\"\n  → other: guest user not found: app", Other),
