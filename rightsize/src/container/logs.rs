@@ -62,7 +62,8 @@ impl Container {
     /// Its output line by line, from the first one until its workload exits.
     ///
     /// Each line comes once, and order holds within each stream. Memory stays bounded: a container
-    /// that logs a gigabyte adds less than 64 MB to the test process.
+    /// that logs a gigabyte adds less than 64 MB to the test process. After a quick restart,
+    /// the first lines of the next start may come before the end.
     ///
     /// ```no_run
     /// # async fn example(container: rightsize::Container) -> rightsize::Result<()> {

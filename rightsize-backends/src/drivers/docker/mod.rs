@@ -10,6 +10,8 @@ mod podman;
 mod volumes;
 
 use std::fs::File;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -34,6 +36,9 @@ pub(crate) struct Docker {
     transport: Transport,
     endpoint: String,
     is_podman: bool,
+    garbles_tails: bool,
+    /// How many pauses have taken effect.
+    pauses: Arc<AtomicU64>,
     locality: Locality,
     details: Vec<String>,
     relays: Relays,

@@ -77,8 +77,10 @@ pub(super) async fn a_crash_during_start_explains_itself() -> Outcome {
     let builder = shell("echo said; printf complained >&2; exit 23").with_exposed_port(80);
     let error = assert_fails!(builder.start().await, Exited);
     assert_mentions(error, [BUSYBOX, "23", "80", "said", "complained"]);
-    let unterminated = shell("printf complained; exit 23").with_exposed_port(80);
-    assert_mentions(assert_fails!(unterminated.start().await, Exited), ["complained"]);
+    for script in ["printf complained; exit 23", "seq 60; printf complained; exit 23"] {
+        let error = assert_fails!(shell(script).with_exposed_port(80).start().await, Exited);
+        assert_mentions(error, ["\n  complained"]);
+    }
     Ok(())
 }
 

@@ -56,6 +56,7 @@ macro_rules! __contract_cases {
                 a_halted_container_stays_and_resumes
                 a_paused_container_answers_only_once_unpaused
                 a_paused_container_can_be_stopped
+                a_paused_container_can_be_restarted
                 signals_reach_the_workload
             }
             warm_starts {

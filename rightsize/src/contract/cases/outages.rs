@@ -65,6 +65,17 @@ pub(super) async fn a_paused_container_can_be_stopped() -> Outcome {
     backend::assert_gone(container.name()).await
 }
 
+pub(super) async fn a_paused_container_can_be_restarted() -> Outcome {
+    require!(pause);
+    require!(restart);
+    let server = shell(&format!("echo up; {IDLE}"));
+    let container = server.waiting_for(Wait::for_log_message("up")).start().await?;
+    container.pause().await?;
+    container.restart().await?;
+    assert_eq!(container.logs().await?, "up\nup\n");
+    Ok(())
+}
+
 pub(super) async fn signals_reach_the_workload() -> Outcome {
     let script = format!("trap 'echo hup' HUP; trap 'echo usr1' USR1; echo ready; {IDLE}");
     let container = shell(&script).waiting_for(Wait::for_log_message("ready")).start().await?;

@@ -1,4 +1,5 @@
 use std::future::pending;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bollard::exec::StartExecResults;
@@ -31,7 +32,9 @@ const LAUNCH_CHECK: Duration = Duration::from_millis(250);
 impl Docker {
     pub(crate) async fn pause(&self, name: &str) -> Result<()> {
         let _none_launching = LAUNCHING.write().await;
-        Ok(self.api.pause_container(name).await?)
+        self.api.pause_container(name).await?;
+        self.pauses.fetch_add(1, Relaxed);
+        Ok(())
     }
 
     pub(crate) async fn run(&self, name: &str, spec: &ExecSpec, out: &mut Captured) -> Result<i32> {

@@ -54,34 +54,22 @@ impl Docker {
     }
 
     pub(crate) async fn container_state(&self, name: &str) -> Result<Option<State>> {
-        let container = found(self.transport.container(name).await)?;
-        Ok(container.map(|Container { state, .. }| match &*state.status {
-            "created" => State::Created,
-            "paused" => State::Paused,
-            // Podman's word for a workload that has been asked to stop.
-            "stopping" => State::Running,
-            _ if state.running => State::Running,
-            _ => State::Exited(Exit {
-                code: state.exit_code as i32,
-                out_of_memory: state.oom_killed,
-            }),
-        }))
+        Ok(found(self.transport.container(name).await)?.map(state_of))
     }
 
     pub(crate) async fn wait_for_exit(&self, name: &str) -> Result<Exit> {
-        let code = if self.is_podman {
-            self.podman_wait(name).await
-        } else {
-            self.docker_wait(name).await
-        };
-        // The state tells of a lack of memory, and has the code that Podman's wait forgets after
-        // five minutes.
-        if !matches!(code, Ok(0))
-            && let Some(State::Exited(exit)) = self.container_state(name).await?
-        {
-            return Ok(exit);
+        if self.is_podman {
+            // Its wait forgets a code after five minutes, or, from 4.6 on, gives 0 for a failure.
+            let code = self.podman_wait(name).await;
+            return match state_of(self.transport.container(name).await?) {
+                State::Exited(exit) => Ok(exit),
+                _restarted => Ok(Exit { code: code?, out_of_memory: false }),
+            };
         }
-        Ok(Exit { code: code?, out_of_memory: false })
+        let code = self.docker_wait(name).await?;
+        let state = if code == 0 { None } else { self.container_state(name).await? };
+        let out_of_memory = matches!(state, Some(State::Exited(exit)) if exit.out_of_memory);
+        Ok(Exit { code, out_of_memory })
     }
 
     async fn docker_wait(&self, name: &str) -> Result<i32> {
@@ -124,6 +112,10 @@ impl Docker {
     }
 
     pub(crate) async fn stop_container(&self, name: &str, grace: Duration) -> Result<()> {
+        // Podman refuses to stop one that is paused.
+        if self.is_podman && matches!(self.container_state(name).await?, Some(State::Paused)) {
+            self.api.unpause_container(name).await?;
+        }
         let seconds = i32::try_from(grace.as_secs()).unwrap_or(i32::MAX);
         let options = StopContainerOptionsBuilder::new().t(seconds).build();
         Ok(self.api.stop_container(name, Some(options)).await?)
@@ -170,6 +162,17 @@ impl Docker {
             }
             existed = true;
         }
+    }
+}
+
+fn state_of(Container { state, .. }: Container) -> State {
+    match &*state.status {
+        "created" => State::Created,
+        "paused" => State::Paused,
+        // Podman's word for a workload that has been asked to stop.
+        "stopping" => State::Running,
+        _ if state.running => State::Running,
+        _ => State::Exited(Exit { code: state.exit_code as i32, out_of_memory: state.oom_killed }),
     }
 }
 

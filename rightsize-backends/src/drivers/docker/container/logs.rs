@@ -20,7 +20,7 @@ impl Docker {
         let log = Log { api: self.api.clone(), name: name.to_owned(), is_podman: self.is_podman };
         match range {
             LogRange::Follow if self.is_podman => {
-                let workload = Workload::new(self.transport.clone(), name.to_owned());
+                let workload = Workload::new(self, name);
                 without_repeats(workload.reads(move |range| log.read(range)))
             }
             // Docker 20.10 often ends a follow before an exiting container's last line, which a
@@ -29,7 +29,7 @@ impl Docker {
                 let ranges = stream::iter([LogRange::Follow, LogRange::All]);
                 without_repeats(ranges.map(move |range| Ok(log.read(range))).boxed())
             }
-            LogRange::Tail(lines) if self.is_podman => log.podman_tail(lines),
+            LogRange::Tail(_) if self.garbles_tails => log.read(LogRange::All),
             range => log.read(range),
         }
     }
@@ -61,16 +61,6 @@ struct Log {
 }
 
 impl Log {
-    /// Podman 4.3's tail loses output without a line break at the log's beginning, so a log that
-    /// is shorter than the tail is read whole.
-    fn podman_tail(self, lines: usize) -> Chunks {
-        let tail = async move {
-            let is_short = self.read(LogRange::Tail(lines)).count().await < lines;
-            self.read(if is_short { LogRange::All } else { LogRange::Tail(lines) })
-        };
-        stream::once(tail).flatten().boxed()
-    }
-
     fn read(&self, range: LogRange) -> Chunks {
         let options = LogsOptionsBuilder::new().stdout(true).stderr(true);
         let options = match range {

@@ -3,12 +3,15 @@
 //! Podman 4.3 never ends it if the workload exits just as it begins. And soon after Podman has
 //! found a container exited or paused, it drops some of the lines that it has yet to send.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::drivers::docker::Docker;
 use crate::drivers::docker::engine::Transport;
 use crate::{Chunks, LogRange, Result};
 
@@ -20,7 +23,10 @@ const SILENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
-    Running,
+    /// With the count of pauses, since Podman may have seen one that we are too late to see.
+    Running {
+        pauses: u64,
+    },
     /// Paused, or given time to stop. It may write more.
     Suspended,
     Over,
@@ -30,6 +36,7 @@ enum Phase {
 #[derive(Clone)]
 pub(super) struct Workload {
     transport: Transport,
+    pauses: Arc<AtomicU64>,
     container: String,
     /// Known from the first look. It tells this start from a later one.
     pid: Option<i64>,
@@ -37,8 +44,14 @@ pub(super) struct Workload {
 }
 
 impl Workload {
-    pub(super) fn new(transport: Transport, container: String) -> Self {
-        Self { transport, container, pid: None, looked_at: Instant::now() }
+    pub(super) fn new(engine: &Docker, container: &str) -> Self {
+        Self {
+            transport: engine.transport.clone(),
+            pauses: Arc::clone(&engine.pauses),
+            container: container.to_owned(),
+            pid: None,
+            looked_at: Instant::now(),
+        }
     }
 
     /// Reads that each give the beginning of the log. The last gives all of it.
@@ -47,7 +60,7 @@ impl Workload {
         read: impl Fn(LogRange) -> Chunks + Send + 'static,
     ) -> BoxStream<'static, Result<Chunks>> {
         let reads = self.phases().map_ok(move |(phase, workload)| match phase {
-            Phase::Running => workload.while_running(read(LogRange::Follow)),
+            Phase::Running { .. } => workload.while_in(phase, read(LogRange::Follow)),
             Phase::Suspended | Phase::Over => read(LogRange::All),
         });
         reads.boxed()
@@ -70,22 +83,23 @@ impl Workload {
 
     async fn phase(&mut self) -> Result<Phase> {
         self.looked_at = Instant::now();
+        let pauses = self.pauses.load(Relaxed);
         let state = self.transport.container(&self.container).await?.state;
         Ok(match &*state.status {
             _ if *self.pid.get_or_insert(state.pid) != state.pid => Phase::Over,
-            "running" => Phase::Running,
+            "running" => Phase::Running { pauses },
             "paused" | "stopping" => Phase::Suspended,
             _ => Phase::Over,
         })
     }
 
     /// Passes on only what Podman has sent before it could begin to drop lines.
-    fn while_running(self, live: Chunks) -> Chunks {
-        let next = |(mut workload, mut live): (Self, Chunks)| async move {
+    fn while_in(self, phase: Phase, live: Chunks) -> Chunks {
+        let next = move |(mut workload, mut live): (Self, Chunks)| async move {
             loop {
                 let arrival = timeout(SILENCE, live.try_next()).await;
                 let is_in_doubt = workload.looked_at.elapsed() >= GRACE;
-                if is_in_doubt && workload.phase().await? != Phase::Running {
+                if is_in_doubt && workload.phase().await? != phase {
                     return Ok(None);
                 }
                 if let Ok(chunk) = arrival {

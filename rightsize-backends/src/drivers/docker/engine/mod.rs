@@ -53,7 +53,8 @@ async fn first_to_answer(candidates: &[Candidate]) -> Result<Docker> {
 
 struct Greeting {
     newest: Version,
-    is_podman: bool,
+    /// Its own version, if it is Podman.
+    podman: Option<Version>,
 }
 
 async fn ping(transport: &Transport) -> Result<Greeting, String> {
@@ -62,17 +63,16 @@ async fn ping(transport: &Transport) -> Result<Greeting, String> {
         .await
         .map_err(|_| format!("no reply within {limit:?}"))?
         .map_err(|error| root_cause(&error))?;
-    let headers = response.headers();
-    let newest = headers.get("api-version").and_then(|value| Version::parse(value.to_str().ok()?));
-    let newest =
-        newest.ok_or_else(|| format!("it is no engine's answer: {}", response.status()))?;
-    Ok(Greeting { newest, is_podman: headers.contains_key("libpod-api-version") })
+    let version_in = |header| Version::parse(response.headers().get(header)?.to_str().ok()?);
+    let newest = version_in("api-version")
+        .ok_or_else(|| format!("it is no engine's answer: {}", response.status()))?;
+    Ok(Greeting { newest, podman: version_in("libpod-api-version") })
 }
 
 async fn open(
     candidate: &Candidate,
     transport: Transport,
-    Greeting { newest, is_podman }: Greeting,
+    Greeting { newest, podman }: Greeting,
     silent: &[String],
 ) -> Result<Docker> {
     // Asking for the oldest is slow, and needless if we speak the newest.
@@ -85,7 +85,7 @@ async fn open(
     let transport = transport.speaking(version);
     let api = transport.client();
     let locality = Locality::detect(&transport, &candidate.address).await?;
-    let product = if is_podman { "Podman" } else { "Docker" };
+    let product = if podman.is_some() { "Podman" } else { "Docker" };
     let mut details: Vec<_> = silent.iter().map(|attempt| format!("tried {attempt}")).collect();
     details.push(format!("{product} answers at {candidate} with API {version}"));
     details.push(format!("published ports answer at {}", locality.host));
@@ -94,7 +94,9 @@ async fn open(
         api,
         transport,
         endpoint,
-        is_podman,
+        is_podman: podman.is_some(),
+        garbles_tails: podman.is_some_and(|podman| podman < version::PODMAN_WITH_SOUND_TAILS),
+        pauses: Default::default(),
         locality,
         details,
         relays,

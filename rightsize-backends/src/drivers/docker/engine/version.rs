@@ -11,6 +11,9 @@ use crate::{Failure, Result};
 pub(super) const OURS: RangeInclusive<Version> =
     Version(1, 41)..=Version(BOLLARD.major_version, BOLLARD.minor_version);
 
+/// Before it, the tail of a log joins a part of a line to the line before, or loses it.
+pub(super) const PODMAN_WITH_SOUND_TAILS: Version = Version(4, 7);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Version(usize, usize);
 
