@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use crate::{images, shell};
 
-const PROGRAMS: [&str; 6] =
-    ["containerd", "docker-registry", "ip", "iptables", "micromamba", "openssl"];
+const PROGRAMS: [&str; 7] =
+    ["docker-registry", "ip", "iptables", "micromamba", "mmdebstrap", "openssl", "runc"];
 
 /// Why this machine cannot run it.
 pub(crate) fn obstacle() -> Option<String> {
