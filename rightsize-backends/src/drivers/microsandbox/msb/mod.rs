@@ -92,20 +92,18 @@ impl Msb {
         if !directory.exists() {
             return Ok(false);
         }
-        let remove = || self.run(&["rm", "--force", name]);
-        let mut removal = remove();
-        for _ in 1..REMOVAL_ATTEMPTS {
-            if removal.as_ref().is_err_and(|failure| failure.kind == FailureKind::Transient) {
-                removal = remove();
+        let mut attempt = 1;
+        while let Err(failure) = self.run(&["rm", "--force", name]) {
+            match failure.kind {
+                FailureKind::Transient if attempt < REMOVAL_ATTEMPTS => attempt += 1,
+                // A failed boot can leave a directory that msb has no record of, and that holds
+                // the name.
+                FailureKind::NotFound => {
+                    delete_tree(&directory)?;
+                    break;
+                }
+                _ => return Err(failure),
             }
-        }
-        match removal {
-            // A failed boot can leave a directory that msb has no record of, and that holds the
-            // name.
-            Err(failure) if failure.kind == FailureKind::NotFound => {
-                delete_tree(&directory)?;
-            }
-            removed => drop(removed?),
         }
         Ok(true)
     }

@@ -43,7 +43,7 @@ impl Recorder {
         let mut journal = self.journal.lock().unwrap_or_else(PoisonError::into_inner);
         for (stream, pipe) in &self.pipes {
             // No more than that, since a workload may never stop writing.
-            let waiting = ioctl_fionread(pipe).unwrap_or_default();
+            let Ok(waiting @ 1..) = ioctl_fionread(pipe) else { continue };
             let mut bytes = vec![0; waiting as usize];
             if let Ok(size @ 1..) = (&*pipe).read(&mut bytes) {
                 grown(journal.append(*stream, &bytes[..size]));
